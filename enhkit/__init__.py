@@ -1,0 +1,36 @@
+"""Speech enhancement and separation. Importing this package loads neither torch nor any plugin."""
+
+from typing import TYPE_CHECKING
+
+from enhkit.lazy import lazy_names
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from enhkit.config import *  # noqa: F403
+    from enhkit.errors import *  # noqa: F403
+    from enhkit.files import atomic_path as atomic_path
+    from enhkit.inference import load as load
+    from enhkit.interfaces import *  # noqa: F403
+    from enhkit.layers import State as State
+    from enhkit.models.enhancement import EnhancementModel as EnhancementModel
+    from enhkit.models.folder import build_model as build_model
+    from enhkit.models.folder import load_model as load_model
+    from enhkit.models.folder import save_model as save_model
+    from enhkit.registry import *  # noqa: F403
+else:
+    __getattr__, __all__ = lazy_names(
+        __name__,
+        {
+            ".config": "Part",
+            ".errors": "ConfigError EnhkitError InputError",
+            ".files": "atomic_path",
+            ".inference": "load",
+            ".interfaces": "Audio Batch Criterion Dataset Decoder Encoder FeatureSpace MaskSeparator Model Output "
+            "Picture Scene Separation Separator Signal Step Target",
+            ".layers": "State",
+            ".models.enhancement": "EnhancementModel",
+            ".models.folder": "build_model load_model save_model",
+            ".registry": "Record hookimpl register",
+        },
+    )

@@ -1,0 +1,168 @@
+"""Checking config values against signatures, and building registered parts from them."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from typeguard import CollectionCheckStrategy, TypeCheckError, check_type
+
+from enhkit.errors import ConfigError
+from enhkit.registry.catalog import Entry, get_registry, hint
+
+_WORDS = {int: "a whole number", float: "a number", str: "text", bool: "true or false", Path: "a path"}
+
+
+class _KeyedError(ConfigError):
+    """An error whose message already starts with the key at fault."""
+
+
+class Part:
+    """A registered part as a config gives it: `stft`, or `{name: stft, hop: 128}`.
+
+    Annotate a constructor's argument with `Part` to nest one part in another, and call `build` on it.
+    Building fills in every default, so a stored config means the same when defaults change.
+    """
+
+    def __init__(self, spec: "str | Mapping[str, Any]", path: str = "") -> None:
+        options = {"name": spec} if isinstance(spec, str) else spec
+        if not isinstance(options, Mapping) or not isinstance(options.get("name"), str):
+            raise _KeyedError(f"{path or 'part'}: expected a name, or a section with the key 'name', not {spec!r}")
+        self.name: str = options["name"]
+        self.options = {key: value for key, value in options.items() if key != "name"}
+        self.path = path or self.name
+        self.entry: Entry | None = None
+
+    def build(self, kind: str, **given: Any) -> Any:
+        """Construct the part. Each of `given` is passed if the constructor names it, and is no config key."""
+        with _blame(self.path):
+            self.entry = get_registry().find(kind, self.name)
+            factory = get_registry().load(kind, self.name)
+            wanted = inspect.signature(factory).parameters
+            given = {key: value for key, value in given.items() if key in wanted}
+            self.options = _bind(factory, self.options, self.path, given)
+            return factory(**given, **self.options)
+
+    def __repr__(self) -> str:
+        return f"Part({to_plain(self)!r})"
+
+
+@contextmanager
+def _blame(path: str) -> Iterator[None]:
+    """Put the section's path in front of a constructor's complaint."""
+    try:
+        yield
+    except _KeyedError:
+        raise
+    except (ValueError, RuntimeError, ZeroDivisionError) as error:
+        raise _KeyedError(f"{path}: {error}" if path else str(error)) from error
+
+
+def _join(path: str, key: object) -> str:
+    return f"{path}.{key}" if path else str(key)
+
+
+def _bind(factory: Callable[..., Any], options: Mapping[str, Any], path: str, given: Mapping[str, Any]) -> dict:
+    """Checked keyword arguments for `factory`, defaults included."""
+    parameters = inspect.signature(factory).parameters.values()
+    named = {p.name: p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL) and p.name not in given}
+    is_function = not isinstance(factory, type) or dataclasses.is_dataclass(factory)
+    hints = get_type_hints(factory if is_function else inspect.getattr_static(factory, "__init__"))
+    for key in options:
+        if key in given:
+            raise _KeyedError(f"{_join(path, key)}: this is set by the section above; move it there")
+        if key not in named and not any(p.kind is p.VAR_KEYWORD for p in parameters):
+            raise _KeyedError(f"{_join(path, key)}: unknown key. {hint(key, named)}")
+    values = _defaults(factory, named) | dict(options)
+    for key in named.keys() - values.keys():
+        raise _KeyedError(f"{_join(path, key)}: this key is required")
+    return {key: convert(value, hints.get(key, Any), _join(path, key)) for key, value in values.items()}
+
+
+def _defaults(factory: Callable[..., Any], named: Mapping[str, inspect.Parameter]) -> dict[str, Any]:
+    defaults = {key: deepcopy(p.default) for key, p in named.items() if p.default is not p.empty}
+    if dataclasses.is_dataclass(factory):
+        fields = dataclasses.fields(factory)
+        defaults |= {f.name: f.default_factory() for f in fields if f.default_factory is not dataclasses.MISSING}
+    return defaults
+
+
+def convert(value: Any, annotation: Any, path: str = "") -> Any:
+    """Check a config value against a type and return it as that type; errors name `path`.
+
+    Sections become dataclasses or `Part`s, lists become tuples where asked, and text becomes a `Path`.
+    """
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType):
+        return _convert_union(value, arguments, path)
+    if annotation is Part:
+        return value if isinstance(value, Part) else Part(value, path)
+    if isinstance(annotation, type) and dataclasses.is_dataclass(annotation) and isinstance(value, Mapping | None):
+        with _blame(path):
+            return annotation(**_bind(annotation, value or {}, path, {}))
+    if origin in (list, tuple, Sequence) and isinstance(value, list | tuple):
+        kinds = arguments if origin is tuple and arguments[-1] is not ... else arguments[:1] * len(value)
+        if len(kinds) != len(value):
+            raise _KeyedError(f"{path}: expected a list of {len(kinds)} values, not {value!r}")
+        items = [convert(item, kinds[index], _join(path, index)) for index, item in enumerate(value)]
+        return tuple(items) if origin is tuple else items
+    if origin in (dict, Mapping) and isinstance(value, Mapping):
+        return {key: convert(item, arguments[1], _join(path, key)) for key, item in value.items()}
+    if annotation is Path and type(value) in (str, int):
+        return Path(str(value)).expanduser()
+    if annotation is int and isinstance(value, float) and value.is_integer():
+        return int(value)
+    if origin is Literal and isinstance(value, str):
+        value = {choice.lower(): choice for choice in arguments if isinstance(choice, str)}.get(value.lower(), value)
+    try:
+        if isinstance(value, bool) and annotation in (int, float):
+            raise TypeCheckError("is true or false")
+        check_type(value, annotation, collection_check_strategy=CollectionCheckStrategy.ALL_ITEMS)
+    except TypeCheckError:
+        raise _KeyedError(f"{path}: expected {_describe(annotation)}, not {value!r}") from None
+    return float(value) if annotation is float else value
+
+
+def _convert_union(value: Any, choices: tuple[Any, ...], path: str) -> Any:
+    if value is None and NoneType in choices:
+        return None
+    errors = []
+    for choice in choices:
+        try:
+            return convert(value, choice, path)
+        except _KeyedError as error:
+            errors.append(error)
+    for deeper in errors:
+        if not str(deeper).startswith(f"{path}: expected"):
+            raise deeper
+    raise _KeyedError(f"{path}: expected {' or '.join(map(_describe, choices))}, not {value!r}")
+
+
+def _describe(annotation: Any) -> str:
+    origin = get_origin(annotation)
+    if origin is Literal:
+        return f"one of {', '.join(map(str, get_args(annotation)))}"
+    if origin in (list, tuple, Sequence):
+        return "a list such as [a, b]"
+    if origin in (dict, Mapping) or dataclasses.is_dataclass(annotation):
+        return "a section of 'key: value' lines"
+    return {**_WORDS, NoneType: "null", Part: "a part's name"}.get(annotation, str(annotation))
+
+
+def to_plain(value: Any, used: list[Entry] | None = None) -> Any:
+    """The reverse of `convert`: dicts, lists and plain values. Entries of the built parts are added to `used`."""
+    if isinstance(value, Part):
+        if used is not None and value.entry:
+            used.append(value.entry)
+        value = {"name": value.name, **value.options}
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {key: to_plain(item, used) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_plain(item, used) for item in value]
+    return str(value) if isinstance(value, Path) else value

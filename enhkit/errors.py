@@ -1,0 +1,17 @@
+"""Errors whose message is written for the user. The command line prints them without a traceback."""
+
+
+class EnhkitError(Exception):
+    """The job could not be done."""
+
+    exit_status = 1
+
+
+class InputError(EnhkitError, ValueError):
+    """One input (a file, an array, a text) cannot be used; other inputs may still be fine."""
+
+
+class ConfigError(EnhkitError, ValueError):
+    """Wrong usage, config or training data: nothing can start until it is mended."""
+
+    exit_status = 2

@@ -1,0 +1,96 @@
+"""All that the trainer knows of a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from torch import Tensor, nn
+
+from enhkit.config.schema import Part
+from enhkit.interfaces.batch import Batch
+from enhkit.layers.padding import masked_mean
+
+
+@dataclass
+class Step:
+    """A batch's scalar `loss` and `stats`. Means over batches count each batch `weight` times."""
+
+    loss: Tensor
+    weight: float | Tensor
+    stats: dict[str, Tensor] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A field that passes between models: a waveform `(B, N)`, or with `hop` and `size`, frames `(B, T, size)`."""
+
+    field: str
+    rate: int
+    hop: int = 1
+    size: int | None = None
+
+    def __str__(self) -> str:
+        if self.size is None:
+            return f"a waveform at {self.rate} Hz"
+        return f"frames of {self.size} values, with a hop of {self.hop} at {self.rate} Hz"
+
+
+@dataclass
+class Audio:
+    """A waveform `(N,)` for TensorBoard, which gets its spectrogram too."""
+
+    samples: Tensor
+    rate: int
+
+
+@dataclass
+class Picture:
+    """A matrix `(T, F)` for TensorBoard, drawn with time to the right."""
+
+    values: Tensor
+
+
+class Model(nn.Module, ABC):
+    """Anything that enhkit can train, store, or attach to another model as a head."""
+
+    #: The resolved config; `build_model` sets it.
+    config: Part
+    #: What `predict` reads and its main result. A model that states them can be a head.
+    takes: Signal | None = None
+    gives: Signal | None = None
+
+    def __init__(self, rate: int) -> None:
+        super().__init__()
+        if rate < 1:
+            raise ValueError(f"rate must be a positive number of samples a second, not {rate}")
+        self.rate = rate
+
+    @property
+    @abstractmethod
+    def fields(self) -> dict[str, str]:
+        """The data fields that training needs, each with advice for a user whose data lacks it."""
+
+    @abstractmethod
+    def forward(self, batch: Batch) -> Step:
+        """The loss. In evaluation mode, `stats` may hold measures too costly for training."""
+
+    @abstractmethod
+    def predict(self, batch: Batch) -> Batch:
+        """The model's results, from the inputs alone."""
+
+    def prepare(self, batches: Iterable[Batch]) -> None:
+        """Fit statistics into buffers, once, before training from scratch. `batches` is endless: take what you need."""
+
+    def calibrate(self, batches: Iterable[Batch]) -> None:
+        """Fit buffers that depend on the trained weights. It runs before each save, on a few training batches."""
+
+    def preview(self, batch: Batch) -> dict[str, Audio | Picture]:
+        """What TensorBoard shows of the first item of a validation batch."""
+        return {}
+
+    def compare(self, prediction: Batch, target: Batch) -> Tensor:
+        """The scalar distance between two results of `predict`, for a head that matches the clean reference's."""
+        assert self.gives is not None
+        name = self.gives.field
+        error = (prediction[name] - target[name]).square()
+        return masked_mean(error, target.lengths(name), range(1, error.ndim)).mean()

@@ -1,0 +1,49 @@
+"""Recurrent layers."""
+
+from typing import Literal, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from enhkit.layers.state import State
+
+
+class RNN(nn.Module):
+    """An LSTM or GRU, `(B, T, in_size)` to `(B, T, out_size)`. It streams unless it is bidirectional."""
+
+    def __init__(
+        self,
+        in_size: int,
+        hidden: int,
+        layers: int = 1,
+        cell: Literal["lstm", "gru"] = "lstm",
+        bidirectional: bool = False,
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.dropout = dropout if layers > 1 else 0.0
+        kind = {"lstm": nn.LSTM, "gru": nn.GRU}[cell]
+        self.rnn = kind(in_size, hidden, layers, batch_first=True, dropout=self.dropout, bidirectional=bidirectional)
+        self.out_size = hidden * (2 if bidirectional else 1)
+
+    def train(self, mode: bool = True) -> Self:
+        # cuDNN gives no gradients in evaluation mode, and a frozen model must still pass them to what feeds it.
+        super().train(mode)
+        self.rnn.training, self.rnn.dropout = True, self.dropout if mode else 0.0
+        return self
+
+    def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
+        if self.rnn.bidirectional and lengths is not None:
+            packed = pack_padded_sequence(x, lengths.cpu().clamp(min=1), batch_first=True, enforce_sorted=False)
+            return pad_packed_sequence(self.rnn(packed)[0], batch_first=True, total_length=x.shape[1])[0]
+        if state is None or self.rnn.bidirectional:
+            return self.rnn(x)[0]
+        shape = (self.rnn.num_layers, x.shape[0], self.rnn.hidden_size)
+        if isinstance(self.rnn, nn.LSTM):
+            output, last = self.rnn(x, state.read((2, *shape), x).unbind())
+            state.write(torch.stack(last))
+        else:
+            output, last = self.rnn(x, state.read(shape, x))
+            state.write(last)
+        return output

@@ -1,0 +1,23 @@
+"""Criteria, mask labels and permutation solvers. Each also works alone, in any torch loop."""
+
+from enhkit.losses.assignment import best_permutation, mixit_loss, permute, pit_loss
+from enhkit.losses.distances import L1, Bce, LogMse, Mse
+from enhkit.losses.snr import SiSnr, Snr, ThresholdedSnr, si_snr
+from enhkit.losses.spectral import Compressed, MultiResolutionStft
+
+__all__ = [
+    "L1",
+    "Bce",
+    "Compressed",
+    "LogMse",
+    "Mse",
+    "MultiResolutionStft",
+    "SiSnr",
+    "Snr",
+    "ThresholdedSnr",
+    "best_permutation",
+    "mixit_loss",
+    "permute",
+    "pit_loss",
+    "si_snr",
+]

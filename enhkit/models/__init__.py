@@ -1,0 +1,1 @@
+"""The generic enhancement model, its heads, and model folders."""

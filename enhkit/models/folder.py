@@ -1,0 +1,77 @@
+"""Building models from configs, and storing them as `config.yaml` and `model.safetensors`."""
+
+from collections.abc import Iterable, Mapping
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from enhkit.config import Part, apply_overrides, read_config, to_plain, write_config
+from enhkit.errors import ConfigError
+from enhkit.files import atomic_path
+from enhkit.interfaces import Model
+from enhkit.models.locate import CONFIG, ONNX, WEIGHTS, locate_model
+from enhkit.registry.catalog import Entry
+
+FORMAT = 1
+
+
+def build_model(config: Mapping[str, Any] | str, path: str = "model") -> Model:
+    """An untrained model from the `model` section of a config. Without a `name` it is the enhancement model.
+
+    >>> build_model({"encoder": "stft", "separator": {"name": "rnn", "hidden": 64}}).causal
+    True
+    """
+    part = Part({"name": "enhancement", **config} if isinstance(config, Mapping) else config, path)
+    model = part.build("model")
+    model.config = part
+    return model
+
+
+def save_model(model: Model, folder: str | Path, half: bool = False) -> None:
+    """Write a model folder. `half` stores weight matrices in 16 bits, which halves it; they load as 32 bits."""
+    folder = Path(folder)
+    used: list[Entry] = []
+    config = to_plain(model.config, used)
+    plugins = {entry.distribution: entry.version for entry in used if entry.distribution}
+    matrices = {name for name, value in model.named_parameters() if half and value.ndim > 1}
+    weights = {
+        name: value.detach().to("cpu", torch.float16 if name in matrices else None, copy=True).contiguous()
+        for name, value in model.state_dict().items()
+    }
+    with atomic_path(folder / WEIGHTS) as partial:
+        partial.write_bytes(safetensors.torch.save(weights))
+        (folder / ONNX).unlink(missing_ok=True)  # It holds the weights that are being replaced.
+    write_config({"format": FORMAT, "plugins": plugins, "model": config}, folder / CONFIG)
+
+
+def load_model(model: str | Path, overrides: Iterable[str] = ()) -> Model:
+    """The torch module of any model, in evaluation mode on the CPU. Overrides look like `separator.gain=wf`."""
+    folder = locate_model(model)
+    if folder.is_file():
+        raise ConfigError(f"{model} is an exported graph; this needs the model folder that it was exported from")
+    stored = read_config(folder / CONFIG)
+    version = stored.get("format")
+    if isinstance(version, int) and version > FORMAT:
+        raise ConfigError(f"{folder} has format {version}, and this enhkit reads up to {FORMAT}: upgrade enhkit")
+    if version != FORMAT or not isinstance(stored.get("model"), dict):
+        raise ConfigError(f"{folder / CONFIG} is not an enhkit model's config: it needs 'format: {FORMAT}' and 'model'")
+    config = apply_overrides(stored["model"], [override.removeprefix("model.") for override in overrides])
+    try:
+        with torch.random.fork_rng([]):  # Initial weights are about to be replaced; leave the caller's seed alone.
+            module = build_model(config)
+    except ConfigError as error:
+        absent = [
+            f" The model was saved with {name} {saved}, which is not installed: pip install it."
+            for name, saved in (stored.get("plugins") or {}).items()
+            if not any(distributions(name=name))
+        ]
+        raise ConfigError(f"{model}: {error}{''.join(absent)}") from error
+    try:
+        module.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
+    except (RuntimeError, safetensors.SafetensorError) as error:
+        cause = " ".join(str(error).split())[:400]
+        raise ConfigError(f"{folder / WEIGHTS} is damaged or does not fit the config: {cause}") from error
+    return module.eval()

@@ -1,0 +1,118 @@
+"""The terms of the enhancement model's loss: how a config states them, and whether they fit the parts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from torch import nn
+
+from enhkit.config import Part, convert
+from enhkit.interfaces import Criterion, Decoder, Output, Separator, Target
+from enhkit.registry.catalog import hint
+
+LossType = Literal["mask_mse", "magnitude", "spectrum", "spectrum_log", "si_snr"]
+SPECTRAL = ("spectrum", "magnitude")
+
+_SHORTHANDS = {
+    "mask_mse": ("mask", "mse"),
+    "magnitude": ("magnitude", "mse"),
+    "spectrum": ("spectrum", "mse"),
+    "spectrum_log": ("spectrum", "log_mse"),
+    "si_snr": ("waveform", "si_snr"),
+}
+
+
+@dataclass
+class LossTerm:
+    """`output` is `waveform`, `spectrum`, `magnitude`, or one of the separator's extras, which needs a `target`."""
+
+    output: str = "waveform"
+    criterion: Part = field(default_factory=lambda: Part("si_snr"))
+    target: Part | None = None
+    weight: float = 1.0
+    stft_consistency: bool = False
+
+
+def choose_terms(
+    separator: Separator,
+    loss: Sequence[LossTerm] | None,
+    loss_type: LossType | None,
+    mask_type: str | None,
+    stft_consistency: bool,
+) -> Sequence[LossTerm]:
+    """The config's list of terms, or what its shorthand stands for, or the separator's own."""
+    shorthand = loss_type is not None or mask_type is not None or stft_consistency
+    if loss is not None:
+        if shorthand or not loss:
+            raise ValueError("give either `loss`, a list of terms, or `loss_type`, `mask_type` and `stft_consistency`")
+        return loss
+    terms: list[dict[str, Any]] = separator.default_loss
+    if shorthand or not terms:
+        output, criterion = _SHORTHANDS[loss_type or ("mask_mse" if mask_type else "si_snr")]
+        label = mask_type or "irm"
+        target = label if output == "mask" else None
+        terms = [{"output": output, "criterion": criterion, "target": target, "stft_consistency": stft_consistency}]
+        terms += [
+            {"output": name, "criterion": "mse", "target": label}
+            for name, declared in separator.outputs.items()
+            if declared.of != "references"
+        ]
+        if mask_type and not any(term["target"] for term in terms):
+            raise ValueError(f"mask_type has no effect with loss_type {loss_type}; remove it, or use mask_mse")
+    return convert(terms, list[LossTerm], "model.loss")
+
+
+class Term(nn.Module):
+    """A `LossTerm` with its criterion and target built and checked."""
+
+    def __init__(self, spec: LossTerm, separator: Separator, decoder: Decoder) -> None:
+        super().__init__()
+        space = separator.space
+        self.output, self.weight, self.stft_consistency = spec.output, spec.weight, spec.stft_consistency
+        self.name = f"{spec.output}_{spec.criterion.name}"
+        self.criterion: Criterion = spec.criterion.build("criterion", rate=space.rate, space=space)
+        self.is_extra = spec.output not in ("waveform", *SPECTRAL)
+        if self.is_extra and spec.output not in separator.outputs:
+            advice = hint(spec.output, ["waveform", *SPECTRAL, *separator.outputs])
+            raise ValueError(f"the loss names the output {spec.output!r}, which this separator does not give. {advice}")
+        declared = separator.outputs.get(spec.output, Output())
+        self.of = declared.of
+        domain = "waveform" if spec.output == "waveform" else "frames"
+        if self.criterion.domain not in (domain, "any"):
+            raise ValueError(f"the criterion {spec.criterion.name} takes {self.criterion.domain}, not {spec.output}")
+        if domain == "frames" and space.learned:
+            raise ValueError(f"a loss on {spec.output} needs fixed frames, and this encoder is learned: use waveform")
+        if spec.stft_consistency and spec.output not in SPECTRAL:
+            raise ValueError(f"stft_consistency applies to spectrum and magnitude losses, not to {spec.output}")
+        if (domain == "waveform" or spec.stft_consistency) and not decoder.differentiable:
+            raise ValueError("no gradient passes this decoder: use a loss on frames, without stft_consistency")
+        if self.is_extra != (spec.target is not None):
+            raise ValueError(
+                f"a loss on {spec.output} " + ("needs a target, such as irm" if self.is_extra else "takes no target")
+            )
+        # A separator's own target is stored with the separator, so it is not registered here a second time.
+        self.own_target = spec.target.name if spec.target and spec.target.name in separator.targets else None
+        self.built_target = spec.target.build("target", space=space) if spec.target and not self.own_target else None
+        if spec.target:
+            self._check_reach(spec.target.name, self.target(separator), declared, space.complex)
+
+    def target(self, separator: Separator) -> Target:
+        target = separator.targets[self.own_target] if self.own_target else self.built_target
+        assert isinstance(target, Target)
+        return target
+
+    def _check_reach(self, name: str, target: Target, declared: Output, complex_frames: bool) -> None:
+        if target.complex and not complex_frames:
+            raise ValueError(f"the label {name} needs an encoder with complex frames")
+        if target.complex and declared.complex is False:
+            raise ValueError(f"the label {name} is complex and {self.output} is real: set the activation to complex")
+        bounds = declared.bounds
+        if self.criterion.logits:
+            if bounds and bounds[0] > -float("inf"):
+                raise ValueError(f"this criterion takes logits, and {self.output} has passed through an activation")
+            bounds = (0.0, 1.0)
+        if bounds and target.bounds and (target.bounds[0] < bounds[0] or target.bounds[1] > bounds[1]):
+            raise ValueError(
+                f"the label {name} runs from {target.bounds[0]:g} to {target.bounds[1]:g}, and {self.output} only "
+                f"from {bounds[0]:g} to {bounds[1]:g}: choose another label, or an activation such as tanh"
+            )

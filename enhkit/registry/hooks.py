@@ -1,0 +1,33 @@
+"""The one hook that a plugin implements, and the records that it returns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import pluggy
+
+KINDS = ("bundled", "separator", "encoder", "decoder", "model", "target", "criterion", "dataset", "metric", "command")
+
+hookspec = pluggy.HookspecMarker("enhkit")
+hookimpl = pluggy.HookimplMarker("enhkit")
+
+
+@dataclass(frozen=True)
+class Record:
+    """A named part. `target` is `"module:Name"`, or `"package:folder"` for a bundled model."""
+
+    kind: str
+    name: str
+    target: str
+    summary: str = ""
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise ValueError(f"{self.name!r} has the unknown kind {self.kind!r}; the kinds are {', '.join(KINDS)}")
+        if not isinstance(self.target, str) or ":" not in self.target:
+            raise ValueError(f"the target of {self.name!r} must be a string 'module:Name', not {self.target!r}")
+
+
+@hookspec
+def enhkit_records() -> Iterable[Record]:
+    """Return the plugin's parts. This runs for every command, so import nothing heavy."""
+    raise NotImplementedError

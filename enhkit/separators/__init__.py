@@ -1,0 +1,1 @@
+"""Built-in separators, one a file."""

@@ -1,0 +1,1 @@
+"""The deepxi plugin of enhkit."""

@@ -1,0 +1,6 @@
+import enhkit
+
+
+@enhkit.hookimpl
+def enhkit_records() -> list[enhkit.Record]:
+    return []

@@ -1,0 +1,1 @@
+"""The ppg plugin of enhkit."""

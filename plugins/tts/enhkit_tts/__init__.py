@@ -1,0 +1,1 @@
+"""The tts plugin of enhkit."""
