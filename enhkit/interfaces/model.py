@@ -81,6 +81,9 @@ class Model(nn.Module, ABC):
     def prepare(self, batches: Iterable[Batch]) -> None:
         """Fit statistics into buffers, once, before training from scratch. `batches` is endless: take what you need."""
 
+    def set_step(self, step: int) -> None:
+        """Told the number of finished optimiser steps before each one, for schedules that survive a resume."""
+
     def calibrate(self, batches: Iterable[Batch]) -> None:
         """Fit buffers that depend on the trained weights. It runs before each save, on a few training batches."""
 

@@ -177,6 +177,10 @@ class EnhancementModel(Model):
                 term.target(self.separator).fit(scene for truth in truths for scene in truth.scenes(term.of))
         self.heads.prepare((truth.batch, truth.waveforms("references")) for truth in truths)
 
+    def set_step(self, step: int) -> None:
+        for head in self.heads.named.values():
+            head.model.set_step(step)
+
     @torch.no_grad()
     def calibrate(self, batches: Iterable[Batch]) -> None:
         """Store the gain that best fits each estimate to the mixture, if the loss left it free. Needs no references."""
