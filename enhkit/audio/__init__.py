@@ -1,0 +1,51 @@
+"""Reading, writing and resampling audio, whole or in blocks, and Kaldi's tables. Nothing here imports torch.
+
+Samples are float32, `(samples, channels)`, with full scale at 1.
+"""
+
+from enhkit.audio.formats import AUDIO_SUFFIXES, WRITABLE_SUFFIXES, AudioInfo, find_audio
+from enhkit.audio.kaldi import Segment, read_scp, read_segments, read_table
+from enhkit.audio.reading import AudioReader, audio_info, read_audio
+from enhkit.audio.resampling import resample, resample_blocks
+from enhkit.audio.samples import (
+    MAX_CHANNELS,
+    MAX_RATE,
+    MIN_RATE,
+    AudioWarning,
+    check_finite,
+    check_limits,
+    quantize,
+    to_float,
+)
+from enhkit.audio.sources import STDIO, Archived, Command, Source
+from enhkit.audio.writing import AudioWriter, write_audio
+
+__all__ = [
+    "AUDIO_SUFFIXES",
+    "MAX_CHANNELS",
+    "MAX_RATE",
+    "MIN_RATE",
+    "STDIO",
+    "WRITABLE_SUFFIXES",
+    "Archived",
+    "AudioInfo",
+    "AudioReader",
+    "AudioWarning",
+    "AudioWriter",
+    "Command",
+    "Segment",
+    "Source",
+    "audio_info",
+    "check_finite",
+    "check_limits",
+    "find_audio",
+    "quantize",
+    "read_audio",
+    "read_scp",
+    "read_segments",
+    "read_table",
+    "resample",
+    "resample_blocks",
+    "to_float",
+    "write_audio",
+]

@@ -1,0 +1,30 @@
+"""What commands of the form `IN... -o OUT` share, in the core and in plugins.
+
+def loudest(inputs: Inputs, output: OutputFolder, shard: Shard = None, allow_pipes: AllowPipes = False) -> None:
+    def work(job: Job, reader: AudioReader) -> None:
+        with atomic_path(job.output) as partial:
+            partial.write_text(str(max(abs(block).max() for block in reader.blocks())))
+
+    run_jobs(plan_jobs(inputs, output, [".txt"], shard=shard, allow_pipes=allow_pipes), work)
+"""
+
+from typing import TYPE_CHECKING
+
+from enhkit.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from enhkit.cli.options import *  # noqa: F403
+    from enhkit.cli.planning import Job as Job
+    from enhkit.cli.planning import plan_jobs as plan_jobs
+    from enhkit.cli.planning import take_shard as take_shard
+    from enhkit.cli.running import count_cores as count_cores
+    from enhkit.cli.running import run_jobs as run_jobs
+else:
+    __getattr__, __all__ = lazy_names(
+        __name__,
+        {
+            ".options": "AllowPipes Device Inputs ModelName Output OutputFolder Overrides Shard Workers",
+            ".planning": "Job plan_jobs take_shard",
+            ".running": "count_cores run_jobs",
+        },
+    )

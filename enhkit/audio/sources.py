@@ -1,0 +1,87 @@
+"""Where audio comes from besides a plain file: stdin, a named pipe, a shell command, a Kaldi archive."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from enhkit.errors import InputError
+
+#: Stdin when read, stdout when written.
+STDIO = Path("-")
+
+
+@dataclass(frozen=True)
+class Command:
+    """A `wav.scp` entry that ends in `|`: a shell command that writes an audio file to its stdout."""
+
+    line: str
+
+    def __str__(self) -> str:
+        return f"{self.line} |"
+
+    def copy_to(self, file: BinaryIO) -> None:
+        done = subprocess.run(self.line, shell=True, stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.PIPE)
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise InputError(f"{self}: the command failed with status {done.returncode}. {said}".strip())
+
+
+@dataclass(frozen=True)
+class Archived:
+    """A `wav.scp` entry such as `data.ark:42`: a WAV file, or ESPnet's `AUDIO` record, at a byte offset."""
+
+    path: Path
+    offset: int
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.offset}"
+
+    def copy_to(self, file: BinaryIO) -> None:
+        # kaldiio is not used here, because it unpickles a record that asks for it.
+        with self.path.open("rb") as archive:
+            archive.seek(self.offset)
+            head = archive.read(8)
+            if head.startswith(b"RIFF"):
+                size = 8 + int.from_bytes(head[4:], "little")
+                archive.seek(self.offset)
+            elif head.startswith(b"AUDIO") and len(head) == 8:
+                archive.seek(self.offset + 6)
+                size = int.from_bytes(archive.read(head[5]), "little")
+            else:
+                raise InputError(f"{self}: the archive holds no audio at this offset")
+            while size and (piece := archive.read(min(size, 1 << 20))):
+                size -= file.write(piece)
+
+
+Source = str | Path | Command | Archived
+
+
+def source_name(source: Source) -> str:
+    return "stdin" if str(source) == str(STDIO) else str(source)
+
+
+@contextmanager
+def local_file(source: Source) -> Iterator[Path]:
+    """A file with the source's bytes. What cannot seek goes to a temporary file first: an MP4's index comes last."""
+    if isinstance(source, str | Path):
+        source = Path(source)
+        if source != STDIO and not source.is_fifo():
+            yield source
+            return
+    with tempfile.TemporaryDirectory(prefix="enhkit-") as folder:
+        path = Path(folder, "input")
+        with path.open("wb") as file:
+            if not isinstance(source, Path):
+                source.copy_to(file)
+            elif source == STDIO:
+                shutil.copyfileobj(sys.stdin.buffer, file)
+            else:
+                with source.open("rb") as pipe:
+                    shutil.copyfileobj(pipe, file)
+        yield path

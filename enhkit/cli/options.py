@@ -1,0 +1,33 @@
+"""Arguments that mean the same in every command. Use them as annotations; the parameter gives the default."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Inputs = Annotated[
+    list[Path],
+    typer.Argument(metavar="IN...", readable=False, help="Audio or video files, folders, a wav.scp, or - for stdin."),
+]
+Output = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="OUT", help="An audio file for one input, a folder, or - for stdout."),
+]
+OutputFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
+ModelName = Annotated[
+    str,
+    typer.Option(
+        "--model", "-m", metavar="M", help="A bundled model, a model folder, an .onnx file or hf://owner/repo."
+    ),
+]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the model's config.")
+]
+Device = Annotated[str, typer.Option("--device", metavar="DEVICE", help="cpu, cuda, cuda:1 or mps.")]
+Shard = Annotated[
+    str | None, typer.Option("--shard", metavar="K/N", help="Do only part K of N, counted from 1, for job arrays.")
+]
+Workers = Annotated[
+    int | None, typer.Option("--jobs", "-j", metavar="N", min=1, help="Files at a time. Default: one for each core.")
+]
+AllowPipes = Annotated[bool, typer.Option("--allow-pipes", help="Run the shell commands in a wav.scp.")]
