@@ -2,6 +2,7 @@
 
 from enhkit.losses.assignment import best_permutation, mixit_loss, permute, pit_loss
 from enhkit.losses.distances import L1, Bce, LogMse, Mse
+from enhkit.losses.loudness import Loudness
 from enhkit.losses.snr import SiSnr, Snr, ThresholdedSnr, si_snr
 from enhkit.losses.spectral import Compressed, MultiResolutionStft
 
@@ -10,6 +11,7 @@ __all__ = [
     "Bce",
     "Compressed",
     "LogMse",
+    "Loudness",
     "Mse",
     "MultiResolutionStft",
     "SiSnr",

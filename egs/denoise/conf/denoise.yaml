@@ -1,0 +1,52 @@
+# The bundled denoiser. run.sh fills in the data folders.
+seed: 0
+
+model:
+  encoder: {name: stft, window: 512, hop: 256}
+  separator: {name: band-gru}
+  loss:
+    - {output: spectrum, criterion: {name: compressed, removal_weight: 2}, weight: 100, stft_consistency: true}
+    - {output: waveform, criterion: loudness, weight: 1}
+    - {output: waveform, criterion: {name: thresholded_snr, max_db: 35}, weight: 0.03}
+
+data:
+  batch_size: 64
+  workers: 4
+  train:
+    name: mixing
+    speech: data/speech/train
+    noise: data/noise/train
+    rir: data/rir/train
+    seconds: 4
+    snr_db: [-5, 20]
+    level_db: [-25, -25]  # The network ignores level, and the compressed loss does not.
+    reverb: 0.2
+    augment:
+      speed: [0.85, 1.18]
+      speech_eq_db: 8
+      noise_speed: [0.6, 1.5]
+      noise_eq_db: 12
+      second_noise: 0.5
+      babble: 0.12
+      hiss: 0.12
+      hum: 0.04
+      clicks: 0.04
+      rumble: 0.25
+      narrow_band: 0.1
+      pauses: 0.5
+      dropouts: 0.03
+      high_snr: 0.15
+      no_noise: 0.04
+      no_speech: 0.015
+  valid:
+    name: mixing
+    speech: data/speech/dev
+    noise: data/noise/dev
+    seconds: 8
+    count: 128
+    snr_db: [0, 20]
+    level_db: [-25, -25]
+
+optimizer: {name: muon, lr: 4e-3, weight_decay: 0.02}
+schedule: {name: linear, warmup_steps: 200}
+trainer: {max_steps: 30000, validate_every: 2000, average: 0.999, clip: 5}
