@@ -1,0 +1,6 @@
+"""Models as single ONNX files: waveform in, waveform out, with the stream's state as inputs and outputs."""
+
+from enhkit.export.graph import ExportError, export_onnx
+from enhkit.export.verify import Agreement
+
+__all__ = ["Agreement", "ExportError", "export_onnx"]

@@ -40,7 +40,7 @@ class RNN(nn.Module):
         if state is None or self.rnn.bidirectional:
             return self.rnn(x)[0]
         shape = (self.rnn.num_layers, x.shape[0], self.rnn.hidden_size)
-        if isinstance(self.rnn, nn.LSTM):
+        if self.rnn.mode == "LSTM":
             output, last = self.rnn(x, state.read((2, *shape), x).unbind())
             state.write(torch.stack(last))
         else:

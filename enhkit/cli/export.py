@@ -1,0 +1,38 @@
+"""`enhkit export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from enhkit.errors import ConfigError
+from enhkit.models.locate import ONNX, WEIGHTS
+
+
+def export(
+    model: Annotated[str, typer.Argument(help="A bundled model's name, a model folder or hf://owner/repo.")],
+    output: Annotated[Path, typer.Argument(metavar="OUT.onnx", help="The file to write.")],
+    channels: Annotated[int, typer.Option(min=1, max=64, help="Microphones, for a multichannel model.")] = 2,
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the model's config.")
+    ] = None,
+) -> None:
+    """Write a model as one ONNX file, waveform in and out, after checking it against torch."""
+    if output.suffix.lower() != ".onnx" or output.is_dir():
+        raise ConfigError(f"the output must be a file name that ends in .onnx, not {output}")
+    if overrides and output.name == ONNX and (output.parent / WEIGHTS).exists():
+        raise ConfigError(
+            f"{output} would be run in place of that folder's model, which --set changes; use another name"
+        )
+
+    from enhkit.export import export_onnx
+    from enhkit.models.folder import load_model
+
+    agreement = export_onnx(load_model(model, overrides or ()), output, channels)
+    takes = {0: "whole recordings of any length", 1: "a stream, one hop a call"}.get(
+        agreement.max_hops, f"a stream, 1 to {agreement.max_hops} hops a call"
+    )
+    print(
+        f"Wrote {output} ({output.stat().st_size / 1e6:.2f} MB). It takes {takes}, "
+        f"and agreed with torch to {agreement.snr:.0f} dB over {agreement.calls} calls."
+    )

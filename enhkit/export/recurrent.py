@@ -1,0 +1,78 @@
+"""LSTMs and GRUs as single ONNX operators. Traced as they are, they unroll, which fixes the length."""
+
+import torch
+from torch import Tensor, nn
+
+# Where ONNX's gates lie among torch's.
+_GATE_ORDER = {"LSTM": [0, 3, 1, 2], "GRU": [1, 0, 2]}
+
+
+class _Layer(nn.Module):
+    """One layer's weights in ONNX's layout."""
+
+    inputs: Tensor
+    recurrence: Tensor
+    bias: Tensor
+
+    def __init__(self, rnn: nn.RNNBase, index: int) -> None:
+        super().__init__()
+        order = _GATE_ORDER[rnn.mode]
+        directions = ["", "_reverse"] if rnn.bidirectional else [""]
+
+        def gather(name: str) -> Tensor:
+            absent = torch.zeros(len(order) * rnn.hidden_size)
+            weights = torch.stack([getattr(rnn, f"{name}_l{index}{end}", absent).detach() for end in directions])
+            return weights.unflatten(1, (len(order), -1))[:, order].flatten(1, 2)
+
+        self.register_buffer("inputs", gather("weight_ih"))
+        self.register_buffer("recurrence", gather("weight_hh"))
+        self.register_buffer("bias", torch.cat([gather("bias_ih"), gather("bias_hh")], 1))
+
+
+class OnnxRnn(nn.Module):
+    """Stands in for an `nn.LSTM` or `nn.GRU` while a model is traced. It computes nothing in torch."""
+
+    def __init__(self, rnn: nn.RNNBase) -> None:
+        super().__init__()
+        self.mode, self.batch_first, self.bidirectional = rnn.mode, rnn.batch_first, rnn.bidirectional
+        self.input_size, self.hidden_size, self.num_layers = rnn.input_size, rnn.hidden_size, rnn.num_layers
+        self.layers = nn.ModuleList(_Layer(rnn, index) for index in range(rnn.num_layers))
+
+    def flatten_parameters(self) -> None:
+        """Many networks call this for cuDNN's sake."""
+
+    def forward(
+        self, x: Tensor, start: Tensor | tuple[Tensor, ...] | None = None
+    ) -> tuple[Tensor, Tensor | tuple[Tensor, ...]]:
+        directions, num_memories = 1 + self.bidirectional, 2 if self.mode == "LSTM" else 1
+        attributes: dict[str, int | str] = {"hidden_size": self.hidden_size}
+        attributes["direction"] = "bidirectional" if self.bidirectional else "forward"
+        if self.mode == "GRU":
+            attributes["linear_before_reset"] = 1
+        starts = () if start is None else (start,) if isinstance(start, Tensor) else start
+        x = x.transpose(0, 1) if self.batch_first else x
+        steps, batch = x.shape[:2]
+        ends = []
+        for index, layer in enumerate(self.layers):
+            own = [part[index * directions : (index + 1) * directions] for part in starts]
+            x, *end = torch.onnx.ops.symbolic_multi_out(
+                self.mode,
+                [x, layer.inputs, layer.recurrence, layer.bias, *([None, *own] if own else [])],
+                attributes,
+                dtypes=[x.dtype] * (1 + num_memories),
+                shapes=[(steps, directions, batch, self.hidden_size)]
+                + [(directions, batch, self.hidden_size)] * num_memories,
+            )
+            x = x.transpose(1, 2).flatten(2) if self.bidirectional else x.squeeze(1)
+            ends.append(end)
+        last = tuple(torch.cat(parts) for parts in zip(*ends, strict=True))
+        return x.transpose(0, 1) if self.batch_first else x, last if self.mode == "LSTM" else last[0]
+
+
+def replace_rnns(module: nn.Module) -> None:
+    """Swap every LSTM and GRU inside `module` for its `OnnxRnn`."""
+    for name, child in module.named_children():
+        if isinstance(child, nn.LSTM | nn.GRU) and type(child).__module__ == nn.LSTM.__module__ and not child.proj_size:
+            setattr(module, name, OnnxRnn(child))
+        else:
+            replace_rnns(child)
