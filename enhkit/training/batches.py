@@ -1,0 +1,104 @@
+"""Which items make which batch, and loading them.
+
+Item `n` of a run depends on the seed and on `n` alone. Resuming therefore needs only the step number,
+and workers, ranks and accumulation change who loads an item but never what it is.
+"""
+
+import signal
+from collections.abc import Iterable, Iterator
+from itertools import count
+
+import numpy as np
+import torch
+
+from enhkit.errors import EnhkitError, InputError
+from enhkit.interfaces import Batch, Dataset
+from enhkit.training.splits import Split
+
+#: For each item of a batch, its index in the dataset and the seed of its random generator.
+Order = list[tuple[int, tuple[int, ...]]]
+
+_TRAINING, _VALIDATION, _SHUFFLE = 1, 2, 3
+SIZE_JITTER = 0.1
+
+
+class TrainingPlan:
+    """The items of every step. An epoch's last batch is filled up from its first, so all batches are full."""
+
+    def __init__(self, split: Split, batch_size: int, seed: int) -> None:
+        self.split, self.batch_size, self.seed = split, batch_size, seed
+        self.steps_per_epoch = -(-len(split) // batch_size)
+        self._epoch, self._table = -1, np.empty(0)
+
+    def _shuffled(self, epoch: int) -> np.ndarray:
+        rng = np.random.default_rng((_SHUFFLE, self.seed, epoch))
+        places = np.resize(rng.permutation(len(self.split)), self.steps_per_epoch * self.batch_size)
+        if self.split.sizes is not None:  # The jitter gives an item other neighbours in each epoch.
+            jitter = rng.uniform(1 - SIZE_JITTER, 1 + SIZE_JITTER, len(places))
+            places = places[np.argsort(self.split.sizes[places] * jitter, kind="stable")]
+        return self.split.indices[rng.permutation(places.reshape(-1, self.batch_size))]
+
+    def order(self, step: int) -> Order:
+        """The whole batch of a step, counted from 0."""
+        numbers = range(step * self.batch_size, (step + 1) * self.batch_size)
+        indices = list(numbers)
+        if not self.split.dataset.endless:
+            epoch, row = divmod(step, self.steps_per_epoch)
+            if epoch != self._epoch:
+                self._epoch, self._table = epoch, self._shuffled(epoch)
+            indices = self._table[row].tolist()
+        return [(index, (_TRAINING, self.seed, number)) for index, number in zip(indices, numbers, strict=True)]
+
+    def orders(self, first_step: int, parts: int, rank: int = 0, ranks: int = 1) -> Iterator[Order]:
+        """Without end: each step's batch cut into `parts`, and of those, the ones that fall to `rank`."""
+        for step in count(first_step):
+            order = self.order(step)
+            yield from (order[part::parts] for part in range(rank, parts, ranks))
+
+
+def validation_orders(split: Split, batch_size: int) -> list[Order]:
+    """Every item once, the longest first. No run's seed changes them, so that runs can be compared."""
+    indices = split.indices if split.sizes is None else split.indices[np.argsort(-split.sizes, kind="stable")]
+    items: Order = [(index, (_VALIDATION, index)) for index in indices.tolist()]
+    return [items[start : start + batch_size] for start in range(0, len(items), batch_size)]
+
+
+class _Collator(torch.utils.data.Dataset):
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset
+
+    def __getitem__(self, order: Order) -> Batch | EnhkitError:
+        try:
+            items = [self.dataset.item(index, np.random.default_rng(seed)) for index, seed in order]
+        except EnhkitError as error:
+            return error  # Raised in a worker, it would arrive with a traceback pasted into its message.
+        except OSError as error:
+            return InputError(str(error))
+        return Batch.collate(items, [self.dataset.item_id(index) for index, _ in order])
+
+
+def _leave_interrupts_to_parent(worker: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def load(dataset: Dataset, orders: Iterable[Order], workers: int = 0, pin: bool = False) -> Iterator[Batch]:
+    """The batches on the CPU, unfinished. The workers live as long as the iterator."""
+    loader = torch.utils.data.DataLoader(
+        _Collator(dataset),
+        batch_size=None,
+        sampler=orders,
+        num_workers=workers,
+        pin_memory=pin,
+        prefetch_factor=4 if workers else None,
+        worker_init_fn=_leave_interrupts_to_parent,
+        generator=torch.Generator(),  # Or starting the loader would draw from the model's random numbers.
+    )
+    for batch in loader:
+        if isinstance(batch, EnhkitError):
+            raise batch
+        yield batch
+
+
+@torch.no_grad()
+def finish(dataset: Dataset, batch: Batch, device: torch.device) -> Batch:
+    return dataset.finish(batch.to(device, non_blocking=device.type == "cuda"))

@@ -1,0 +1,87 @@
+"""The folder of a run."""
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import torch
+
+from enhkit.config import write_config
+from enhkit.errors import ConfigError
+from enhkit.files import atomic_path
+from enhkit.training.config import differences
+
+#: The data workers of a killed run hold its lock for up to five seconds.
+LOCK_SECONDS = 8
+
+
+class Experiment:
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).expanduser()
+        self.best, self.last = self.folder / "model", self.folder / "last"
+        self.checkpoint = self.folder / "checkpoint.pt"
+        self.log, self.board = self.folder / "train.log", self.folder / "tensorboard"
+        if self.folder.is_file():
+            raise ConfigError(f"{self.folder} is a file; a run needs a folder")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other runs out, and clear away what a killed one was writing."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            held = filelock.FileLock(self.folder / ".lock").acquire(timeout=LOCK_SECONDS)
+        except filelock.Timeout:
+            raise ConfigError(f"another run is training in {self.folder}: stop it, or choose another folder") from None
+        with held:
+            for folder in (self.folder, self.best, self.last):
+                for partial in folder.glob(".*.partial"):
+                    partial.unlink()
+            yield
+
+    def resume(self, config: dict[str, Any]) -> dict[str, Any] | None:
+        """The checkpoint to continue from, if there is one. It must have been made with this resolved config."""
+        if not self.checkpoint.exists():
+            for folder in (self.best, self.last):
+                if folder.exists():
+                    raise ConfigError(
+                        f"{folder} exists and there is no checkpoint to resume, so training would replace it. "
+                        f"Choose another folder; to start from that model, add init={folder}"
+                    )
+            return None
+        try:
+            state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
+            saved, step = state["config"], state["progress"]["step"]
+        except Exception as error:  # A damaged archive fails in many ways.
+            raise ConfigError(
+                f"{self.checkpoint} is damaged or is not an enhkit checkpoint. "
+                f"Train into another folder; to keep the weights, add init={self.last}"
+            ) from error
+        changed = list(differences(saved, config))
+        if changed and step:
+            raise ConfigError(
+                f"{self.folder} was trained with another config:\n  " + "\n  ".join(changed) + "\n"
+                f"Undo that to resume, or train into another folder; to keep the weights, add init={self.last}"
+            )
+        return None if changed else state
+
+    def save(self, state: dict[str, Any]) -> None:
+        with atomic_path(self.checkpoint) as partial, partial.open("wb") as file:
+            try:
+                torch.save(state, file)
+            except RuntimeError as error:
+                raise OSError(f"cannot write {self.checkpoint}; is the disk full?") from error
+            file.flush()
+            os.fsync(file.fileno())
+
+    def describe(self, config: dict[str, Any]) -> None:
+        write_config(config, self.folder / "resolved.yaml")
+
+    def record(self, history: list[dict[str, float]]) -> None:
+        rows = [{name: value if math.isfinite(value) else None for name, value in row.items()} for row in history]
+        with atomic_path(self.folder / "history.json") as partial:
+            partial.write_text(json.dumps(rows, indent=1), encoding="utf-8")

@@ -1,0 +1,68 @@
+"""Weighted means of a model's statistics, and the speed of a run."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+from enhkit.interfaces import Step
+from enhkit.training.cluster import gather
+
+
+class Meter:
+    """Values stay on their device until `means` is called, so adding one neither waits nor computes."""
+
+    def __init__(self, ranks: int = 1) -> None:
+        self.ranks = ranks
+        self.records: dict[str, list[tuple[Tensor | float, Tensor | float]]] = defaultdict(list)
+
+    def add(self, step: Step) -> None:
+        for name, value in {"loss": step.loss, **step.stats}.items():
+            self.records[name].append((value.detach() if isinstance(value, Tensor) else value, step.weight))
+
+    def means(self) -> dict[str, float]:
+        """The means over all ranks since the last call. Every rank must call it."""
+        sums = {}
+        for name, records in self.records.items():
+            values, weights = (
+                torch.stack([torch.as_tensor(x).reshape(()) for x in column]).cpu().double()
+                for column in zip(*records, strict=True)
+            )
+            sums[name] = (float(torch.where(weights > 0, values * weights, 0).sum()), float(weights.sum()))
+        self.records.clear()
+        totals: dict[str, tuple[float, float]] = {}
+        for part in gather(sums, self.ranks):
+            for name, (total, weight) in part.items():
+                before = totals.get(name, (0.0, 0.0))
+                totals[name] = (before[0] + total, before[1] + weight)
+        return {name: total / weight if weight else float("nan") for name, (total, weight) in totals.items()}
+
+
+class Pace:
+    """Items a second, and the share of the time that went on waiting for data."""
+
+    def __init__(self, batch_size: int) -> None:
+        self.batch_size = batch_size
+        self.since, self.waited, self.steps = time.perf_counter(), 0.0, 0
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self.waited += time.perf_counter() - began
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self.since += time.perf_counter() - began
+
+    def restart(self) -> dict[str, float]:
+        """The figures since the last call."""
+        seconds = max(time.perf_counter() - self.since, 1e-9)
+        figures = {"items_per_second": self.steps * self.batch_size / seconds, "waiting": self.waited / seconds}
+        self.since, self.waited, self.steps = time.perf_counter(), 0.0, 0
+        return figures

@@ -1,0 +1,76 @@
+"""The model that a run starts from: a new one, or a trained one with changes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import Tensor
+
+from enhkit.config import to_plain
+from enhkit.errors import ConfigError
+from enhkit.interfaces import Model
+from enhkit.models.folder import build_model, load_model
+from enhkit.models.heads import Head
+
+_LOSS_SHORTHANDS = ("loss_type", "mask_type", "stft_consistency")
+#: Keys that state one thing in two ways: giving one drops what the trained model had under the others.
+_RIVALS = {"loss": _LOSS_SHORTHANDS, "loss_type": ("loss", "mask_type"), "mask_type": ("loss",), "init": ("model",)}
+
+
+@dataclass
+class Start:
+    """`inherited` are the tensors that came from `init`; `fresh` names the others."""
+
+    model: Model
+    fresh: list[str]
+    inherited: dict[str, Tensor] = field(default_factory=dict)
+
+    @property
+    def needs_preparing(self) -> bool:
+        return bool(self.fresh) or not self.inherited
+
+
+def merge(base: Any, changes: Any) -> Any:
+    """`base` with `changes` laid over it, section by section. A part with another name starts from nothing."""
+    if isinstance(base, Mapping) and isinstance(changes, str) and base.get("name") == changes:
+        return base
+    if not (isinstance(base, Mapping) and isinstance(changes, Mapping)):
+        return changes
+    if changes.get("name", base.get("name")) != base.get("name"):
+        return changes
+    dropped = {rival for key, value in changes.items() if value is not None for rival in _RIVALS.get(key, ())}
+    kept = {key: value for key, value in base.items() if key not in dropped}
+    return kept | {key: merge(kept.get(key), value) for key, value in changes.items()}
+
+
+def starting_model(config: Mapping[str, Any] | str | None, init: str | None) -> Start:
+    """Build a config's `model`, or its `init` with `model` laid over that model's own config."""
+    if init is None:
+        if config is None:
+            raise ConfigError("the config needs a `model` section, or `init`, a trained model to fine-tune")
+        model = build_model(config)
+        return Start(model, list(model.state_dict()))
+    try:
+        source = load_model(init)
+    except ConfigError as error:
+        raise ConfigError(f"init: {error}") from error
+    model = build_model(merge(to_plain(source.config), config or {}))
+    inherited = source.state_dict()
+    for path, head in model.named_modules():
+        if isinstance(head, Head):
+            stored = {name for name in inherited if name.startswith(f"{path}.")}
+            if not head.is_new:  # It names its own `init`, which wins.
+                inherited = {name: value for name, value in inherited.items() if name not in stored}
+            head.is_new = head.is_new and not stored
+    wanted = model.state_dict()
+    inherited = {name: value for name, value in inherited.items() if name in wanted}
+    for name, value in inherited.items():
+        if value.shape != wanted[name].shape:
+            raise ConfigError(
+                f"the weights of init ({init}) do not fit the model section: {name} is {tuple(value.shape)} there "
+                f"and {tuple(wanted[name].shape)} here. Leave out the keys that change sizes, or remove init"
+            )
+    if not inherited.keys() & dict(model.named_parameters()):
+        raise ConfigError(f"the model section keeps none of the weights of init ({init}): remove one of the two")
+    model.load_state_dict(inherited, strict=False)
+    return Start(model, [name for name in wanted if name not in inherited], inherited)
