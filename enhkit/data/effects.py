@@ -12,9 +12,9 @@ DIRECT_PATH = 32
 CURVE_POINTS = 129
 
 
-def change_speed(samples: np.ndarray, speed: float) -> np.ndarray:
-    """Play `speed` times faster, which moves pitch and formants alike."""
-    return samples if speed == 1 else soxr.resample(samples, speed, 1, "MQ")
+def change_speed(samples: np.ndarray, speed: float, quality: str = "MQ") -> np.ndarray:
+    """Play `speed` times faster, which moves pitch and formants alike. `quality` is soxr's."""
+    return samples if speed == 1 else soxr.resample(samples, speed, 1, quality)
 
 
 def fade(samples: np.ndarray, size: int = 80) -> np.ndarray:
@@ -27,7 +27,7 @@ def fade(samples: np.ndarray, size: int = 80) -> np.ndarray:
 
 
 def unit_rms(samples: np.ndarray) -> np.ndarray:
-    return samples / np.float32(np.sqrt(np.mean(np.square(samples))) + 1e-12)
+    return samples / np.float32(np.sqrt(np.einsum("i,i", samples, samples) / len(samples)) + 1e-12)
 
 
 def curve_hz(rate: int) -> np.ndarray:
@@ -62,7 +62,7 @@ def align_response(response: np.ndarray, size: int) -> np.ndarray:
 
 def no_room(size: int) -> np.ndarray:
     """The response that changes nothing."""
-    return align_response(np.ones(1, np.float32), size)
+    return np.eye(1, size, DIRECT_PATH, np.float32)[0]
 
 
 def apply_filters(signals: Tensor, curves: Tensor | None = None, responses: Tensor | None = None) -> Tensor:

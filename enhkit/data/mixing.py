@@ -54,6 +54,7 @@ class Augment:
 class _Noise:
     samples: np.ndarray
     curve: np.ndarray
+    reverb: float = 0.0
     files: list[Path] = field(default_factory=list)
 
 
@@ -132,9 +133,7 @@ class Mixing(Dataset):
         }
         if self.rooms is not None:
             room = rng.random() < self.reverb
-            item["responses"] = np.stack(
-                [self._room(rng) if room else effects.no_room(self._room_size) for _ in speech]
-            )
+            item["responses"] = np.stack([self._room(rng, room) for _ in speech])
         if self.has_noise:
             layers = [self._noise(rng)]
             if a.second_noise:
@@ -142,9 +141,11 @@ class Mixing(Dataset):
                 layers.append(self._noise(rng) if rng.random() < a.second_noise else silence)
             low, high = self.snr_db
             item["snr_db"] = np.array(rng.uniform(*((high, high + 25) if rng.random() < a.high_snr else (low, high))))
-            item["noise"] = np.stack([layer.samples for layer in layers]) * (not noiseless)
+            item["noise"] = np.stack([layer.samples for layer in layers])
             item["noise_curves"] = np.stack([layer.curve + band for layer in layers])
-            item["noise_db"] = rng.uniform(-10, 5, len(layers))
+            item["noise_db"] = np.full(len(layers), -np.inf) if noiseless else rng.uniform(-10, 5, len(layers))
+            if self.rooms is not None:
+                item["noise_responses"] = np.stack([self._room(rng, rng.random() < layer.reverb) for layer in layers])
             files += [path for layer in layers for path in layer.files]
         if a.dropouts:
             start = max(rng.uniform(-0.3, 0.8), 0) * self.size
@@ -171,11 +172,11 @@ class Mixing(Dataset):
         shares = np.array([a.babble, a.hiss, a.hum, a.clicks, 0])
         shares[4] = 0 if self.noise is None else max(1 - shares.sum(), 0)
         kind = rng.choice(["babble", "hiss", "hum", "clicks", "recorded"], p=shares / shares.sum())
-        noise = _Noise(np.empty(0), effects.random_curve(rng, self.rate, a.noise_eq_db))
+        noise = _Noise(np.empty(0), effects.random_curve(rng, self.rate, a.noise_eq_db), self.reverb)
         if kind == "recorded":
             noise.samples = self._recorded(rng, noise.files)
         elif kind == "babble":
-            noise.samples = self._babble(rng)
+            noise.samples, noise.reverb = self._babble(rng), 0.7
         else:
             noise.samples = getattr(synthetic, kind)(rng, self.size, self.rate)
         if kind == "hiss":
@@ -194,16 +195,14 @@ class Mixing(Dataset):
         samples = self.noise.stretch(clip, needed, rng)
         if len(samples) < needed:  # Loop it from a random place.
             samples = np.resize(np.roll(effects.fade(samples), rng.integers(len(samples))), needed)
-        return effects.change_speed(samples, speed)[: self.size]
+        return effects.change_speed(samples, speed, "QQ")[: self.size]  # Aliased noise is still noise.
 
     def _babble(self, rng: np.random.Generator) -> np.ndarray:
         crowd = np.zeros(self.size, np.float32)
         for group in self.speakers.groups(rng.integers(5, 14), rng):
             voice = effects.unit_rms(self.speech.stretch(self.speakers.clip(group, rng), self.size, rng))
             crowd += np.resize(voice, self.size) * np.float32(rng.uniform(0.5, 1))
-        if self.rooms is None or rng.random() < 0.3:
-            return crowd
-        return effects.apply_filters(torch.from_numpy(crowd), None, torch.from_numpy(self._room(rng))).numpy()
+        return crowd
 
     def _band(self, rng: np.random.Generator) -> np.ndarray:
         """The bandwidth of the whole recording: full, a telephone's, or something between."""
@@ -213,16 +212,14 @@ class Mixing(Dataset):
         bottom = effects.slope_curve(self.rate, rng.uniform(20, 350), -rng.uniform(1, 5)) * (rng.random() < 0.5)
         return effects.slope_curve(self.rate, top, 2 ** rng.uniform(2, 7)) + bottom
 
-    @property
-    def _room_size(self) -> int:
-        return effects.DIRECT_PATH + int(ROOM_SECONDS * self.rate)
-
-    def _room(self, rng: np.random.Generator) -> np.ndarray:
-        assert self.rooms is not None
-        return effects.align_response(self.rooms.read(rng.integers(len(self.rooms))), self._room_size)
+    def _room(self, rng: np.random.Generator, wanted: bool) -> np.ndarray:
+        size = effects.DIRECT_PATH + int(ROOM_SECONDS * self.rate)
+        if self.rooms is None or not wanted:
+            return effects.no_room(size)
+        return effects.align_response(self.rooms.read(rng.integers(len(self.rooms))), size)
 
     def finish(self, batch: Batch) -> Batch:
-        responses = batch["responses"] if "responses" in batch else None  # noqa: SIM401
+        responses = batch.fields.get("responses")
         heard: torch.Tensor | float = 1.0
         if "dropout" in batch:
             time = torch.arange(self.size, device=batch["dropout"].device)
@@ -237,7 +234,7 @@ class Mixing(Dataset):
             signals["dereverberated"] = effects.apply_filters(batch["speech"], batch["speech_curves"], early) * gains
         mixture = signals["references"].sum(1, keepdim=True)
         if self.has_noise:
-            layers = effects.apply_filters(batch["noise"], batch["noise_curves"])
+            layers = effects.apply_filters(batch["noise"], batch["noise_curves"], batch.fields.get("noise_responses"))
             noise = (layers * effects.gain_to(layers, batch["noise_db"])).sum(1, keepdim=True) * heard
             level = effects.rms(mixture)
             signals["noises"] = (

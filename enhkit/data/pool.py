@@ -107,7 +107,7 @@ class AudioPool:
         spare = max(self.sizes[index] - size, 0)
         for start in rng.integers(spare + 1, size=8):
             samples = self.read(index, start, start + size)
-            if np.abs(samples).max() > 0.01:
+            if samples.max() > 0.01 or not spare:
                 return samples
         start = np.clip(np.abs(self.read(index)).argmax() - size // 2, 0, spare)
         return self.read(index, start, start + size)
@@ -131,9 +131,8 @@ class Picker:
 
     def groups(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """`count` groups, all different if there are enough."""
-        return rng.choice(
-            self.num_groups, count, replace=count > self.num_groups, p=self._weights / self._weights.sum()
-        )
+        order = np.argsort(rng.exponential(size=self.num_groups) / self._weights)  # A race: the likelier win.
+        return np.resize(order, count)
 
     def clip(self, group: int, rng: np.random.Generator) -> int:
         edges = self._clip_edges[group]
