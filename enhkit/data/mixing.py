@@ -114,11 +114,17 @@ class Mixing(Dataset):
     def item(self, index: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
         return self.draw(rng)[0]
 
-    def draw(self, rng: np.random.Generator) -> tuple[dict[str, np.ndarray], list[Path]]:
-        """The ingredients of one mixture, which `finish` filters and adds up, and the files that they came from."""
+    def draw(
+        self, rng: np.random.Generator, speech: np.ndarray | None = None
+    ) -> tuple[dict[str, np.ndarray], list[Path]]:
+        """The ingredients of one mixture, which `finish` filters and adds up, and the files that they came from.
+
+        A caller may bring its own `speech`, `(talkers, samples)`.
+        """
         a = self.augment
         files: list[Path] = []
-        speech = np.stack([self._talker(group, rng, files) for group in self.speakers.groups(self.talkers, rng)])
+        if speech is None:
+            speech = np.stack([self._talker(group, rng, files) for group in self.speakers.groups(self.talkers, rng)])
         noiseless = rng.random() < a.no_noise
         if self.talkers > 1 and rng.random() < a.fewer_talkers:
             speech[rng.permutation(self.talkers)[: rng.integers(1, self.talkers)]] = 0

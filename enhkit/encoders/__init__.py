@@ -1,1 +1,5 @@
 """Built-in encoders: waveform to frames."""
+
+from enhkit.encoders.stft import StftEncoder
+
+__all__ = ["StftEncoder"]
