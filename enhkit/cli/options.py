@@ -31,3 +31,9 @@ Workers = Annotated[
     int | None, typer.Option("--jobs", "-j", metavar="N", min=1, help="Files at a time. Default: one for each core.")
 ]
 AllowPipes = Annotated[bool, typer.Option("--allow-pipes", help="Run the shell commands in a wav.scp.")]
+MaxAttenuation = Annotated[
+    float | None, typer.Option("--max-attenuation", metavar="DB", help="Lower the noise by at most this many dB.")
+]
+Chunk = Annotated[
+    float, typer.Option("--chunk", metavar="SECONDS", help="How much a non-causal model is given at a time.")
+]

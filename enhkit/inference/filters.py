@@ -1,0 +1,63 @@
+"""FIR filters that take blocks of any size. soxr holds back up to 37 ms, which is too long for live use."""
+
+from fractions import Fraction
+
+import numpy as np
+
+HALF_WIDTH = 24  # Of the resampling kernel, in samples at the lower rate: 1.5 ms at 16 kHz.
+CUTOFF, KAISER_BETA = 0.97, 7.0  # Flat to 0.88 of the lower Nyquist frequency, and 70 dB down from 1.07.
+
+
+class Fir:
+    """`y[m] = sum(x[j] * kernel[m * down - j * up + lead])` along the last axis, given as soon as its inputs are in.
+
+    Each row of outputs is one row of inputs times a fixed matrix, so that a long block is a single matrix product.
+    """
+
+    def __init__(self, kernel: np.ndarray, up: int = 1, down: int = 1, lead: int = 0) -> None:
+        self._up, self._down, self._lead = up, down, lead
+        periods = max(1, max(len(kernel) // up // 2, 32) // down)
+        self._stride, self._row = periods * down, periods * up
+        first, last = -((len(kernel) - 1 - lead) // up), ((self._row - 1) * down + lead) // up
+        taps = np.arange(self._row) * down - np.arange(first, last + 1)[:, None] * up + lead
+        self._matrix = np.pad(kernel, 1).astype(np.float32)[taps.clip(-1, len(kernel)) + 1]
+        self._held: np.ndarray | None = None  # The inputs from the start of the unfinished row on.
+        self._history, self._received, self._given = -first, 0, 0
+
+    def push(self, block: np.ndarray) -> np.ndarray:
+        shape, width = block.shape[:-1], len(self._matrix)
+        held = np.zeros((*shape, self._history), np.float32) if self._held is None else self._held
+        self._received += block.shape[-1]
+        ready = max(0, -((self._lead - self._received * self._up) // self._down))
+        skip = self._given % self._row
+        count = skip + ready - self._given
+        rows, size = -(-count // self._row), held.shape[-1] + block.shape[-1]
+
+        padded = np.zeros((*shape, max(size, rows * self._stride + width)), np.float32)
+        padded[..., : held.shape[-1]], padded[..., held.shape[-1] : size] = held, block
+        strides = (*padded.strides[:-1], self._stride * padded.itemsize, padded.itemsize)
+        windows = np.ndarray((*shape, rows, width), np.float32, padded, 0, strides)
+        output = np.ascontiguousarray(windows).reshape(-1, width) @ self._matrix
+
+        self._held, self._given = padded[..., count // self._row * self._stride : size], ready
+        return output.reshape(*shape, rows * self._row)[..., skip:count]
+
+
+class RoundTrip:
+    """Resampling to a model's rate and back, aligned with the input.
+
+    An odd rate is taken to within 0.1% of the model's, which keeps the matrices small; the way back is exact.
+    """
+
+    def __init__(self, rate: int, model_rate: int) -> None:
+        slower = Fraction(min(rate, model_rate), max(rate, model_rate)).limit_denominator(1280)
+        #: Samples at the model's rate for each sample of the input.
+        self.ratio = slower if rate > model_rate else 1 / slower
+        up, down = self.ratio.as_integer_ratio()
+        half = HALF_WIDTH * max(up, down)
+        kernel = np.sinc(CUTOFF * np.linspace(-HALF_WIDTH, HALF_WIDTH, 2 * half + 1))
+        kernel *= np.kaiser(2 * half + 1, KAISER_BETA)
+        kernel /= kernel.sum()
+        self.there, self.back = Fir(kernel * up, up, down, half), Fir(kernel * down, down, up, half)
+        #: How far both filters together look ahead, in samples of the input.
+        self.latency = Fraction(2 * half, up)

@@ -1,0 +1,34 @@
+"""Digital silence stays silent. A mask sees to that by itself, but a model that maps spectra can hum."""
+
+import numpy as np
+
+from enhkit.inference.engine import Network, Traits
+
+SECONDS = 0.064  # How far a sound may reach into the silence around it.
+
+
+class SilenceGate:
+    """A causal network whose output is zero for each hop that ends a long enough run of zeros."""
+
+    def __init__(self, network: Network, traits: Traits) -> None:
+        self._network, self._hop = network, traits.hop
+        self._reach = -(-max(round(SECONDS * traits.rate), 2 * traits.delay) // traits.hop)
+        self._silent_hops = self._reach
+
+    def __call__(self, mixture: np.ndarray) -> np.ndarray:
+        estimates = self._network(mixture)
+        if mixture.size - np.count_nonzero(mixture) < self._hop:
+            self._silent_hops = 0
+            return estimates
+        sounding = mixture.reshape(len(mixture), -1, self._hop).any((0, 2))
+        hops = np.arange(len(sounding))
+        since = hops - np.maximum.accumulate(np.where(sounding, hops, -1 - self._silent_hops))
+        self._silent_hops = int(since[-1])
+        return np.where(np.repeat(since > self._reach, self._hop), 0, estimates)
+
+
+def keep_silence(mixture: np.ndarray, estimates: np.ndarray, traits: Traits) -> np.ndarray:
+    """Zero the estimates of a whole signal wherever the mixture is zero on both sides."""
+    reach = max(round(SECONDS * traits.rate), 4 * traits.hop)
+    count = np.cumsum(np.pad(mixture.any(0), (reach + 1, reach)))
+    return np.where(count[2 * reach + 1 :] > count[: -2 * reach - 1], estimates, 0)

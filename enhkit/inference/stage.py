@@ -1,0 +1,38 @@
+"""The shape of every step between a recording and its estimates."""
+
+from typing import Protocol
+
+import numpy as np
+
+
+class Stage(Protocol):
+    def push(self, block: np.ndarray, last: bool = False) -> np.ndarray:
+        """Float32 `(channels, n)` to the estimates that are now ready, `(sources, channels, m)`.
+
+        Joined, the results are aligned with the input and as long; `last` gives all the rest.
+        A stage may keep `block`, so the caller must not change it afterwards.
+        """
+
+
+class Queue:
+    """Samples along the last axis, waiting for the estimates that belong to them."""
+
+    def __init__(self) -> None:
+        self._blocks: list[np.ndarray] = []
+        self.size = 0
+
+    def put(self, block: np.ndarray) -> None:
+        self._blocks.append(block)
+        self.size += block.shape[-1]
+
+    def peek(self, count: int) -> np.ndarray:
+        """The oldest `count` samples, or all if there are fewer."""
+        if self._blocks[0].shape[-1] < count and len(self._blocks) > 1:
+            self._blocks = [np.concatenate(self._blocks, -1)]
+        return self._blocks[0][..., :count]
+
+    def take(self, count: int) -> np.ndarray:
+        taken = self.peek(count)
+        self._blocks[0] = self._blocks[0][..., count:]
+        self.size -= taken.shape[-1]
+        return taken
