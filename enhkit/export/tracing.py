@@ -60,6 +60,7 @@ def trace(model: EnhancementModel, example: Tensor, free_length: bool) -> onnx.M
             dynamic_shapes=free,
             opset_version=OPSET,
             dynamo=True,
+            optimize=False,
             verbose=False,
         )
         assert program is not None
