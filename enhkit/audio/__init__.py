@@ -17,6 +17,7 @@ from enhkit.audio.samples import (
     quantize,
     to_float,
 )
+from enhkit.audio.segments import in_segments, map_segments
 from enhkit.audio.sources import STDIO, Archived, Command, Source
 from enhkit.audio.writing import AudioWriter, write_audio
 
@@ -39,6 +40,8 @@ __all__ = [
     "check_finite",
     "check_limits",
     "find_audio",
+    "in_segments",
+    "map_segments",
     "quantize",
     "read_audio",
     "read_scp",

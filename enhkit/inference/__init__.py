@@ -1,6 +1,7 @@
 """Running a model on arrays, files and streams. Torch is imported only for a model that needs it."""
 
+from enhkit.inference.filters import RoundTrip
 from enhkit.inference.model import LoadedModel, load
 from enhkit.inference.stream import Stream
 
-__all__ = ["LoadedModel", "Stream", "load"]
+__all__ = ["LoadedModel", "RoundTrip", "Stream", "load"]

@@ -4,10 +4,10 @@ from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from enhkit.errors import ConfigError
 from enhkit.inference.engine import Network, Traits
+from enhkit.inference.runtime import onnxruntime
 
 FORMAT = 1
 
