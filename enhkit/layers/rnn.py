@@ -34,10 +34,6 @@ class RNN(nn.Module):
         return self
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
-        if x.is_cuda and torch.is_autocast_enabled("cuda") and torch.get_autocast_dtype("cuda") == torch.bfloat16:
-            # Autocast runs cuDNN's RNNs in float16 whatever was asked, and there unscaled gradients underflow.
-            with torch.autocast("cuda", enabled=False):
-                return self.forward(x.float(), lengths, state)
         if self.rnn.bidirectional and lengths is not None:
             packed = pack_padded_sequence(x, lengths.cpu().clamp(min=1), batch_first=True, enforce_sorted=False)
             return pad_packed_sequence(self.rnn(packed)[0], batch_first=True, total_length=x.shape[1])[0]
