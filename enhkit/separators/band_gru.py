@@ -54,62 +54,60 @@ class Features(nn.Module):
         return rise, torch.cat([rise, shape, turns.flatten(-2)], -1)
 
 
-class BandGroup(nn.Module):
-    """`count` bands of `width` bins from bin `first`. They share one layer in and one layer out."""
+def _band_index(first: int, count: int, width: int, num_bins: int, low: int) -> Tensor:
+    """Where each of `count` bands finds its features, `(count, features)`: its own bins and a few on each side."""
 
-    index: Tensor
+    def bins(margin: int, limit: int) -> Tensor:
+        return (first + width * torch.arange(count)[:, None] + torch.arange(-margin, width + margin)).clamp(
+            0, limit - 1
+        )
 
-    def __init__(self, first: int, count: int, width: int, num_bins: int, low: int, size: int, sources: int) -> None:
-        super().__init__()
-        self.count = count
-        margin = 6
-        bins = first + width * torch.arange(count)[:, None] + torch.arange(-margin, width + margin)
-        bins = bins.clamp(0, num_bins - 1)
-        parts = [bins, num_bins + bins]
-        if first + count * width <= low:
-            phase_bins = bins[:, margin - 2 : 2 - margin].clamp(max=low - 1)
-            parts += [2 * num_bins + 4 * phase_bins + offset for offset in range(4)]
-        self.register_buffer("index", torch.cat(parts, 1).flatten(), persistent=False)
-        self.embed = nn.Linear(len(self.index) // count, size)
-        self.project = nn.Linear(2 * size, width * sources * 3)
-        with torch.no_grad():
-            self.project.weight.mul_(0.1)
-
-    def forward(self, features: Tensor) -> Tensor:
-        return self.embed(features.index_select(-1, self.index).unflatten(-1, (self.count, -1)))
+    parts = [bins(6, num_bins), num_bins + bins(6, num_bins)]
+    if first < low:
+        parts += [2 * num_bins + 4 * bins(2, low) + offset for offset in range(4)]
+    return torch.cat(parts, 1)
 
 
 class Block(nn.Module):
-    """On `(B, bands, T, size)`: a GRU along time for each band, then a gated MLP whose gate mixes the bands."""
+    """A GRU along time for each band, then a gated MLP whose gate mixes the bands.
+
+    It works on rows, `(T * B * bands, size)`: time-major and flat is what cuDNN and onnxruntime run without copies.
+    """
 
     def __init__(self, bands: int, size: int, inner: int) -> None:
         super().__init__()
+        self.bands = bands
         self.rnn = RNN(size, size, cell="gru")
         self.value = nn.Linear(2 * size, inner)
         self.gate = nn.Linear(2 * size, inner)
         self.across = nn.Parameter(torch.eye(bands) + torch.randn(bands, bands) / bands)
         self.out = nn.Linear(inner, size)
 
-    def forward(self, x: Tensor, state: State | None) -> Tensor:
-        normed = F.layer_norm(x, x.shape[-1:])
-        memory = self.rnn(normed.flatten(0, 1), None, state).reshape(x.shape)
-        both = torch.cat([normed, memory], -1)
-        gate = self.across @ F.relu(self.gate(both)).flatten(2)
-        value = self.value(both)
-        return x + memory + self.out(value * gate.reshape(value.shape))
+    def forward(self, x: Tensor, batch: int, state: State | None) -> Tensor:
+        size = x.shape[1]
+        normed = F.layer_norm(x, (size,))
+        memory = self.rnn(normed.reshape(-1, batch * self.bands, size).transpose(0, 1), None, state)
+        memory = memory.transpose(0, 1).reshape(-1, size).to(x.dtype)
+        both = torch.cat([normed.to(x.dtype), memory], 1)
+        gate = self.across @ F.relu(self.gate(both)).reshape(-1, self.bands, self.gate.out_features)
+        return x + memory + self.out(self.value(both) * gate.flatten(0, 1))
 
 
 class BandGru(MaskSeparator):
-    """A causal complex mask. `bands` lists `[count, width]` from the lowest up, and covers all bins but the last."""
+    """A causal complex mask. `bands` lists `[count, width]` from the lowest up, and covers all bins but the last.
+
+    Bands of one width share their first and their last layer.
+    """
 
     causal = True
+    index: Tensor
 
     def __init__(
         self,
         space: FeatureSpace,
         num_sources: int,
         size: int = 64,
-        inner: int = 64,
+        inner: int = 128,
         blocks: int = 3,
         bands: Sequence[tuple[int, int]] = ((8, 8), (4, 16), (4, 32)),
         mean_seconds: float = 1.5,
@@ -119,30 +117,40 @@ class BandGru(MaskSeparator):
         if not space.complex or sum(spans) != space.size - 1:
             raise ValueError(f"needs an STFT, and bands that cover its {space.size - 1} lower bins, not {sum(spans)}")
         self.outputs["mask"] = Output(complex=True)
-        self.features = Features(spans[0], mean_seconds * space.frame_rate)
-        self.groups = nn.ModuleList(
-            BandGroup(sum(spans[:index]), count, width, space.size, spans[0], size, num_sources)
-            for index, (count, width) in enumerate(bands)
-        )
         self.counts = [count for count, _ in bands]
-        self.position = nn.Parameter(0.1 * torch.randn(sum(self.counts) * size))
+        self.features = Features(spans[0], mean_seconds * space.frame_rate)
+        indices = [_band_index(sum(spans[:at]), *band, space.size, spans[0]) for at, band in enumerate(bands)]
+        self.in_spans = [index.numel() for index in indices]
+        self.out_spans = [span * num_sources * 3 for span in spans]
+        self.register_buffer("index", torch.cat([index.flatten() for index in indices]), persistent=False)
+        self.inputs = nn.ModuleList(nn.Linear(index.shape[1], size, bias=False) for index in indices)
+        self.position = nn.Parameter(0.1 * torch.randn(sum(self.counts), size))
         self.blocks = nn.ModuleList(Block(sum(self.counts), size, inner) for _ in range(blocks))
         self.head = nn.Linear(2 * size, 2 * size)
+        self.projections = nn.ModuleList(nn.Linear(2 * size, width * num_sources * 3) for _, width in bands)
+        with torch.no_grad():
+            for parameter in self.projections.parameters():
+                parameter.mul_(0.1)
 
     def masks(self, frames: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
+        batch, (bands, size) = frames.shape[0], self.position.shape
         with torch.autocast(frames.device.type, enabled=False):
             rise, features = self.features(frames, state)
-        embedded = torch.cat([group(features) for group in self.groups], 2)
-        x = first = (embedded + self.position.view(embedded.shape[2:])).transpose(1, 2).contiguous()
+        groups = features.transpose(0, 1).index_select(2, self.index).split(self.in_spans, 2)
+        parts = zip(self.inputs, groups, self.counts, strict=True)
+        x = torch.cat([layer(group.unflatten(2, (count, -1))) for layer, group, count in parts], 2)
+        x = first = (x + self.position.to(x.dtype)).reshape(-1, size)
         for block in self.blocks:
-            x = block(x, state)
-        hidden = F.relu(self.head(torch.cat([F.layer_norm(x, x.shape[-1:]), first], -1))).transpose(1, 2)
-        parts = zip(self.groups, hidden.split(self.counts, 2), strict=True)
-        values = torch.cat([group.get_submodule("project")(part).flatten(2) for group, part in parts], -1).to(
-            rise.dtype
-        )
-        values = torch.cat([values, values[..., -3 * self.num_sources :]], -1)
-        offset, slope, turn = values.unflatten(-1, (-1, self.num_sources, 3)).permute(4, 0, 3, 1, 2)
+            x = block(x, batch, state)
+        hidden = F.relu(self.head(torch.cat([F.layer_norm(x, (size,)).to(x.dtype), first], 1)))
+        groups = hidden.reshape(-1, bands, 2 * size).split(self.counts, 1)
+        values = [
+            layer(group.flatten(0, 1)).reshape(-1, batch, span)
+            for layer, group, span in zip(self.projections, groups, self.out_spans, strict=True)
+        ]
+        last_bin = values[-1][..., -3 * self.num_sources :]
+        joined = torch.cat([*values, last_bin], 2).to(rise.dtype).unflatten(2, (-1, self.num_sources, 3))
+        offset, slope, turn = joined.permute(1, 3, 0, 2, 4).split(1, -1)
         # A band's few values cannot hold each bin's detail, so they say how far to trust the bin's own level.
-        gain = torch.sigmoid(torch.addcmul(offset, slope, rise[:, None]))
-        return torch.view_as_complex(torch.stack([gain, gain * turn.tanh()], -1))
+        gain = torch.sigmoid(offset + slope * rise[:, None, :, :, None])
+        return torch.view_as_complex(torch.cat([gain, gain * turn.tanh()], -1))
