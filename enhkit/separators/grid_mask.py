@@ -1,0 +1,89 @@
+"""TF-GridNet's blocks as a light mask network that learns in minutes: the bundled two-talker model."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from enhkit.dsp import compress, power
+from enhkit.interfaces import FeatureSpace, MaskSeparator, Output
+from enhkit.layers import GlobalNorm, State
+from enhkit.separators.blocks import require_complex, require_positive
+from enhkit.separators.grid import GridConv
+from enhkit.separators.level import Level
+from enhkit.separators.tfgridnet import FrameAttention, GridBlock
+
+NUM_FEATURES = 6
+
+
+class GridMask(MaskSeparator):
+    """It differs from `TfGridNet`, whose option names it shares, in four ways.
+
+    - It gives complex masks, from features that depend on neither the level nor the absolute phase.
+    - Above `fine_hz`, where harmonics matter little, `merge` bins share one place on the grid.
+    - Its LSTMs read `stride` steps at a time, without overlap.
+    - Only one block in `attention_every` attends.
+    """
+
+    advance: Tensor
+
+    def __init__(
+        self,
+        space: FeatureSpace,
+        num_sources: int,
+        size: int = 32,
+        blocks: int = 4,
+        stride: int = 4,
+        hidden: int = 120,
+        heads: int = 4,
+        query_size: int = 4,
+        attention_every: int = 2,
+        fine_hz: float = 2650.0,
+        merge: int = 4,
+    ) -> None:
+        super().__init__(space, num_sources)
+        require_complex(space)
+        require_positive(size=size, blocks=blocks, query_size=query_size, attention_every=attention_every, merge=merge)
+        self.fine, self.merge = round(fine_hz / (space.rate / 2) * (space.size - 1)), merge
+        if not 0 < self.fine < space.size:
+            raise ValueError(f"fine_hz must lie between 0 and half the rate ({space.rate // 2}), not {fine_hz:g}")
+        self.outputs["mask"] = Output(complex=True)
+        places = self.fine + math.ceil((space.size - self.fine) / merge)
+        # What undoes the turn of phase, from one frame to the next, of a tone at the centre of each bin.
+        angles = torch.linspace(0, -math.pi * space.hop, space.size, dtype=torch.float64)
+        self.register_buffer("advance", torch.stack([angles.cos(), angles.sin()], -1).float(), persistent=False)
+        self.level = Level(space, causal=False)
+        self.embed_fine = GridConv(NUM_FEATURES, size, causal=False)
+        self.embed_coarse = GridConv(merge * NUM_FEATURES, size, causal=False)
+        self.norm = GlobalNorm(size)
+        self.blocks = nn.ModuleList()
+        for index in range(blocks):
+            attention = None if index % attention_every else FrameAttention(size, places, heads, query_size)
+            if attention is not None:  # At full strength, its normalised output would drown the untrained features.
+                nn.init.constant_(attention.out.weight, 0.1)
+            self.blocks.append(GridBlock(size, stride, stride, hidden, False, attention))
+        self.mask_fine = nn.Linear(size, 2 * num_sources)
+        self.mask_coarse = nn.Linear(size, merge * 2 * num_sources)
+
+    def features(self, frames: Tensor) -> Tensor:
+        """`(B, T, F, 6)`: two scales of magnitude, and the turn of phase since the last frame and from the last bin."""
+        root = compress(frames, 0.15)
+        in_time = root * F.pad(root, (0, 0, 1, -1)).conj() * torch.view_as_complex(self.advance)
+        in_frequency = root * F.pad(root, (1, -1)).conj()
+        magnitudes = torch.stack([power(root), (power(frames) + 1e-7).log() / 8], -1)
+        return torch.cat([magnitudes, torch.view_as_real(in_time), torch.view_as_real(in_frequency)], -1)
+
+    def masks(self, frames: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
+        features = self.features(frames / self.level(frames, lengths, state))
+        fine, coarse = features[:, :, : self.fine], features[:, :, self.fine :]
+        coarse = F.pad(coarse, (0, 0, 0, -coarse.shape[2] % self.merge)).unflatten(2, (-1, self.merge)).flatten(3)
+        x = torch.cat([self.embed_fine(fine, lengths), self.embed_coarse(coarse, lengths)], 2)
+        x = self.norm(x.to(features.dtype), lengths)
+        for block in self.blocks:
+            x = block(x, lengths, state)
+        with torch.autocast(x.device.type, enabled=False):
+            parts = [self.mask_fine(x[:, :, : self.fine]).flatten(2), self.mask_coarse(x[:, :, self.fine :]).flatten(2)]
+        offsets = torch.cat(parts, 2).unflatten(2, (-1, self.num_sources, 2))[:, :, : self.space.size]
+        # Small offsets from an even split: the untrained network starts near the best constant answer.
+        return torch.view_as_complex(offsets.permute(0, 3, 1, 2, 4).contiguous() / 4) + 1 / self.num_sources

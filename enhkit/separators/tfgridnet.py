@@ -1,0 +1,149 @@
+"""TF-GridNet (Wang, Cornell, Choi, Lee, Kim and Watanabe, "Integrating full- and sub-band modeling", 2023)."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from enhkit.interfaces import FeatureSpace, Separation, Separator
+from enhkit.layers import RNN, State, attend, zero_padding
+from enhkit.separators.blocks import layer_norm, require_complex, require_positive
+from enhkit.separators.grid import GridConv, across, pad_time, within
+from enhkit.separators.level import Level
+
+
+class UnfoldedLstm(nn.Module):
+    """The full-band and the sub-band module, on `(N, L, D)`: norm, unfold, LSTM, transposed convolution.
+
+    The norm covers `stride` steps: the paper's LN-Unfold at a stride of 1, and its Unfold-LN at `kernel`.
+    """
+
+    def __init__(self, size: int, kernel: int, stride: int, hidden: int, causal: bool) -> None:
+        super().__init__()
+        if stride < 1 or kernel < stride or kernel % stride:
+            raise ValueError(f"the kernel ({kernel}) must be a multiple of the stride ({stride})")
+        self.stride, self.taps, self.causal = stride, kernel // stride, causal
+        self.norm = nn.LayerNorm(stride * size)
+        self.lstm = RNN(kernel * size, hidden, bidirectional=not causal)
+        self.deconv = nn.Linear(self.lstm.out_size, kernel * size)
+
+    def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
+        count, steps, size = x.shape
+        if self.stride > 1:
+            x = zero_padding(x, lengths)
+            if spare := -steps % self.stride:
+                x = F.pad(x, (0, 0, 0, spare))
+            x = x.reshape(count, -1, self.stride * size)
+            lengths = None if lengths is None else (lengths + self.stride - 1) // self.stride
+        x = self.deconv(self.lstm(self._unfold(self.norm(x), state), lengths, state))
+        x = self._overlap_add(x, lengths, state)
+        return x.reshape(count, -1, size)[:, :steps] if self.stride > 1 else x
+
+    def _shifts(self, padded: Tensor) -> list[Tensor]:
+        return [padded[:, tap : tap + 1 - self.taps or None] for tap in range(self.taps)]
+
+    def _unfold(self, x: Tensor, state: State | None) -> Tensor:
+        return x if self.taps == 1 else torch.cat(self._shifts(pad_time(x, self.taps - 1, 0, None, state)), -1)
+
+    def _overlap_add(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
+        """Each output goes back to the steps that its window covered; in the causal form, to those that follow."""
+        if self.taps == 1:
+            return x
+        reach = (self.taps - 1, 0) if self.causal else (0, self.taps - 1)
+        parts = pad_time(x, *reach, lengths, state).chunk(self.taps, -1)
+        first, *others = (part[:, tap : tap + 1 - self.taps or None] for tap, part in enumerate(parts))
+        return sum(others, first)
+
+
+class _FrameProjection(nn.Module):
+    """A 1 × 1 convolution, PReLU and cfLN for each head: `(B, T, F, D)` to `(B, heads, T, F * out_size)`."""
+
+    def __init__(self, size: int, out_size: int, heads: int, bins: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.linear = nn.Linear(size, heads * out_size)
+        self.activation = nn.PReLU(heads)
+        self.weight = nn.Parameter(torch.ones(heads * bins * out_size))
+        self.bias = nn.Parameter(torch.zeros(heads * bins * out_size))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.activation(self.linear(x).unflatten(3, (self.heads, -1)).permute(0, 3, 1, 2, 4).flatten(3))
+        weight, bias = self.weight.view(self.heads, 1, -1), self.bias.view(self.heads, 1, -1)
+        return torch.addcmul(bias, F.layer_norm(x, x.shape[-1:]), weight)
+
+
+class FrameAttention(nn.Module):
+    """Cross-frame self-attention on `(B, T, F, D)`: a frame, with all its frequencies, is one token."""
+
+    def __init__(self, size: int, bins: int, heads: int, query_size: int, window: int | None = None) -> None:
+        super().__init__()
+        if heads < 1 or size % heads:
+            raise ValueError(f"the size ({size}) must be a multiple of the number of heads ({heads})")
+        self.bins, self.window = bins, window
+        self.query = _FrameProjection(size, query_size, heads, bins)
+        self.key = _FrameProjection(size, query_size, heads, bins)
+        self.value = _FrameProjection(size, size // heads, heads, bins)
+        self.out = _FrameProjection(size, size, 1, bins)
+
+    def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
+        heads = attend(self.query(x), self.key(x), self.value(x), self.window, lengths, state)
+        return self.out(heads.unflatten(3, (self.bins, -1)).permute(0, 2, 3, 1, 4).flatten(3)).reshape(x.shape)
+
+
+class GridBlock(nn.Module):
+    """One TF-GridNet block on `(B, T, F, D)`. The causal form steps through time one frame at a time."""
+
+    def __init__(
+        self, size: int, kernel: int, stride: int, hidden: int, causal: bool, attention: FrameAttention | None
+    ) -> None:
+        super().__init__()
+        self.full_band = UnfoldedLstm(size, kernel, stride, hidden, causal=False)
+        self.sub_band = UnfoldedLstm(size, kernel, 1 if causal else stride, hidden, causal)
+        self.attention = attention
+
+    def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
+        x = x + within(self.full_band, x)
+        x = x + across(self.sub_band, x, lengths, state)
+        return x if self.attention is None else x + self.attention(x, lengths, state)
+
+
+class TfGridNet(Separator):
+    """Complex spectral mapping: the real and imaginary parts of each source, from those of the mixture.
+
+    In the paper's letters, `size` is D, `blocks` B, `kernel` I, `stride` J, `hidden` H, `heads` L and `query_size` E.
+    The causal form attends to the last `window` frames.
+    """
+
+    def __init__(
+        self,
+        space: FeatureSpace,
+        num_sources: int,
+        size: int = 64,
+        blocks: int = 6,
+        kernel: int = 4,
+        stride: int = 1,
+        hidden: int = 256,
+        heads: int = 4,
+        query_size: int = 4,
+        causal: bool = False,
+        window: int = 100,
+    ) -> None:
+        super().__init__(space, num_sources)
+        require_complex(space)
+        require_positive(size=size, blocks=blocks, query_size=query_size, window=window)
+        self.causal = causal
+        self.level = Level(space, causal)
+        self.embed = GridConv(2, size, causal)
+        self.norm = layer_norm(size, causal)
+        self.blocks = nn.ModuleList()
+        for _ in range(blocks):
+            attention = FrameAttention(size, space.size, heads, query_size, window if causal else None)
+            self.blocks.append(GridBlock(size, kernel, stride, hidden, causal, attention))
+        self.deconv = GridConv(size, 2 * num_sources, causal)
+
+    def forward(self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Separation:
+        level = self.level(frames, lengths, state)[..., None]
+        x = self.norm(self.embed(torch.view_as_real(frames) / level, lengths, state), lengths, state)
+        for block in self.blocks:
+            x = block(x, lengths, state)
+        parts = (self.deconv(x, lengths, state) * level).unflatten(3, (self.num_sources, 2))
+        return Separation(torch.view_as_complex(parts.permute(0, 3, 1, 2, 4).contiguous()))
