@@ -70,15 +70,18 @@ class Heads(nn.Module):
         super().__init__()
         offered = {"estimates": Signal("estimates", rate)}
         self.named: dict[str, Head] = {}
+        #: The heads that add to the loss.
+        self.trained: dict[str, Head] = {}
         for name, config in configs.items():
-            if not str(name).isidentifier() or name in offered or hasattr(self, name):
+            if not str(name).isidentifier() or name in (*offered, "enhanced") or hasattr(self, name):
                 raise ValueError(f"a head cannot be named {name!r}")
             if config.loss == "own" and num_sources > 1:
                 raise ValueError(f"heads.{name}: labels belong to one source, so loss: own needs num_sources: 1")
             self.named[name] = head = Head(name, config, offered)
             self.add_module(name, head)
             offered[name] = head.gives
-        self.trained = {name: head for name, head in self.named.items() if head.config.loss != "none"}
+            if config.loss != "none":
+                self.trained[name] = head
 
     @property
     def fields(self) -> dict[str, str]:
@@ -125,9 +128,18 @@ class Heads(nn.Module):
                     for batch, clean in batches
                 )
 
-    def forward(self, batch: Batch, estimates: Tensor, references: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        """The weighted sum of the heads' losses, and their statistics."""
+    def forward(
+        self, batch: Batch, estimates: Tensor, references: Tensor, rescale: bool = False
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The weighted sum of the heads' losses, and their statistics.
+
+        `rescale` first gives each estimate its reference's level and sign, for when the other losses leave them free.
+        """
         lengths = batch.lengths("mixture")
+        if rescale:
+            sign = torch.where((estimates * references).sum(-1, keepdim=True) < 0, -1, 1)
+            ours, theirs = (signal.square().sum(-1, keepdim=True) for signal in (estimates, references))
+            estimates = estimates * sign * ((theirs + 1e-12) / (ours + 1e-12)).sqrt()
         heard, clean = self._start(estimates, lengths), self._start(references, lengths)
         total, stats = estimates.new_zeros(()), {}
         for name, head in self.trained.items():

@@ -1,0 +1,85 @@
+"""Align transcribed English speech with pocketsphinx, and print its phones as CTM.
+
+    python align.py AUDIO_FOLDER TRANSCRIPTS > phones.ctm
+
+TRANSCRIPTS is a Kaldi `text` file (`id words`) or an LJSpeech `metadata.csv` (`id|words`).
+"""
+
+import argparse
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from pocketsphinx import Decoder
+
+from enhkit.audio import find_audio, read_audio
+
+RATE, FRAME_SECONDS = 16000, 0.01
+SPELLINGS = (
+    "a=AH b=B c=K d=D e=EH f=F g=G h=HH i=IH j=JH k=K l=L m=M n=N o=OW p=P q=K r=R s=S t=T u=AH v=V w=W x=K_S y=IY "
+    "z=Z '= ch=CH sh=SH th=TH ph=F ng=NG ck=K qu=K_W ee=IY ea=IY ie=IY oo=UW ou=AW ai=EY ay=EY au=AO oi=OY er=ER "
+    "ar=AA_R or=AO_R ll=L ss=S tt=T rr=R nn=N mm=M pp=P ff=F 's=Z s$=Z e$= ed$=D es$=Z ly$=L_IY ing=IH_NG"
+)
+SOUNDS = {letters: phones.replace("_", " ") for letters, phones in (pair.split("=") for pair in SPELLINGS.split())}
+
+
+def guess_phones(word: str, decoder: Decoder) -> str:
+    """Say a word that the dictionary lacks as the fewest pieces: known words of four letters or more, and spellings."""
+    best: list[list[str]] = [[]]
+    for end in range(1, len(word) + 1):
+        ways = []
+        for start in range(end):
+            piece = word[start:end]
+            sound = SOUNDS.get(piece + "$" * (end == len(word)), SOUNDS.get(piece))
+            if len(piece) >= 4:
+                sound = decoder.lookup_word(piece)
+            if sound is not None:
+                ways.append([*best[start], sound])
+        best.append(min(ways, key=len))
+    return " ".join(" ".join(best[-1]).split())
+
+
+def align(decoder: Decoder, audio: Path, text: str) -> Iterator[tuple[float, float, str]]:
+    """Each phone's start and duration in seconds. Noises count as silence."""
+    if re.search(r"\d", text):
+        raise ValueError("spell its numbers out")
+    words = re.findall(r"[a-z]+(?:'[a-z]+)*", text.lower().replace("\u2019", "'"))
+    for word in words:
+        if decoder.lookup_word(word) is None:
+            decoder.add_word(word, guess_phones(word, decoder) or "AH", update=False)
+    samples = read_audio(audio, RATE)[0].mean(1)
+    pcm = (samples.clip(-1, 1) * 32767).astype(np.int16).tobytes()
+    for prepare in (lambda: decoder.set_align_text(" ".join(words)), decoder.set_alignment):  # Words, then phones.
+        prepare()
+        decoder.start_utt()
+        decoder.process_raw(pcm, full_utt=True)
+        decoder.end_utt()
+    for phone in decoder.get_alignment().phones():
+        yield phone.start * FRAME_SECONDS, phone.duration * FRAME_SECONDS, phone.name if phone.name.isalpha() else "SIL"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("audio", type=Path)
+    parser.add_argument("transcripts", type=Path)
+    arguments = parser.parse_args()
+    files = {path.stem: path for path in find_audio(arguments.audio)}
+    decoder = Decoder(samprate=RATE, lm=None, bestpath=False, loglevel="FATAL")
+    for line in filter(str.strip, arguments.transcripts.read_text(encoding="utf-8-sig").splitlines()):
+        name, *texts = line.strip().split("|") if "|" in line else line.split(maxsplit=1)
+        try:
+            if name not in files or not texts:
+                raise ValueError("it lacks audio or words")
+            segments = list(align(decoder, files[name], texts[-1]))
+        except (RuntimeError, ValueError) as error:
+            print(f"{name} is left out: {error}", file=sys.stderr)
+            continue
+        print(
+            "\n".join(f"{name} 1 {start:.2f} {seconds:.2f} {phone}" for start, seconds, phone in segments), flush=True
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,149 @@
+"""Reading phone alignments: Kaldi text and archives, CTM, TextGrid and `.lab`."""
+
+import glob
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from enhkit import ConfigError, InputError
+from enhkit_ppg.text import decode, read_bytes, split_rows
+from enhkit_ppg.textgrid import Segment, parse_textgrid
+
+_NAMES = re.compile(r"([^.].*\.(ctm|textgrid|lab|ark|ali)|ali([._-].*)?\.txt)(\.gz)?|ali\.\d+\.gz", re.IGNORECASE)
+_BINARY_ENTRY = re.compile(rb"(\S+) \0B")
+# Kaldi writes each integer of a vector, and the vector's length before them, as its size in bytes and its value.
+_BINARY_INTEGER = np.dtype([("size", "u1"), ("value", "<i4")])
+_HTK_UNIT_SECONDS = 1e-7
+
+
+@dataclass
+class Alignment:
+    """One utterance's `(start, end, label)` segments: in seconds, or with `per_frame` in the labels' own frames.
+
+    If it could not be read, `problem` says why.
+    """
+
+    name: str
+    origin: str
+    segments: Sequence[Segment] = ()
+    per_frame: bool = False
+    problem: str | None = None
+
+
+def find_alignments(source: Path) -> list[Path]:
+    """A file, the alignment files anywhere in a folder, or what a pattern such as `exp/ali.*.txt` matches."""
+    if source.is_dir():
+        files = [path for path in source.rglob("*") if _NAMES.fullmatch(path.name) and path.is_file()]
+    else:
+        files = [source] if source.exists() else list(map(Path, glob.glob(str(source), recursive=True)))
+    if not files:
+        expected = " (ali.*.txt, *.ark, *.ctm, *.TextGrid or *.lab)" if source.is_dir() else ""
+        raise ConfigError(f"there are no alignments at {source}{expected}")
+    return sorted(files)
+
+
+def read_alignments(path: Path, tier: str | None = None) -> Iterator[Alignment]:
+    """The utterances of one file. Its suffix tells the format, and any other suffix means a Kaldi table.
+
+    A damaged table raises `InputError`, after the utterances before the damage.
+    """
+    plain = path.with_suffix("") if path.suffix.lower() == ".gz" else path
+    suffix = plain.suffix.lower()
+    if suffix in (".textgrid", ".lab"):
+        try:
+            text = decode(read_bytes(path), path)
+            yield Alignment(plain.stem, str(path), _lab(text) if suffix == ".lab" else parse_textgrid(text, tier))
+        except ValueError as error:
+            yield Alignment(plain.stem, str(path), problem=str(error))
+        return
+    content = read_bytes(path)
+    if _BINARY_ENTRY.match(content):
+        yield from _kaldi_archive(content, path)
+    else:
+        yield from (_ctm if suffix == ".ctm" else _kaldi_text)(decode(content, path), path)
+
+
+def _runs(runs: Iterator[tuple[str, int]]) -> list[Segment]:
+    segments: list[Segment] = []
+    for label, count in runs:
+        start = segments[-1][1] if segments else 0
+        segments.append((start, start + count, label))
+    return segments
+
+
+def _per_frame(labels: Sequence[str | int]) -> list[Segment]:
+    return _runs((str(label), len(list(run))) for label, run in groupby(labels))
+
+
+def _kaldi_text(text: str, path: Path) -> Iterator[Alignment]:
+    """`id 1 1 5 5 5`, with or without brackets, or `id 1 2 ; 5 3` from `ali-to-phones --write-lengths`."""
+    for number, line in enumerate(text.splitlines(), 1):
+        if not line.strip():
+            continue
+        name, *labels = line.split()
+        labels = labels[1:-1] if labels[:1] == ["["] and labels[-1] == "]" else labels
+        alignment = Alignment(name, f"{path}, line {number}", per_frame=True)
+        if ";" not in labels:
+            alignment.segments = _per_frame(labels)
+        elif re.fullmatch(r"(\S+ \d{1,9} ; )+", " ".join([*labels, "; "])):
+            alignment.segments = _runs(zip(labels[::3], map(int, labels[1::3]), strict=True))
+        else:
+            alignment.problem = "expected 'label frames ; label frames ...'"
+        yield alignment
+
+
+def _kaldi_archive(content: bytes, path: Path) -> Iterator[Alignment]:
+    """Read here because kaldiio unpickles any entry that asks for it."""
+    position, step = 0, _BINARY_INTEGER.itemsize
+    while position < len(content):
+        entry = _BINARY_ENTRY.match(content, position)
+        start = entry.end() + step if entry else 0
+        count = int.from_bytes(content[start - 4 : start], "little")
+        if (
+            not entry
+            or start + count * step > len(content)
+            or set(content[entry.end() : start + count * step : step]) != {4}
+        ):
+            raise InputError(f"{path} is cut short or holds something other than integer vectors (at byte {position})")
+        labels = np.frombuffer(content, _BINARY_INTEGER, count, start)["value"].tolist()
+        yield Alignment(entry[1].decode(errors="replace"), str(path), _per_frame(labels), per_frame=True)
+        position = start + count * step
+
+
+def _ctm(text: str, path: Path) -> Iterator[Alignment]:
+    """`id channel start duration label [confidence]`, in any order."""
+    utterances: dict[str, list[Segment]] = defaultdict(list)
+    problems: dict[str, str] = {}
+    for number, line in enumerate(text.splitlines(), 1):
+        words = line.split()
+        if words and not words[0].startswith((";;", "#")):
+            segments = utterances[words[0]]
+            try:
+                segments.append((float(words[2]), float(words[2]) + float(words[3]), words[4]))
+            except (ValueError, IndexError):
+                found = " ".join(words)[:80]
+                problems.setdefault(words[0], f"line {number} is not 'id channel start duration label': {found!r}")
+    for name, segments in utterances.items():
+        yield Alignment(name, str(path), segments, problem=problems.get(name))
+
+
+def _lab(text: str) -> list[Segment]:
+    """Festival's `end colour label` after a `#` line, or `start end label` in seconds or in HTK's whole 100 ns."""
+    rows = split_rows(text)
+    header = next((index + 1 for index, (_, words) in enumerate(rows) if words == ["#"]), 0)
+    unit = _HTK_UNIT_SECONDS if all("".join(words[:2]).isdecimal() for _, words in rows) else 1
+    segments: list[Segment] = []
+    for number, words in rows[header:]:
+        try:
+            first, second = map(float, words[:2])
+        except ValueError:
+            form = "end colour label" if header else "start end label"
+            raise ValueError(f"line {number} is not '{form}': {' '.join(words)[:80]!r}") from None
+        start, end = (segments[-1][1] if segments else 0, first) if header else (first * unit, second * unit)
+        segments.append((start, end, "".join(words[2:3])))
+    return segments

@@ -1,0 +1,101 @@
+"""`enhkit ppg`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+import enhkit
+from enhkit.audio import AudioReader
+from enhkit.cli import AllowPipes, Device, Inputs, Job, OutputFolder, Overrides, Shard, plan_jobs, run_jobs
+from enhkit_ppg.frame_files import FrameFile, npy_writer, write_archive
+from enhkit_ppg.textgrid import is_foreign
+from enhkit_ppg.views import write_picture, write_textgrid
+
+_PPG, _MFCC, _TEXTGRID, _PICTURE = ".npy", ".mfcc.npy", ".TextGrid", ".png"
+
+
+def ppg(
+    inputs: Inputs,
+    output: OutputFolder,
+    model: Annotated[
+        str, typer.Option("--model", "-m", metavar="M", help="A ppg model, or an enhancement model with a ppg head.")
+    ] = "ppg",
+    mfcc: Annotated[bool, typer.Option("--mfcc", help="Also write MFCCs, as NAME.mfcc.npy.")] = False,
+    textgrid: Annotated[bool, typer.Option("--textgrid", help="Also write phone segments, as NAME.TextGrid.")] = False,
+    picture: Annotated[bool, typer.Option("--picture", help="Also draw the posteriors, as NAME.png.")] = False,
+    ark: Annotated[bool, typer.Option("--ark", help="Also write Kaldi's ppg.ark and ppg.scp (and mfcc.ark).")] = False,
+    overrides: Overrides = None,
+    device: Device = "cpu",
+    shard: Shard = None,
+    allow_pipes: AllowPipes = False,
+) -> None:
+    """Write each recording's phone posteriors as NAME.npy, (frames, classes), and the classes as phones.txt.
+
+    The bundled model gives 40 English phones every 10 ms. Any rate and length will do; channels are averaged.
+    """
+    endings = [_PPG] + [_MFCC] * mfcc + [_TEXTGRID] * textgrid + [_PICTURE] * picture
+    jobs = plan_jobs(inputs, output, endings, shard=shard, allow_pipes=allow_pipes)
+    _check_jobs(jobs, ark)
+    from enhkit_ppg.extractor import Extractor
+
+    extractor = Extractor(enhkit.load(model, overrides or (), device=device).module)
+    phones, space = extractor.phones, extractor.space
+    sizes = {_PPG: len(phones)} | ({_MFCC: extractor.mfcc_encoder().space.size} if mfcc else {})
+    _write_phones(output / "phones.txt", phones)
+    done: dict[str, dict[str, Path]] = {}
+
+    def work(job: Job, reader: AudioReader) -> None:
+        paths, num_samples = dict(zip(endings, job.outputs, strict=True)), 0
+
+        def counted() -> Iterator[np.ndarray]:
+            nonlocal num_samples
+            for block in reader.blocks(space.rate):
+                num_samples += len(block)
+                yield block
+
+        with ExitStack() as stack:
+            writers = [stack.enter_context(npy_writer(paths[ending], size)) for ending, size in sizes.items()]
+            for results in extractor.run(counted(), mfcc):
+                for write, frames in zip(writers, results, strict=True):
+                    write(frames)
+        if textgrid:
+            write_textgrid(paths[_TEXTGRID], FrameFile(job.output), phones, space.frame_rate, num_samples / space.rate)
+        if picture:
+            write_picture(paths[_PICTURE], FrameFile(job.output), phones, space.frame_rate)
+        done[job.key] = paths
+
+    def write_archives() -> None:
+        part = f".{int(shard.split('/')[0])}" if shard else ""
+        for name, ending in {"ppg": _PPG, "mfcc": _MFCC}.items():
+            if ark and done and ending in sizes:
+                write_archive(output / f"{name}{part}.ark", {key: paths[ending] for key, paths in done.items()})
+
+    try:
+        run_jobs(jobs, work)
+    except typer.Exit:  # Some recordings failed; the archives still get the others.
+        write_archives()
+        raise
+    write_archives()
+
+
+def _check_jobs(jobs: Sequence[Job], ark: bool) -> None:
+    for job in jobs:
+        if ark and job.key.split() != [job.key]:
+            raise enhkit.ConfigError(f"a Kaldi id cannot hold spaces, as {job.key!r} does: give ids in a wav.scp")
+        for path in job.outputs:
+            if path.suffix == _TEXTGRID and is_foreign(path):
+                raise enhkit.ConfigError(
+                    f"{path} would be replaced, and it is not from this command; choose another -o"
+                )
+
+
+def _write_phones(path: Path, phones: Sequence[str]) -> None:
+    content = "".join(f"{phone}\n" for phone in phones).encode()
+    if path.exists() and path.read_bytes().split() != content.split():
+        raise enhkit.ConfigError(f"{path} lists other classes than this model's; choose another -o, or delete it")
+    with enhkit.atomic_path(path) as partial:
+        partial.write_bytes(content)

@@ -1,0 +1,60 @@
+"""Praat's TextGrid, in its long and short text forms."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+Segment = tuple[float, float, str]
+
+# Praat reads strings and free-standing numbers and passes over all else, which makes the two forms one.
+_TOKEN = re.compile(r'"((?:[^"]|"")*+)"|![^\r\n]*|\[[^\]\s]{0,20}\]|(?<![^\s=])([-+.]?\d[^\s"!]*)')
+_OWN_START = re.compile(rb'File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = 0\nxmax = \d+\.\d{7}\n')
+
+
+def _tiers(tokens: Iterator[str]) -> dict[str, list[Segment]]:
+    tiers: dict[str, list[Segment]] = {}
+    next(tokens), next(tokens)
+    for _ in range(int(next(tokens))):
+        kind, name, _start, _end, count = [next(tokens) for _ in range(5)]
+        rows = [[next(tokens) for _ in range(3 if kind == "IntervalTier" else 2)] for _ in range(int(count))]
+        if kind == "IntervalTier":
+            name = f"{name} ({len(tiers) + 1})" if name in tiers else name
+            tiers[name] = [(float(start), float(end), text.strip()) for start, end, text in rows]
+    return tiers
+
+
+def parse_textgrid(text: str, tier: str | None = None) -> list[Segment]:
+    """The intervals of the named tier, or else of the only interval tier, or the only one with "phon" in its name."""
+    matches = (match for match in _TOKEN.finditer(text) if match.lastindex)
+    tokens = (match[2] or match[1].replace('""', '"') for match in matches)
+    if not next(tokens, "").startswith("ooTextFile") or next(tokens, "") != "TextGrid":
+        raise ValueError('it is not a TextGrid in text form; in Praat, use "Save as text file"')
+    try:
+        tiers = _tiers(tokens)
+    except StopIteration:
+        raise ValueError("the TextGrid ends before its last interval") from None
+    except ValueError as error:
+        raise ValueError(f"the TextGrid is damaged: {error}") from None
+    chosen = [name for name in tiers if (name == tier if tier else len(tiers) == 1 or "phon" in name.lower())]
+    if len(chosen) != 1:
+        raise ValueError(f"set `tier` to the interval tier that holds the phones; it has: {', '.join(tiers) or 'none'}")
+    return tiers[chosen[0]]
+
+
+def format_textgrid(segments: Iterable[Segment], count: int, seconds: float) -> Iterator[str]:
+    """The long form, piece by piece, with one tier named `phones` of `count` segments."""
+    yield f'File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = 0\nxmax = {seconds:.7f}\ntiers? <exists>\n'
+    yield 'size = 1\nitem []:\n    item [1]:\n        class = "IntervalTier"\n        name = "phones"\n'
+    yield f"        xmin = 0\n        xmax = {seconds:.7f}\n        intervals: size = {count}\n"
+    for number, (start, end, label) in enumerate(segments, 1):
+        quoted = label.replace('"', '""')
+        yield f"        intervals [{number}]:\n            xmin = {start:.7f}\n            xmax = {end:.7f}\n"
+        yield f'            text = "{quoted}"\n'
+
+
+def is_foreign(path: Path) -> bool:
+    """Whether there is a file that `format_textgrid` did not write, or that Praat has saved since."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return not _OWN_START.match(file.read(200))
