@@ -11,6 +11,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from enhkit.export.fourier import MatrixFourier
 from enhkit.export.recurrent import replace_rnns
 from enhkit.export.tidy import tidy
 from enhkit.layers import State
@@ -27,7 +28,9 @@ class _Step(nn.Module):
 
     def forward(self, audio: Tensor, tensors: list[Tensor]) -> list[Tensor]:
         state = State(tensors) if self.model.causal else None
-        return [self.model.separate(audio, None, state), *(state.tensors if state else [])]
+        with MatrixFourier():
+            estimates = self.model.separate(audio, None, state)
+        return [estimates, *(state.tensors if state else [])]
 
 
 @contextmanager

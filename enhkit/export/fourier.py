@@ -1,0 +1,72 @@
+"""Real Fourier transforms as two small matrix products (Cooley and Tukey, 1965).
+
+ONNX's own DFT is several times slower, is inexact unless the size is a power of two, and few runtimes can invert it.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+
+def _factors(size: int) -> tuple[Tensor, Tensor, Tensor]:
+    """For samples laid out as `(rows, columns)`: the transform down the rows, the twiddles, and the one along them.
+
+    Each complex product is kept as its four real terms, which the second matrix adds up.
+    """
+    rows = max(count for count in range(1, math.isqrt(size) + 1) if size % count == 0)
+    columns = size // rows
+
+    def roots(first: int, second: int, period: int) -> np.ndarray:
+        return np.exp(-2j * np.pi / period * np.outer(np.arange(first), np.arange(second)))
+
+    down, twiddles = roots(rows, rows, rows), roots(rows, columns, size)
+    along = roots(columns, size // 2 // rows + 1, columns)
+    matrices = (
+        np.stack([down.real, down.real, down.imag, down.imag], 1).reshape(4 * rows, rows),
+        np.stack([twiddles.real, twiddles.imag] * 2, 1).reshape(4 * rows, columns),
+        np.concatenate([along, 1j * along, 1j * along, -along]).view(np.float64),
+    )
+    first, second, third = (torch.from_numpy(matrix.astype(np.float32)) for matrix in matrices)
+    return first, second, third
+
+
+def rfft(x: Tensor) -> Tensor:
+    """`torch.fft.rfft` over the last axis."""
+    size = x.shape[-1]
+    down, twiddles, along = _factors(size)
+    rows, columns = down.shape[1], twiddles.shape[1]
+    terms = (down @ x.reshape(-1, rows, columns)) * twiddles
+    bins = (terms.reshape(-1, 4 * columns) @ along).reshape(-1, rows, along.shape[1] // 2, 2)
+    bins = bins.transpose(1, 2).flatten(1)[:, : 2 * (size // 2 + 1)]
+    return torch.view_as_complex(bins.reshape(*x.shape[:-1], size // 2 + 1, 2))
+
+
+def irfft(spectra: Tensor, size: int) -> Tensor:
+    """`torch.fft.irfft` over the last axis: the transpose of `rfft`, with each bin counted for its mirror image too."""
+    down, twiddles, along = _factors(size)
+    rows, columns = down.shape[1], twiddles.shape[1]
+    weights = np.repeat([1 if 2 * index in (0, size) else 2 for index in range(size // 2 + 1)], 2) / size
+    bins = torch.view_as_real(spectra).reshape(-1, len(weights)) * torch.from_numpy(weights.astype(np.float32))
+    bins = F.pad(bins, (0, rows * along.shape[1] - len(weights))).reshape(-1, along.shape[1] // 2, rows, 2)
+    terms = (bins.transpose(1, 2).reshape(-1, along.shape[1]) @ along.T).reshape(-1, 4 * rows, columns)
+    return (down.T @ (terms * twiddles)).reshape(*spectra.shape[:-1], size)
+
+
+class MatrixFourier(TorchFunctionMode):
+    """Inside this context, plain calls of `torch.fft.rfft` and `irfft` use the functions above."""
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if function in (torch.fft.rfft, torch.fft.irfft) and not kwargs and isinstance(args[0].shape[-1], int):
+            if function is torch.fft.rfft and len(args) == 1 and args[0].dtype == torch.float32:
+                return rfft(*args)
+            if function is torch.fft.irfft and len(args) == 2 and args[0].dtype == torch.complex64:
+                return irfft(*args) if args[0].shape[-1] == args[1] // 2 + 1 else function(*args)
+        return function(*args, **(kwargs or {}))
