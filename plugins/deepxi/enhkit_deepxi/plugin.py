@@ -1,6 +1,16 @@
+"""The parts that this plugin adds to enhkit."""
+
 import enhkit
+
+_PARTS = [
+    ("separator", "deepxi", ".resnet:ResNet", "DeepXi a priori SNR estimator: ResNet"),
+    ("separator", "deepxi-resblstm", ".reslstm:ResBlstm", "DeepXi with residual BLSTMs, the original"),
+    ("separator", "deepxi-reslstm", ".reslstm:ResLstm", "DeepXi with residual LSTMs"),
+    ("separator", "deepxi-mhanet", ".mhanet:MhaNet", "DeepXi with causal Transformer blocks"),
+    ("dataset", "deepxi", ".utterances:Utterances", "Whole utterances in noise at whole-number SNRs, as DeepXi mixes"),
+]
 
 
 @enhkit.hookimpl
 def enhkit_records() -> list[enhkit.Record]:
-    return []
+    return [enhkit.Record(kind, name, f"enhkit_deepxi{target}", summary) for kind, name, target, summary in _PARTS]

@@ -1,0 +1,45 @@
+# The bundled `deepxi` model: a causal ResNet of fewer and wider blocks, whose input ignores level.
+model:
+  encoder: {name: stft, window: 512, hop: 256, shape: symmetric_hamming}
+  separator: {name: deepxi, features: relative, depth: 15, bottleneck: 128}
+
+data:
+  train:
+    name: mixing
+    speech: corpus/speech/train
+    noise: corpus/noise/train
+    rir: corpus/rir/train
+    reverb: 0.15
+    snr_db: [-5, 20]
+    residual_db: -30  # Floors ξ, so that the network spends nothing on telling -40 dB from -80.
+    augment:
+      speed: [0.85, 1.18]
+      speech_eq_db: 7
+      noise_speed: [0.5, 1.6]
+      noise_eq_db: 12
+      second_noise: 0.5
+      babble: 0.2
+      hiss: 0.15
+      hum: 0.04
+      clicks: 0.03
+      rumble: 0.4
+      narrow_band: 0.06
+      pauses: 0.4
+      dropouts: 0.02
+      high_snr: 0.15
+      no_noise: 0.01
+      no_speech: 0.01
+  valid:
+    name: mixing
+    speech: corpus/speech/dev
+    noise: corpus/noise/dev
+    snr_db: [0, 20]
+    residual_db: -30
+    count: 256
+    augment: {babble: 0.2, hiss: 0.1, rumble: 0.4, pauses: 0.4}
+  batch_size: 64
+  workers: 2
+
+optimizer: {name: muon, lr: 2e-3, weight_decay: 0.05}
+schedule: {name: linear, warmup_steps: 100, hold: 0.3}
+trainer: {max_minutes: 18, validate_every: 2000, precision: bf16, average: 0.998}

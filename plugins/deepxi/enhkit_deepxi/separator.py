@@ -1,0 +1,51 @@
+"""What the four networks share: everything before and after their hidden layers."""
+
+from abc import abstractmethod
+
+from torch import Tensor, nn
+
+from enhkit import FeatureSpace, Output, Separation, Separator, State
+from enhkit.dsp import apply_masks
+from enhkit_deepxi.features import FeatureName, Magnitudes, RelativeLevels
+from enhkit_deepxi.gains import GainName
+from enhkit_deepxi.tables import Gain
+from enhkit_deepxi.target import MappedSnr
+
+
+class DeepXi(Separator):
+    """Features, a network of `hidden_size` outputs, logits of the mapped ξ, and a gain.
+
+    The extras are `logits`, `xi_db` and `mask`, which is the gain.
+    """
+
+    def __init__(
+        self, space: FeatureSpace, num_sources: int, gain: GainName, features: FeatureName, hidden_size: int
+    ) -> None:
+        super().__init__(space, num_sources)
+        if not space.complex:
+            raise ValueError("DeepXi estimates the SNR of complex spectra: use the stft encoder")
+        self.features = Magnitudes(space) if features == "magnitude" else RelativeLevels(space)
+        self.last = nn.Linear(hidden_size, num_sources * space.size)
+        self.gain = Gain(gain)
+        self.targets["mapped_snr"] = MappedSnr(space.size)
+        self.outputs = {"logits": Output(complex=False), "mask": Output(bounds=(0.0, 1.0), complex=False)}
+        self.default_loss = [{"output": "logits", "target": "mapped_snr", "criterion": "bce"}]
+
+    @abstractmethod
+    def hidden(self, features: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
+        """`(B, T, self.features.size)` to `(B, T, hidden_size)`."""
+
+    def forward(self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Separation:
+        target = self.targets["mapped_snr"]
+        assert isinstance(target, MappedSnr)
+        logits = self.last(self.hidden(self.features(frames, state), lengths, state)).to(self.last.weight.dtype)
+        logits = logits.unflatten(-1, (self.num_sources, -1)).transpose(1, 2)
+        xi_db = target.to_db(logits)
+        mask = self.gain(xi_db)
+        return Separation(apply_masks(frames, mask), {"logits": logits, "xi_db": xi_db, "mask": mask})
+
+
+def require_positive(**sizes: int) -> None:
+    for name, size in sizes.items():
+        if size < 1:
+            raise ValueError(f"{name} must be at least 1, not {size}")

@@ -1,0 +1,51 @@
+"""Special functions as tables: torch has no exponential integral, and ONNX no Bessel function or inverse CDF either."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from enhkit_deepxi.gains import GainName, gain
+
+
+class Table(nn.Module):
+    """A smooth NumPy `function`, interpolated from -`limit` to `limit` and constant outside. It is differentiable."""
+
+    values: Tensor
+    slopes: Tensor
+
+    def __init__(self, function: Callable[[np.ndarray], np.ndarray], limit: int, points_per_unit: int) -> None:
+        super().__init__()
+        self.points_per_unit, self.middle = points_per_unit, limit * points_per_unit
+        values = function(np.arange(-self.middle, self.middle + 2) / points_per_unit)
+        self.register_buffer("values", torch.tensor(values[:-1], dtype=torch.float32), persistent=False)
+        self.register_buffer("slopes", torch.tensor(np.diff(values), dtype=torch.float32), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        position = (x * self.points_per_unit).clamp(-self.middle, self.middle)
+        below = position.detach().floor()
+        index = (below.long() + self.middle).clamp(0, 2 * self.middle)  # NaN must give NaN, not a bad index.
+        return self.values[index] + (position - below) * self.slopes[index]
+
+
+class Gain(nn.Module):
+    """ξ in dB to the gain `name`."""
+
+    def __init__(self, name: GainName) -> None:
+        super().__init__()
+        self.name = name
+        # The MMSE gains fall as √ξ. Their ratio to `srwf` is flat at both ends, so its table needs no more range.
+        self.ratio = Table(self._ratio, 80, 64) if name.startswith("mmse") else None
+
+    def _ratio(self, xi_db: np.ndarray) -> np.ndarray:
+        xi = 10 ** (xi_db / 10)
+        return gain(self.name, xi) / gain("srwf", xi)
+
+    def forward(self, xi_db: Tensor) -> Tensor:
+        if self.name == "ibm":
+            return (xi_db > 0).to(xi_db.dtype)
+        wiener = 1 / (1 + torch.exp(xi_db.clamp(min=-150) * (-np.log(10) / 10)))
+        if self.name == "wf":
+            return wiener
+        return wiener.sqrt() if self.ratio is None else wiener.sqrt() * self.ratio(xi_db)
