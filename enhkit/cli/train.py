@@ -1,10 +1,6 @@
 """`enhkit train`."""
 
 import json
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -12,25 +8,6 @@ import typer
 
 from enhkit.config import apply_overrides, read_config
 from enhkit.errors import ConfigError
-
-
-@contextmanager
-def _deferred_interrupts() -> Iterator[Callable[[], bool]]:
-    """Note the first Ctrl-C or SIGTERM so that the run can save; a second Ctrl-C acts at once."""
-    noted = threading.Event()
-    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-
-    def note(number: int, frame: object) -> None:
-        noted.set()
-        signal.signal(signal.SIGINT, before[signal.SIGINT])
-
-    for number in before:
-        signal.signal(number, note)
-    try:
-        yield noted.is_set
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def train(
@@ -60,5 +37,4 @@ def train(
     if validate is not None:
         print(json.dumps(training.validate(settings, validate)))
     elif output is not None:
-        with _deferred_interrupts() as interrupted:
-            training.train(settings, output, interrupted)
+        training.train(settings, output, catch_signals=True)

@@ -4,8 +4,7 @@ Item `n` of a run depends on the seed and on `n` alone. Resuming therefore needs
 and workers, ranks and accumulation change who loads an item but never what it is.
 """
 
-import signal
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import count
 
 import numpy as np
@@ -13,6 +12,7 @@ import torch
 
 from enhkit.errors import EnhkitError, InputError
 from enhkit.interfaces import Batch, Dataset
+from enhkit.training.interrupts import outlast_signals
 from enhkit.training.splits import Split
 
 #: For each item of a batch, its index in the dataset and the seed of its random generator.
@@ -20,6 +20,7 @@ Order = list[tuple[int, tuple[int, ...]]]
 
 _TRAINING, _VALIDATION, _SHUFFLE = 1, 2, 3
 SIZE_JITTER = 0.1
+MAX_STAND_INS = 20
 
 
 class TrainingPlan:
@@ -56,46 +57,68 @@ class TrainingPlan:
             yield from (order[part::parts] for part in range(rank, parts, ranks))
 
 
-def validation_orders(split: Split, batch_size: int) -> list[Order]:
-    """Every item once, the longest first. No run's seed changes them, so that runs can be compared."""
-    indices = split.indices if split.sizes is None else split.indices[np.argsort(-split.sizes, kind="stable")]
-    items: Order = [(index, (_VALIDATION, index)) for index in indices.tolist()]
+def cut(items: Order, batch_size: int) -> list[Order]:
     return [items[start : start + batch_size] for start in range(0, len(items), batch_size)]
 
 
+def validation_orders(split: Split, batch_size: int) -> list[Order]:
+    """Every item once, the longest first. No run's seed changes them, so that runs can be compared."""
+    indices = split.indices if split.sizes is None else split.indices[np.argsort(-split.sizes, kind="stable")]
+    return cut([(index, (_VALIDATION, index)) for index in indices.tolist()], batch_size)
+
+
 class _Collator(torch.utils.data.Dataset):
-    def __init__(self, dataset: Dataset) -> None:
-        self.dataset = dataset
+    """Gives a batch and the faults of unreadable items, for which the first readable one of some others stands in."""
 
-    def __getitem__(self, order: Order) -> Batch | EnhkitError:
+    def __init__(self, split: Split, stand_ins: int) -> None:
+        self.split, self.stand_ins = split, stand_ins
+
+    def __getitem__(self, order: Order) -> tuple[Batch | EnhkitError, list[str]]:
+        faults: list[str] = []
         try:
-            items = [self.dataset.item(index, np.random.default_rng(seed)) for index, seed in order]
-        except EnhkitError as error:
-            return error  # Raised in a worker, it would arrive with a traceback pasted into its message.
-        except OSError as error:
-            return InputError(str(error))
-        return Batch.collate(items, [self.dataset.item_id(index) for index, _ in order])
+            items, ids = zip(*(self._item(index, seed, faults) for index, seed in order), strict=True)
+        except EnhkitError as error:  # Raised in a worker, it would arrive with a traceback pasted into its message.
+            return error, []
+        return Batch.collate(items, ids), faults
+
+    def _item(self, index: int, seed: tuple[int, ...], faults: list[str]) -> tuple[dict[str, np.ndarray], str]:
+        dataset, rng = self.split.dataset, np.random.default_rng(seed)
+        for _ in range(1 + self.stand_ins):
+            try:
+                return dataset.item(index, rng), dataset.item_id(index)
+            except (InputError, OSError) as error:
+                faults.append(str(error))
+                index = int(rng.choice(self.split.indices))
+        raise InputError(faults[-1])
 
 
-def _leave_interrupts_to_parent(worker: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def load(
+    split: Split,
+    orders: Iterable[Order],
+    workers: int = 0,
+    pin: bool = False,
+    on_fault: Callable[[str], object] | None = None,
+) -> Generator[Batch, None, None]:
+    """The batches on the CPU, unfinished. The workers live as long as the iterator.
 
-
-def load(dataset: Dataset, orders: Iterable[Order], workers: int = 0, pin: bool = False) -> Iterator[Batch]:
-    """The batches on the CPU, unfinished. The workers live as long as the iterator."""
+    With `on_fault`, an item that cannot be read is reported there and replaced; without it, that is an `InputError`.
+    """
     loader = torch.utils.data.DataLoader(
-        _Collator(dataset),
+        _Collator(split, MAX_STAND_INS if on_fault else 0),
         batch_size=None,
         sampler=orders,
         num_workers=workers,
         pin_memory=pin,
         prefetch_factor=4 if workers else None,
-        worker_init_fn=_leave_interrupts_to_parent,
+        worker_init_fn=outlast_signals,
         generator=torch.Generator(),  # Or starting the loader would draw from the model's random numbers.
     )
-    for batch in loader:
+    for batch, faults in loader:
         if isinstance(batch, EnhkitError):
             raise batch
+        for fault in faults:
+            assert on_fault is not None
+            on_fault(fault)
         yield batch
 
 

@@ -28,16 +28,23 @@ class Experiment:
         self.log, self.board = self.folder / "train.log", self.folder / "tensorboard"
         if self.folder.is_file():
             raise ConfigError(f"{self.folder} is a file; a run needs a folder")
+        self._found = self._stamp()
+
+    def _stamp(self) -> int | None:
+        return self.checkpoint.stat().st_mtime_ns if self.checkpoint.exists() else None
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other runs out, and clear away what a killed one was writing."""
         self.folder.mkdir(parents=True, exist_ok=True)
+        busy = ConfigError(f"another run is training in {self.folder}: stop it, or choose another folder")
         try:
             held = filelock.FileLock(self.folder / ".lock").acquire(timeout=LOCK_SECONDS)
         except filelock.Timeout:
-            raise ConfigError(f"another run is training in {self.folder}: stop it, or choose another folder") from None
+            raise busy from None
         with held:
+            if self._stamp() != self._found:
+                raise busy
             for folder in (self.folder, self.best, self.last):
                 for partial in folder.glob(".*.partial"):
                     partial.unlink()

@@ -21,7 +21,7 @@ def in_words(stats: Mapping[str, float]) -> str:
 
 
 class Reporter:
-    """Says nothing: the reporter of every rank but the first."""
+    """The reporter of every rank but the first: it keeps quiet, except about what only its own rank knows."""
 
     def __enter__(self) -> Self:
         return self
@@ -29,6 +29,9 @@ class Reporter:
     def __exit__(self, *error: object) -> None: ...
 
     def say(self, line: str) -> None: ...
+
+    def warn(self, line: str) -> None:
+        print(f"warning: {line}", file=sys.stderr, flush=True)
 
     def advance(self, step: int, spent: float, loss: float) -> None: ...
 
@@ -64,6 +67,9 @@ class LeadReporter(Reporter):
             self.bar.console.print(line)
         elif aloud:
             print(line, file=sys.stderr, flush=True)
+
+    def warn(self, line: str) -> None:
+        self.say(f"warning: {line}")
 
     def advance(self, step: int, spent: float, loss: float) -> None:
         if self.bar.live.is_started:

@@ -2,12 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing
 from copy import deepcopy
 from dataclasses import asdict
+from functools import cache
 from itertools import islice
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import torch
@@ -17,10 +19,11 @@ from enhkit.errors import ConfigError, EnhkitError
 from enhkit.interfaces import Batch, Step
 from enhkit.models.folder import save_model
 from enhkit.registry.catalog import hint
-from enhkit.training.batches import TrainingPlan, finish, load
+from enhkit.training.batches import Order, TrainingPlan, cut, finish, load
 from enhkit.training.cluster import gather, launch, make_fabric, random_state, seeded, set_random_state
 from enhkit.training.config import TrainingConfig
 from enhkit.training.experiment import Experiment
+from enhkit.training.interrupts import deferred
 from enhkit.training.learner import Learner, Outcome
 from enhkit.training.meter import Meter, Pace
 from enhkit.training.optimizers import lr_factor
@@ -31,17 +34,17 @@ from enhkit.training.start import starting_model
 from enhkit.training.validation import Validator, trying
 
 MAX_SKIPPED_IN_A_ROW = 10
-CALIBRATION_STEPS = 4
+CALIBRATION_STEPS, MAX_CALIBRATION_ITEMS = 4, 256
 
 
-def train(config: Mapping[str, Any], folder: str | Path, interrupted: Callable[[], bool] = lambda: False) -> Path:
+def train(config: Mapping[str, Any], folder: str | Path, catch_signals: bool = False) -> Path:
     """Train, or resume the run in `folder`, and return the folder of the best model.
 
-    Once `interrupted()` is true, the step under way is finished and saved, and `KeyboardInterrupt` is raised.
+    With `catch_signals`, Ctrl-C or SIGTERM lets the step under way finish, saves, and raises `KeyboardInterrupt`.
     """
-    trainer = Trainer(TrainingConfig.parse(config), Experiment(folder), interrupted)
+    trainer = Trainer(TrainingConfig.parse(config), Experiment(folder))
     try:
-        trainer.run()
+        trainer.run(catch_signals)
     except torch.OutOfMemoryError as error:
         raise EnhkitError(
             "the device is out of memory. Raise trainer.accumulate, which takes the same batch in parts, "
@@ -53,9 +56,9 @@ def train(config: Mapping[str, Any], folder: str | Path, interrupted: Callable[[
 class Trainer:
     """The constructor checks all that it can before other ranks are started or anything is written."""
 
-    def __init__(self, config: TrainingConfig, experiment: Experiment, interrupted: Callable[[], bool]) -> None:
+    def __init__(self, config: TrainingConfig, experiment: Experiment) -> None:
         self.began = time.monotonic()
-        self.config, self.experiment, self.interrupted = config, experiment, interrupted
+        self.config, self.experiment, self.interrupted = config, experiment, Event()
         self.fabric, self.ranks = make_fabric(config.trainer)
         self.parts = self.ranks * config.trainer.accumulate
         if config.data.batch_size < self.parts:
@@ -77,7 +80,7 @@ class Trainer:
         self.meter = Meter(self.ranks)
         self.skipped_in_a_row = 0
 
-    def run(self) -> None:
+    def run(self, catch_signals: bool) -> None:
         launch(self.fabric)
         self.device, self.rank = self.fabric.device, self.fabric.global_rank
         with ExitStack() as stack:
@@ -92,26 +95,35 @@ class Trainer:
             if self.saved is None:
                 self._save()
             self.saved = None
+            if catch_signals:
+                stack.enter_context(deferred(self.interrupted))
             if not self.budget.reason_to_stop(self.progress):
-                self._loop()
+                orders = self.plan.orders(self.progress.step, self.parts, self.rank, self.ranks)
+                warn = cache(lambda fault: self.reporter.warn(f"{fault}; other items take its place"))
+                loader = load(self.training, orders, self.config.data.workers, self.device.type == "cuda", warn)
+                self._loop(stack.enter_context(closing(loader)))
             if not self.progress.is_validated:
                 self._validate()
             self._conclude()
         self.fabric.barrier()
 
-    def _unshared_batches(self) -> Iterator[Batch]:
-        """The run's batches from its first step on, the same on every rank."""
-        dataset = self.training.dataset
-        return (finish(dataset, batch, self.device) for batch in load(dataset, self.plan.orders(0, self.parts)))
+    def _batches(self, orders: Iterable[Order]) -> Iterator[Batch]:
+        batches = load(self.training, orders, on_fault=lambda fault: None)  # The loop reports the same faults.
+        return (finish(self.training.dataset, batch, self.device) for batch in batches)
+
+    def _calibration_batches(self) -> list[Batch]:
+        """The run's first items, the same on every rank, in batches that fit the device."""
+        items = [item for step in range(CALIBRATION_STEPS) for item in self.plan.order(step)][:MAX_CALIBRATION_ITEMS]
+        return list(self._batches(cut(items, self.config.data.batch_size // self.parts)))
 
     def _set_up(self) -> None:
         self.model.to(self.device).eval()
         self.validator = Validator(self.valid, self.config, self.device, self.rank, self.ranks)
         with seeded(self.config.seed, self.device), trying("the training data"):
             if self.saved is None and self.start.needs_preparing:
-                self.model.prepare(self._unshared_batches())
+                self.model.prepare(self._batches(self.plan.orders(0, parts=1)))
                 self.model.load_state_dict(self.start.inherited, strict=False)
-            self.calibration = list(islice(self._unshared_batches(), CALIBRATION_STEPS * self.parts))
+            self.calibration = self._calibration_batches()
             with torch.no_grad():
                 self.model(self.calibration[0])
         names, monitor = self.validator.rehearse(self.model), self.config.trainer.monitor
@@ -151,11 +163,9 @@ class Trainer:
         )
         self.reporter.say(f"best {monitor} {best[monitor]:.5g}, at step {progress.best_step}: {self.experiment.best}")
 
-    def _loop(self) -> None:
+    def _loop(self, loader: Iterator[Batch]) -> None:
         progress, settings, dataset = self.progress, self.config.trainer, self.training.dataset
         every = self.plan.steps_per_epoch if settings.validate_every == "epoch" else settings.validate_every
-        orders = self.plan.orders(progress.step, self.parts, self.rank, self.ranks)
-        loader = load(dataset, orders, self.config.data.workers, pin=self.device.type == "cuda")
         pace = Pace(self.config.data.batch_size)
 
         def fetch() -> list[Batch]:
@@ -170,7 +180,7 @@ class Trainer:
             batches, lr = upcoming, self._lr()
             steps = self.learner.backward(batches)
             upcoming = fetch()  # While the device is still busy with the backward pass.
-            outcome = self.learner.settle(steps, time.monotonic() - self.began, self.interrupted())
+            outcome = self.learner.settle(steps, time.monotonic() - self.began, self.interrupted.is_set())
             self._count(outcome, steps, batches)
             self.learner.update(outcome, progress.step, lr)
             pace.steps += 1

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from enhkit.errors import ConfigError, EnhkitError
+from enhkit.errors import ConfigError, EnhkitError, InputError
 from enhkit.interfaces import Audio, Batch, Model, Picture
 from enhkit.models.folder import load_model
 from enhkit.training.batches import finish, load, validation_orders
@@ -39,32 +39,33 @@ class Validator:
     def __init__(
         self, split: Split, config: TrainingConfig, device: torch.device, rank: int = 0, ranks: int = 1
     ) -> None:
-        self.dataset, self.device, self.ranks, self.workers = split.dataset, device, ranks, config.data.workers
+        self.split, self.dataset, self.device, self.ranks = split, split.dataset, device, ranks
         size = config.data.valid_batch_size or -(-config.data.batch_size // (ranks * config.trainer.accumulate))
         orders = validation_orders(split, size)
         self.orders = orders[rank::ranks]
-        self.kept: list[Batch] | None = None
-        self.sample = next(load(self.dataset, [orders[len(orders) // 2][:2]]))
+        self.workers = config.data.workers if len(self.orders) > 1 else 0
+        try:
+            self.sample = next(load(split, [orders[len(orders) // 2][:2]]))
+            self.kept = self._read_through()
+        except InputError as error:
+            raise ConfigError(f"a validation item cannot be used: {error}") from error
 
-    def _batches(self) -> Iterator[Batch]:
-        if self.kept is not None:
-            yield from self.kept
-            return
+    def _read_through(self) -> list[Batch] | None:
+        """Read every item now, so that a damaged one shows before training does. Keep them if they are few."""
         kept, size = [], 0
-        for batch in load(self.dataset, self.orders, min(self.workers, max(0, len(self.orders) - 1))):
+        for batch in load(self.split, self.orders, self.workers):
             size += sum(batch[name].nbytes for name in batch)
             if size <= KEPT_BYTES:  # Cloned, because a worker's tensors each hold shared memory and an open file.
                 lengths = {name: sizes.clone() for name in batch if (sizes := batch.lengths(name)) is not None}
                 kept.append(Batch({name: batch[name].clone() for name in batch}, lengths, batch.ids))
-            yield batch
-        self.kept = kept if size <= KEPT_BYTES else None
+        return kept if size <= KEPT_BYTES else None
 
     @torch.no_grad()
     def measure(self, model: Model) -> dict[str, float]:
         """In full precision, as the saved model will run."""
         meter = Meter(self.ranks)
         with seeded(0, self.device):
-            for batch in self._batches():
+            for batch in load(self.split, self.orders, self.workers) if self.kept is None else self.kept:
                 meter.add(model(finish(self.dataset, batch, self.device)))
         return meter.means()
 

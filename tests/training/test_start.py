@@ -1,0 +1,50 @@
+import pytest
+import torch
+from torch.testing import assert_close
+
+import enhkit
+from enhkit.config import to_plain
+from enhkit.training.start import starting_model
+
+SMALL = {"name": "rnn", "hidden": 8, "layers": 1}
+L1 = [{"output": "magnitude", "criterion": "l1"}]
+
+
+def saved(folder, **config):
+    enhkit.save_model(enhkit.build_model({"separator": SMALL, **config}), folder)
+    return str(folder)
+
+
+@pytest.mark.parametrize(
+    ("stored", "changes", "term"),
+    [
+        ({"mask_type": "irm"}, None, "mask_mse"),
+        ({"mask_type": "irm"}, {"loss": L1}, "magnitude_l1"),
+        ({"mask_type": "irm"}, {"loss_type": "spectrum", "separator": "rnn"}, "spectrum_mse"),
+        ({"loss": L1}, {"loss_type": "si_snr", "separator": {"dropout": 0.0}}, "waveform_si_snr"),
+    ],
+)
+def test_init_keeps_the_weights_under_another_loss(tmp_path, stored, changes, term):
+    start = starting_model(changes, saved(tmp_path, **stored))
+    assert_close(start.model.state_dict(), enhkit.load_model(tmp_path).state_dict())
+    assert [built.name for built in start.model.objective.terms] == [term] and not start.needs_preparing
+
+
+def test_heads_are_added_kept_and_replaced(tmp_path):
+    head, other = saved(tmp_path / "head"), saved(tmp_path / "other")
+    start = starting_model({"heads": {"first": {"init": head}}}, saved(tmp_path / "plain"))
+    assert start.fresh and all(name.startswith("heads.first.") for name in start.fresh)
+    enhkit.save_model(start.model, tmp_path / "headed")
+
+    start = starting_model({"heads": {"second": {"init": other}}}, str(tmp_path / "headed"))
+    start.model.prepare([enhkit.Batch({"mixture": torch.zeros(1, 9), "references": torch.zeros(1, 1, 9)})])
+    assert list(to_plain(start.model.config)["heads"]) == ["first", "second"]
+    assert_close(start.model.heads.first.model.state_dict(), enhkit.load_model(head).state_dict())
+
+    start = starting_model({"heads": {"first": {"init": other}}}, str(tmp_path / "headed"))
+    assert_close(start.model.heads.first.model.state_dict(), enhkit.load_model(other).state_dict())
+
+
+def test_other_sizes_are_refused(tmp_path):
+    with pytest.raises(enhkit.ConfigError, match=r"do not fit the model section: separator\S+ is \(32, 257\) there"):
+        starting_model({"separator": {"hidden": 9}}, saved(tmp_path))
