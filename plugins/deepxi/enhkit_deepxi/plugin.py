@@ -3,6 +3,8 @@
 import enhkit
 
 _PARTS = [
+    ("bundled", "deepxi", ":bundled/deepxi", "Removes noise by estimating the a priori SNR; causal, 32 ms"),
+    ("command", "deepxi", ".command:deepxi", "Estimate the a priori SNR and apply a classical gain"),
     ("separator", "deepxi", ".resnet:ResNet", "DeepXi a priori SNR estimator: ResNet"),
     ("separator", "deepxi-resblstm", ".reslstm:ResBlstm", "DeepXi with residual BLSTMs, the original"),
     ("separator", "deepxi-reslstm", ".reslstm:ResLstm", "DeepXi with residual LSTMs"),

@@ -79,8 +79,10 @@ class ResLstm(DeepXi):
             y = after(y.unflatten(-1, (2, -1)).sum(-2) if self.sum_directions else y)
             if self.residual == "concat":
                 x = torch.cat([x, y], -1)
+            elif self.residual == "sum":
+                x = x + y
             else:
-                x = x + y if self.residual else y
+                x = y
         return x
 
 

@@ -1,6 +1,7 @@
 """What the four networks share: everything before and after their hidden layers."""
 
 from abc import abstractmethod
+from typing import cast
 
 from torch import Tensor, nn
 
@@ -31,16 +32,18 @@ class DeepXi(Separator):
         self.outputs = {"logits": Output(complex=False), "mask": Output(bounds=(0.0, 1.0), complex=False)}
         self.default_loss = [{"output": "logits", "target": "mapped_snr", "criterion": "bce"}]
 
+    @property
+    def target(self) -> MappedSnr:
+        return cast(MappedSnr, self.targets["mapped_snr"])
+
     @abstractmethod
     def hidden(self, features: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         """`(B, T, self.features.size)` to `(B, T, hidden_size)`."""
 
     def forward(self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Separation:
-        target = self.targets["mapped_snr"]
-        assert isinstance(target, MappedSnr)
         logits = self.last(self.hidden(self.features(frames, state), lengths, state)).to(self.last.weight.dtype)
         logits = logits.unflatten(-1, (self.num_sources, -1)).transpose(1, 2)
-        xi_db = target.to_db(logits)
+        xi_db = self.target.to_db(logits)
         mask = self.gain(xi_db)
         return Separation(apply_masks(frames, mask), {"logits": logits, "xi_db": xi_db, "mask": mask})
 

@@ -1,12 +1,13 @@
 """Special functions as tables: torch has no exponential integral, and ONNX no Bessel function or inverse CDF either."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from enhkit_deepxi.gains import GainName, gain
+from enhkit_deepxi.gains import LIMIT_DB, GainName, gain
 
 
 class Table(nn.Module):
@@ -45,7 +46,7 @@ class Gain(nn.Module):
     def forward(self, xi_db: Tensor) -> Tensor:
         if self.name == "ibm":
             return (xi_db > 0).to(xi_db.dtype)
-        wiener = 1 / (1 + torch.exp(xi_db.clamp(min=-150) * (-np.log(10) / 10)))
+        wiener = 1 / (1 + torch.exp(-xi_db.clamp(min=-LIMIT_DB) * (math.log(10) / 10)))
         if self.name == "wf":
             return wiener
         return wiener.sqrt() if self.ratio is None else wiener.sqrt() * self.ratio(xi_db)

@@ -42,7 +42,9 @@ class MappedSnr(Target):
 
     def forward(self, scene: Scene) -> Tensor:
         speech, noise = power(scene.signals), power(scene.mixture - scene.signals)
-        xi_db = 10 * (speech.log10() - noise.clamp(min=SILENCE).log10())
+        return self.from_db(10 * (speech.log10() - noise.clamp(min=SILENCE).log10()))
+
+    def from_db(self, xi_db: Tensor) -> Tensor:
         return torch.special.ndtr((xi_db - self.mean) / self.deviation)
 
     def to_db(self, logits: Tensor) -> Tensor:
