@@ -1,0 +1,49 @@
+"""The peers of `denoisers.py` as commands, each used as its own documentation shows: `PEER IN OUT [CHECKOUT]`."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+
+
+def gtcrn(audio: np.ndarray, rate: int, checkout: str) -> np.ndarray:
+    import torch
+
+    sys.path.insert(0, checkout)
+    from gtcrn import GTCRN
+
+    network = GTCRN().eval()
+    weights = torch.load(Path(checkout, "checkpoints/model_trained_on_dns3.tar"), "cpu", weights_only=True)
+    network.load_state_dict(weights["model"])
+    window = torch.hann_window(512).sqrt()
+    with torch.no_grad():
+        frames = torch.stft(torch.from_numpy(audio), 512, 256, window=window, return_complex=True)
+        estimate = network(torch.view_as_real(frames)[None])[0].contiguous()
+        return torch.istft(torch.view_as_complex(estimate), 512, 256, window=window).numpy()
+
+
+def rnnoise(audio: np.ndarray, rate: int) -> np.ndarray:
+    from pyrnnoise.rnnoise import FRAME_SIZE, SAMPLE_RATE, create, process_mono_frame
+
+    samples = (soxr.resample(audio, rate, SAMPLE_RATE).clip(-1, 1) * 32767).astype(np.int16)
+    state = create()
+    for start in range(0, len(samples), FRAME_SIZE):
+        frame = samples[start : start + FRAME_SIZE]
+        frame[:] = process_mono_frame(state, frame)[0]
+    return soxr.resample(samples, SAMPLE_RATE, rate)
+
+
+def noisereduce(audio: np.ndarray, rate: int) -> np.ndarray:
+    sys.modules["torch"] = None  # type: ignore[assignment]  # It would import torch, which its defaults do not use.
+    from noisereduce import reduce_noise
+
+    return reduce_noise(audio, rate)
+
+
+if __name__ == "__main__":
+    peer, source, target, *options = sys.argv[1:]
+    audio, rate = soundfile.read(source, dtype="float32")
+    run = {"gtcrn": gtcrn, "rnnoise": rnnoise, "noisereduce": noisereduce}[peer]
+    soundfile.write(target, run(audio, rate, *options), rate)  # type: ignore[operator]

@@ -1,0 +1,157 @@
+"""Time enhkit's denoiser beside its peers, live and on files, and print Markdown tables. See README.md."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+import enhkit
+from enhkit.audio import AudioWriter, find_audio, read_audio, resample
+from enhkit.inference.runtime import onnxruntime
+
+HERE = Path(__file__).resolve().parent
+RATE, HOP = 16000, 256
+#: Starts a command and prints its seconds and peak memory. A child's peak counts its parent's, so this one is small.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(time.perf_counter() - start, peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
+"""
+
+#: Processes block number `index` of the test signal; and the milliseconds of audio in a block.
+Live = tuple[Callable[[int], object], float]
+
+
+def noisy_speech() -> np.ndarray:
+    """The quickstart's development speech and noise at 5 dB SNR."""
+    speech, noise = (
+        np.concatenate(
+            [read_audio(path, RATE)[0][:, 0] for path in find_audio(HERE.parent / "quickstart/audio" / kind)]
+        )
+        for kind in ("speech/dev", "noise/dev")
+    )
+    noise = np.resize(noise, len(speech))
+    mixture = speech + noise * speech.std() / noise.std() * 10 ** (-5 / 20)
+    return 0.5 * mixture / np.abs(mixture).max()
+
+
+def cut(audio: np.ndarray, rate: int, size: int) -> np.ndarray:
+    audio = resample(audio, RATE, rate)
+    return audio[: len(audio) // size * size].reshape(-1, size)
+
+
+def live_enhkit(model: str, audio: np.ndarray, rate: int) -> Live:
+    stream, blocks = enhkit.load(model).stream(rate), cut(audio, rate, HOP * rate // RATE)
+    return lambda index: stream.push(blocks[index % len(blocks)]), 16
+
+
+def live_onnx(path: Path, audio: np.ndarray) -> Live:
+    """A network alone: one spectrum frame `(1, 257, 1, 2)` and its caches in, the same out. The STFT is not timed."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    first, *caches = session.get_inputs()
+    feeds = {cache.name: np.zeros(cache.shape, np.float32) for cache in caches}
+    names = list(feeds)
+    windows = np.lib.stride_tricks.sliding_window_view(audio, 2 * HOP)[::HOP] * np.hanning(2 * HOP)
+    frames = np.fft.rfft(windows).astype(np.complex64).view(np.float32).reshape(-1, 1, HOP + 1, 1, 2)
+
+    def step(index: int) -> None:
+        feeds[first.name] = frames[index % len(frames)]
+        feeds.update(zip(names, session.run(None, feeds)[1:], strict=True))
+
+    return step, 16
+
+
+def live_rnnoise(audio: np.ndarray) -> Live:
+    from pyrnnoise.rnnoise import FRAME_SIZE, SAMPLE_RATE, create, process_mono_frame
+
+    state, blocks = create(), (cut(audio, SAMPLE_RATE, FRAME_SIZE) * 32767).astype(np.int16)
+    return lambda index: process_mono_frame(state, blocks[index % len(blocks)]), 1000 * FRAME_SIZE / SAMPLE_RATE
+
+
+def time_live(systems: dict[str, Live], calls: int) -> None:
+    """Systems take turns of 100 calls, so that a change in the machine's speed falls on all alike."""
+    times: dict[str, list[float]] = {name: [] for name in systems}
+    for turn in range(0, calls, 100):
+        for name, (step, milliseconds) in systems.items():
+            for index in range(turn, turn + 100):
+                start = time.perf_counter()
+                step(index)
+                times[name].append((time.perf_counter() - start) * 1e6 * 16 / milliseconds)
+    print("| Live, one thread | µs for 16 ms, median | 99th percentile |\n|---|---:|---:|")
+    for name, values in times.items():
+        print(f"| {name} | {median(values):.0f} | {np.percentile(values, 99):.0f} |", flush=True)
+
+
+def write_recording(path: Path, audio: np.ndarray, seconds: float, rate: int) -> None:
+    audio, size = resample(audio, RATE, rate), round(seconds * rate)
+    with AudioWriter(path, rate, 1) as writer:
+        for start in range(0, size, len(audio)):
+            writer.write(audio[: size - start])
+
+
+def time_command(command: list[str]) -> tuple[float, float]:
+    done = subprocess.run([sys.executable, "-S", "-c", LAUNCHER, *command], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
+    seconds, megabytes = map(float, done.stdout.split())
+    return seconds, megabytes
+
+
+def time_files(audio: np.ndarray, arguments: argparse.Namespace, folder: Path) -> None:
+    source, target = str(folder / "in.wav"), str(folder / "out.wav")
+    ours = {"enhkit": [sys.executable, "-m", "enhkit", "enhance", source, "-o", target, "--model", arguments.model]}
+    script = [sys.executable, str(HERE / "denoiser_peers.py")]
+    everyone = dict(ours)
+    if arguments.gtcrn:
+        everyone["GTCRN offline"] = [*script, "gtcrn", source, target, str(arguments.gtcrn)]
+    for name, package in (("RNNoise", "pyrnnoise"), ("noisereduce", "noisereduce")):
+        if find_spec(package):
+            everyone[name] = [*script, name.lower(), source, target]
+    minutes = arguments.minutes
+    cases = [(3, RATE, everyone), (60 * minutes, RATE, everyone), (60 * minutes, 48000, ours)]
+    cases += [(36 * minutes, RATE, ours), (360 * minutes, RATE, ours)]
+    print("\n| File | Command | Seconds, start to finish | Peak MB |\n|---|---|---:|---:|")
+    for seconds, rate, commands in cases:
+        write_recording(Path(source), audio, seconds, rate)
+        rounds = [[time_command(command) for command in commands.values()] for _ in range(arguments.repeats)]
+        length = f"{seconds:g} s" if seconds < 60 else f"{seconds / 60:g} min"
+        for name, (wall, peak) in zip(commands, np.median(rounds, 0), strict=True):
+            print(f"| {length}, {rate // 1000} kHz | {name} | {wall:.2f} | {peak:.0f} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="denoise", help="a causal 16 kHz model (default: denoise)")
+    parser.add_argument("--onnx", type=Path, nargs="+", default=[], help="streaming graphs of other denoisers")
+    parser.add_argument("--gtcrn", type=Path, help="a checkout of GTCRN's repository, for its offline model")
+    parser.add_argument("--calls", type=int, default=5000, help="of each live system")
+    parser.add_argument("--repeats", type=int, default=3, help="of each command; 0 leaves the files out")
+    parser.add_argument("--minutes", type=float, default=10, help="of the main file; two more are 0.6 and 6 times it")
+    arguments = parser.parse_args()
+
+    audio = noisy_speech()
+    systems = {
+        f"enhkit `stream.push`, {rate // 1000} kHz": live_enhkit(arguments.model, audio, rate) for rate in (RATE, 48000)
+    }
+    systems |= {f"`{path.name}`, network alone": live_onnx(path, audio) for path in arguments.onnx}
+    if find_spec("pyrnnoise"):
+        systems["RNNoise, 48 kHz"] = live_rnnoise(audio)
+    time_live(systems, arguments.calls)
+    if arguments.repeats:
+        with tempfile.TemporaryDirectory() as folder:
+            time_files(audio, arguments, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
