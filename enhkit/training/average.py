@@ -1,10 +1,30 @@
 """An exponential moving average of a model's weights."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+
+
+class Stored:
+    """Some of the tensors that a model stores, looked up anew each time: a model may rebind a buffer."""
+
+    def __init__(self, model: nn.Module, wanted: Callable[[Tensor], bool]) -> None:
+        self.places = {}
+        for name, value in model.state_dict(keep_vars=True).items():
+            path, _, key = name.rpartition(".")
+            if wanted(value):
+                self.places[name] = (model.get_submodule(path), key)
+
+    def __call__(self) -> list[Tensor]:
+        return [getattr(module, key) for module, key in self.places.values()]
+
+
+def _is_averaged(value: Tensor) -> bool:
+    if isinstance(value, nn.Parameter):
+        return value.requires_grad
+    return value.is_floating_point() and bool(value.isfinite().all())
 
 
 class Average:
@@ -12,19 +32,14 @@ class Average:
 
     def __init__(self, model: nn.Module, decay: float | None) -> None:
         self.model, self.decay = model, decay or 0.0
-        frozen = {name for name, parameter in model.named_parameters() if not parameter.requires_grad}
-        live = {
-            name: value
-            for name, value in (model.state_dict() if decay else {}).items()
-            if name not in frozen and (value.is_floating_point() or value.is_complex()) and value.isfinite().all()
-        }
-        self.live = list(live.values())
-        self.values = {name: value.clone() for name, value in live.items()}
+        self.live = Stored(model, lambda value: bool(decay) and _is_averaged(value))
+        self.values = {name: value.detach().clone() for name, value in zip(self.live.places, self.live(), strict=True)}
 
+    @torch.no_grad()
     def update(self, step: int) -> None:
         """The decay warms up, so the average always spans about the last tenth of the steps, or fewer."""
-        if self.live:
-            torch._foreach_lerp_(list(self.values.values()), self.live, 1 - min(self.decay, step / (step + 9)))
+        if self.values:
+            torch._foreach_lerp_(list(self.values.values()), self.live(), 1 - min(self.decay, step / (step + 9)))
 
     @contextmanager
     def applied(self) -> Iterator[None]:

@@ -4,6 +4,7 @@ Item `n` of a run depends on the seed and on `n` alone. Resuming therefore needs
 and workers, ranks and accumulation change who loads an item but never what it is.
 """
 
+import gc
 from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import count
 
@@ -92,6 +93,11 @@ class _Collator(torch.utils.data.Dataset):
         raise InputError(faults[-1])
 
 
+def _start_worker(number: int) -> None:
+    gc.freeze()  # A forked worker must not collect its parent's CUDA objects, or copy its memory by visiting it.
+    outlast_signals()
+
+
 def load(
     split: Split,
     orders: Iterable[Order],
@@ -110,7 +116,7 @@ def load(
         num_workers=workers,
         pin_memory=pin,
         prefetch_factor=4 if workers else None,
-        worker_init_fn=outlast_signals,
+        worker_init_fn=_start_worker,
         generator=torch.Generator(),  # Or starting the loader would draw from the model's random numbers.
     )
     for batch, faults in loader:

@@ -26,7 +26,7 @@ def deferred(noted: Event) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def outlast_signals(worker: int) -> None:
+def outlast_signals() -> None:
     """Keep a data worker alive while its parent saves: a worker's death would end the parent first."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda number, frame: signal.alarm(WORKER_GRACE_SECONDS))

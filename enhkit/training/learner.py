@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 from lightning.fabric import Fabric
-from torch import Tensor
+from torch import Tensor, nn
 
 from enhkit.errors import ConfigError
 from enhkit.interfaces import Batch, Model, Step
-from enhkit.training.average import Average
+from enhkit.training.average import Average, Stored
 from enhkit.training.config import TrainingConfig
 from enhkit.training.optimizers import build_optimizers
 
@@ -45,14 +45,13 @@ class Learner:
         # cuDNN runs recurrent layers in float16 under any autocast, so on CUDA bf16 needs loss scaling too.
         scaled = self.dtype == torch.float16 or (self.dtype is not None and kind == "cuda")
         self.scaler = torch.amp.GradScaler(kind, init_scale=2.0**10, growth_interval=500, enabled=scaled)
-        stored = model.state_dict()
-        self.buffers = [buffer for name, buffer in model.named_buffers() if name in stored]
-        self.spare_buffers = [buffer.clone() for buffer in self.buffers]
+        self.buffers = Stored(model, lambda value: not isinstance(value, nn.Parameter))
+        self.spare_buffers = [buffer.clone() for buffer in self.buffers()]
 
     def backward(self, batches: Sequence[Batch]) -> list[Step]:
         """Sum the gradients of this rank's parts of the batch."""
-        if self.buffers:  # A forward pass that goes wrong must not leave NaN in batch norm's statistics.
-            torch._foreach_copy_(self.spare_buffers, self.buffers)
+        if self.spare_buffers:  # A forward pass that goes wrong must not leave NaN in batch norm's statistics.
+            torch._foreach_copy_(self.spare_buffers, self.buffers())
         steps = []
         for place, batch in enumerate(batches, 1):
             if self.ranks > 1:
@@ -114,8 +113,8 @@ class Learner:
                     group["lr"] = lr
                 optimizer.step()
             self.average.update(step)
-        elif self.buffers:
-            torch._foreach_copy_(self.buffers, self.spare_buffers)
+        elif self.spare_buffers:
+            torch._foreach_copy_(self.buffers(), self.spare_buffers)
         self.scaler.update()
         for parameter in self.parameters:
             parameter.grad = None

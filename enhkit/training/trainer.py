@@ -228,7 +228,7 @@ class Trainer:
         self.model.set_step(progress.step)
         with self.learner.average.applied():
             if self.ranks > 1:  # Each rank has its own batch norm statistics; the first rank's are saved.
-                for buffer in self.learner.buffers:
+                for buffer in self.learner.buffers():
                     torch.distributed.broadcast(buffer, 0)
             with seeded(0, self.device), torch.no_grad():
                 self.model.calibrate(self.calibration)

@@ -96,3 +96,12 @@ def test_the_average_warms_up_and_is_taken_out_again():
     with average.applied():
         assert model.weight.item() == pytest.approx(expected) and not model.training
     assert model.weight.item() == 14 and model.training
+
+
+def test_the_average_follows_moved_weights_and_rebound_buffers():
+    """`flatten_parameters` moves an RNN's weights to new memory on CUDA."""
+    model = nn.BatchNorm1d(1)
+    average = Average(model, 0.5)
+    model.bias.data, model.running_mean = torch.ones(1), torch.ones(1)
+    average.update(100)
+    assert average.values["bias"] == average.values["running_mean"] == 0.5
