@@ -18,13 +18,15 @@ if TYPE_CHECKING:
     from enhkit.cli.planning import plan_jobs as plan_jobs
     from enhkit.cli.planning import take_shard as take_shard
     from enhkit.cli.running import count_cores as count_cores
+    from enhkit.cli.running import printable as printable
     from enhkit.cli.running import run_jobs as run_jobs
 else:
     __getattr__, __all__ = lazy_names(
         __name__,
         {
-            ".options": "AllowPipes Device Inputs ModelName Output OutputFolder Overrides Shard Workers",
+            ".options": "AllowPipes Chunk Device Inputs MaxAttenuation ModelName Output OutputFolder Overrides "
+            "Shard Workers",
             ".planning": "Job plan_jobs take_shard",
-            ".running": "count_cores run_jobs",
+            ".running": "count_cores printable run_jobs",
         },
     )

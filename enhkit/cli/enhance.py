@@ -4,7 +4,7 @@ from functools import partial
 
 from enhkit.cli import options
 from enhkit.cli.planning import plan_jobs
-from enhkit.cli.rendering import render
+from enhkit.cli.rendering import render, spare_threads
 from enhkit.inference import load
 from enhkit.inference.chunks import CHUNK_SECONDS
 from enhkit.inference.pipeline import attenuation_floor
@@ -28,7 +28,7 @@ def enhance(
     """
     attenuation_floor(max_attenuation)
     jobs = plan_jobs(inputs, output, shard=shard, allow_pipes=allow_pipes)
-    loaded = load(model, overrides or (), device=device, chunk_seconds=chunk)
+    loaded = load(model, overrides or (), device=device, chunk_seconds=chunk, threads=spare_threads(len(jobs), workers))
     loaded.check_enhances()
     process = partial(loaded.run_blocks, max_attenuation=max_attenuation)
     render(jobs, loaded, process, loaded.traits.multichannel, workers)

@@ -84,9 +84,14 @@ def _run_one(job: Job, work: Work, advance: Callable[[float], None], stopping: t
     return True
 
 
+def printable(text: str) -> str:
+    """`text` for a terminal: control characters, as in a file's name, are shown and not obeyed."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
 def say(message: str) -> None:
-    """One line on stderr. Control characters in a file's name are shown, not obeyed."""
-    sys.stderr.write("".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in message) + "\n")
+    """One line on stderr."""
+    sys.stderr.write(f"{printable(message)}\n")
 
 
 @contextmanager

@@ -31,15 +31,19 @@ def load(
     *,
     device: str = "cpu",
     chunk_seconds: float = CHUNK_SECONDS,
+    threads: int = 1,
 ) -> "LoadedModel":
     """A bundled model's name, a model folder, an `.onnx` file, `hf://owner/repo`, or a module that you built.
 
     A folder that holds `model.onnx` runs on onnxruntime, unless `overrides` (`["separator.gain=wf"]`) or a `device`
     other than the CPU need torch. A module is used where and as it is, so put it in evaluation mode first.
-    A non-causal model runs on chunks of `chunk_seconds`.
+    A non-causal model runs on chunks of `chunk_seconds`. `threads` are onnxruntime's: more help long recordings,
+    never a stream's single hops.
     """
     if not CHUNK_LIMITS[0] <= chunk_seconds <= CHUNK_LIMITS[1]:
         raise ConfigError(f"a chunk lasts {CHUNK_LIMITS[0]:g} to {CHUNK_LIMITS[1]:g} seconds, not {chunk_seconds:g}")
+    if threads < 1:
+        raise ConfigError(f"threads must be at least 1, not {threads}")
     if isinstance(overrides, Mapping | str):
         raise ConfigError(f"overrides are a list of KEY=VALUE texts, such as ['separator.gain=wf'], not {overrides!r}")
     overrides, device = list(overrides), str(device)
@@ -57,7 +61,11 @@ def load(
 
         return load_model(place, overrides).to(check_device(device))
 
-    return LoadedModel(str(model), load_module, graph if graph.is_file() and not needs_torch else None, chunk_seconds)
+    if needs_torch or not graph.is_file():
+        return LoadedModel(str(model), load_module, None, chunk_seconds)
+    from enhkit.inference.onnx_engine import OnnxEngine
+
+    return LoadedModel(str(model), load_module, OnnxEngine(graph, threads), chunk_seconds)
 
 
 class LoadedModel:
@@ -67,9 +75,12 @@ class LoadedModel:
     A multichannel model gives one channel, without an axis for it. `max_attenuation` is in dB.
     """
 
-    def __init__(self, name: str, load_module: Callable[[], "Model"], graph: Path | None, chunk_seconds: float) -> None:
+    def __init__(
+        self, name: str, load_module: Callable[[], "Model"], graph: Engine | None, chunk_seconds: float
+    ) -> None:
         self.name, self._load_module, self._graph, self._chunk_seconds = name, load_module, graph, chunk_seconds
-        _ = self.module if graph is None else self._engine  # A damaged model fails now, not on its first use.
+        if graph is None:
+            self.module = load_module()
 
     def __repr__(self) -> str:
         return f"<enhkit model {self.name} on {self.backend}>"
@@ -82,9 +93,7 @@ class LoadedModel:
     @cached_property
     def _engine(self) -> Engine:
         if self._graph is not None:
-            from enhkit.inference.onnx_engine import OnnxEngine
-
-            return OnnxEngine(self._graph)
+            return self._graph
         from enhkit.inference.torch_engine import TorchEngine
 
         return TorchEngine(self.module)

@@ -13,32 +13,56 @@ FORMAT = 1
 
 
 class OnnxEngine:
-    def __init__(self, path: Path) -> None:
-        self._session = _open(path, threads=1)  # A hop is too small to share out; more threads only add jitter.
-        audio, *states = self._session.get_inputs()
-        self.traits = _read_traits(path, self._session.get_modelmeta().custom_metadata_map, audio.shape)
-        if not self.traits.causal:
-            self._session = _open(path, threads=0)
-        self._shapes = {state.name: state.shape for state in states}
-        self._outputs = ["estimates", *(f"next_{name}" for name in self._shapes)]
+    def __init__(self, path: Path, threads: int) -> None:
+        self._session = _open(path, threads)
+        metadata, audio = self._session.get_modelmeta().custom_metadata_map, self._session.get_inputs()[0]
+        self.traits = _read_traits(path, metadata, audio.shape)
 
     def start(self) -> Network:
-        run, outputs, multichannel = self._session.run, self._outputs, self.traits.multichannel
-        feeds = {name: np.zeros(shape, np.float32) for name, shape in self._shapes.items()}
+        return _GraphRun(self._session, self.traits)
 
-        def network(mixture: np.ndarray) -> np.ndarray:
-            feeds["audio"] = mixture[None] if multichannel else mixture
-            estimates, *states = run(outputs, feeds)
-            feeds.update(zip(self._shapes, states, strict=True))
-            return estimates.swapaxes(0, 1)
 
-        return network
+class _GraphRun:
+    """A graph and its state. There are two sets of state tensors, which take turns as the input and the output."""
+
+    def __init__(self, session: onnxruntime.InferenceSession, traits: Traits) -> None:
+        self._session, self._traits, self._turn = session, traits, 0
+        states = session.get_inputs()[1:]
+        self._states = [{state.name: np.zeros(state.shape, np.float32) for state in states} for _ in range(2)]
+        self._bindings: list[onnxruntime.IOBinding] = []
+
+    def __call__(self, mixture: np.ndarray) -> np.ndarray:
+        audio = mixture[None] if self._traits.multichannel else mixture
+        turn, self._turn = self._turn, 1 - self._turn
+        if self._traits.causal and mixture.shape[1] == self._traits.hop:
+            if not self._bindings:
+                self._bind(audio.shape)
+            self._audio[:] = audio
+            self._session.run_with_iobinding(self._bindings[turn])
+            return self._estimates.swapaxes(0, 1).copy()
+        estimates, *values = self._session.run(None, {"audio": audio, **self._states[turn]})
+        for state, value in zip(self._states[self._turn].values(), values, strict=True):
+            state[...] = value
+        return estimates.swapaxes(0, 1)
+
+    def _bind(self, shape: tuple[int, ...]) -> None:
+        """Fix where a single hop is read and written, which takes a tenth off the time of the live case."""
+        self._audio = np.zeros(shape, np.float32)
+        self._estimates = np.zeros((1, self._traits.num_sources, shape[-1]), np.float32)
+        for before, after in (self._states, self._states[::-1]):
+            binding = self._session.io_binding()
+            inputs = {"audio": self._audio} | before
+            outputs = {"estimates": self._estimates} | {f"next_{name}": state for name, state in after.items()}
+            for bind, arrays in ((binding.bind_input, inputs), (binding.bind_output, outputs)):
+                for name, array in arrays.items():
+                    bind(name, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+            self._bindings.append(binding)
 
 
 def _open(path: Path, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # Between calls, threads sleep.
     try:
         return onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no other base.
