@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from enhkit.cli.options import Overrides
 from enhkit.errors import ConfigError
 from enhkit.models.locate import ONNX, WEIGHTS
 
@@ -13,9 +14,7 @@ def export(
     model: Annotated[str, typer.Argument(help="A bundled model's name, a model folder or hf://owner/repo.")],
     output: Annotated[Path, typer.Argument(metavar="OUT.onnx", help="The file to write.")],
     channels: Annotated[int, typer.Option(min=1, max=64, help="Microphones, for a multichannel model.")] = 2,
-    overrides: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the model's config.")
-    ] = None,
+    overrides: Overrides = None,
 ) -> None:
     """Write a model as one ONNX file, waveform in and out, after checking it against torch."""
     if output.suffix.lower() != ".onnx" or output.is_dir():

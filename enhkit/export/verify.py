@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from itertools import cycle
 
 import numpy as np
-import onnxruntime
 import torch
 from torch import Tensor
 
+from enhkit.inference.runtime import onnxruntime
 from enhkit.models.enhancement import EnhancementModel
 
 MAX_SNR = 200.0

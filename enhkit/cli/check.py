@@ -1,0 +1,69 @@
+"""`enhkit check`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from enhkit.cli.info import is_config, read_model_section
+from enhkit.config import apply_overrides
+from enhkit.errors import ConfigError
+from enhkit.models.locate import locate_model
+from enhkit.registry import get_registry
+
+if TYPE_CHECKING:
+    from enhkit.interfaces import Model
+
+
+def check(
+    name: Annotated[str, typer.Argument(help="An installed separator, a training config, or any model.")],
+    overrides: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KEY=VALUE]...", help="Keys of the model, such as separator.hidden=8 or encoder=conv."),
+    ] = None,
+    skip: Annotated[list[str] | None, typer.Option(metavar="CHECK", help="Leave a check out; may be repeated.")] = None,
+) -> None:
+    """Test a separator against the framework's rules, and say how to mend what fails."""
+    model = _subject(name, [override.removeprefix("model.") for override in overrides or []])
+
+    from enhkit.testing import run_checks
+
+    counts: Counter[str] = Counter()
+    for result in run_checks(model, skip=skip or ()):
+        print(result, flush=True)
+        counts[result.status] += 1
+    print(", ".join(f"{count} {status}" for status, count in counts.items()))
+    if counts["failed"]:
+        raise typer.Exit(1)
+
+
+def _subject(name: str, overrides: list[str]) -> "Model":
+    registry = get_registry()
+    if is_config(name):
+        config = read_model_section(name, overrides)
+    elif name.lower() in registry.names("separator"):
+        config = apply_overrides({"separator": {"name": name}}, overrides)
+    else:
+        _require_model(name)
+        from enhkit.models.folder import load_model
+
+        return load_model(name, overrides)
+    if "separator" not in config:
+        raise ConfigError(f"the model of {name} has no separator to check")
+    from enhkit.testing import build_subject
+
+    return build_subject(**config)
+
+
+def _require_model(name: str) -> None:
+    """What is no model either was most likely meant as a separator."""
+    try:
+        locate_model(name)
+    except ConfigError:
+        if name.startswith("hf://") or (Path(name).name != name and not Path(name, "pyproject.toml").exists()):
+            raise
+        try:
+            get_registry().find("separator", name)
+        except ConfigError as error:
+            raise ConfigError(f"{error} A plugin is installed with `pip install -e .` in its folder.") from None

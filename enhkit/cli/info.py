@@ -1,0 +1,76 @@
+"""`enhkit info`."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from enhkit.cli.options import Overrides
+from enhkit.config import apply_overrides, read_config
+from enhkit.errors import ConfigError
+from enhkit.models.locate import locate_model
+
+_ROWS = {
+    "parts": ("parts", "{}"),
+    "takes": ("takes", "{}"),
+    "gives": ("gives", "{}"),
+    "rate": ("rate", "{} Hz"),
+    "num_sources": ("sources", "{}"),
+    "multichannel": ("multichannel", "{}"),
+    "causal": ("causal", "{}"),
+    "parameters": ("parameters", "{:,}"),
+    "multiply_adds_per_second": ("multiply-adds a second", "{:,}"),
+    "hop_ms": ("hop", "{:g} ms"),
+    "latency_ms": ("latency", "{:g} ms"),
+    "backend": ("runs on", "{}"),
+    "real_time_factor": ("real-time factor, files", "{:.3g}"),
+    "stream_real_time_factor": ("real-time factor, live", "{:.3g}"),
+}
+
+
+def info(
+    model: Annotated[str, typer.Argument(metavar="M", help="Any model, or a training config to size before training.")],
+    overrides: Overrides = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
+) -> None:
+    """Show a model's parameters, multiply-adds a second, latency, and real-time factor as measured on this CPU."""
+    facts = _gather(model, overrides or [])
+    if as_json:
+        print(json.dumps(facts, indent=2))
+        return
+    if facts.get("causal") is False:
+        facts["latency_ms"] = "the whole input; it cannot stream"
+    for key, (label, form) in _ROWS.items():
+        if (value := facts.get(key)) is not None:
+            value = ("no", "yes")[value] if isinstance(value, bool) else value
+            print(f"{label:25}{value if isinstance(value, str) else form.format(value)}")
+
+
+def is_config(name: str) -> bool:
+    return Path(name).suffix.lower() in (".yaml", ".yml")
+
+
+def read_model_section(path: str, overrides: Sequence[str]) -> dict[str, Any]:
+    """The `model` section of a training config, with overrides of its keys."""
+    section = read_config(path).get("model")
+    if not isinstance(section, dict | str):
+        raise ConfigError(f"{path} has no `model` section")
+    section = {"name": section} if isinstance(section, str) else section
+    return apply_overrides(section, [override.removeprefix("model.") for override in overrides])
+
+
+def _gather(name: str, overrides: list[str]) -> dict[str, Any]:
+    from enhkit.inference import load
+    from enhkit.metrics.speed import describe_speed
+
+    if not is_config(name) and locate_model(name).is_file():
+        return describe_speed(load(name, overrides))
+    from enhkit.metrics.size import describe_size
+    from enhkit.models.enhancement import EnhancementModel
+    from enhkit.models.folder import build_model
+
+    loaded = load(build_model(read_model_section(name, overrides)).eval()) if is_config(name) else load(name, overrides)
+    facts = describe_size(loaded.module)
+    return facts | describe_speed(loaded) if isinstance(loaded.module, EnhancementModel) else facts
