@@ -8,6 +8,7 @@ TRANSCRIPTS is a Kaldi `text` file (`id words`) or an LJSpeech `metadata.csv` (`
 import argparse
 import re
 import sys
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from pocketsphinx import Decoder
 from enhkit.audio import find_audio, read_audio
 
 RATE, FRAME_SECONDS = 16000, 0.01
+QUICK = {"fwdflat": False, "maxhmmpf": 2000, "maxwpf": 10}
+ACCENTS = dict.fromkeys(range(0x300, 0x370))
 SPELLINGS = (
     "a=AH b=B c=K d=D e=EH f=F g=G h=HH i=IH j=JH k=K l=L m=M n=N o=OW p=P q=K r=R s=S t=T u=AH v=V w=W x=K_S y=IY "
     "z=Z '= ch=CH sh=SH th=TH ph=F ng=NG ck=K qu=K_W ee=IY ea=IY ie=IY oo=UW ou=AW ai=EY ay=EY au=AO oi=OY er=ER "
@@ -41,21 +44,37 @@ def guess_phones(word: str, decoder: Decoder) -> str:
     return " ".join(" ".join(best[-1]).split())
 
 
-def align(decoder: Decoder, audio: Path, text: str) -> Iterator[tuple[float, float, str]]:
-    """Each phone's start and duration in seconds. Noises count as silence."""
+def set_words(decoder: Decoder, text: str) -> None:
     if re.search(r"\d", text):
         raise ValueError("spell its numbers out")
-    words = re.findall(r"[a-z]+(?:'[a-z]+)*", text.lower().replace("\u2019", "'"))
+    if not (words := re.findall(r"[a-z]+(?:'[a-z]+)*", fold_accents(text))):
+        raise ValueError("it has no words")
     for word in words:
         if decoder.lookup_word(word) is None:
             decoder.add_word(word, guess_phones(word, decoder) or "AH", update=False)
-    samples = read_audio(audio, RATE)[0].mean(1)
-    pcm = (samples.clip(-1, 1) * 32767).astype(np.int16).tobytes()
-    for prepare in (lambda: decoder.set_align_text(" ".join(words)), decoder.set_alignment):  # Words, then phones.
-        prepare()
+    decoder.set_align_text(" ".join(words))
+
+
+def fold_accents(text: str) -> str:
+    return unicodedata.normalize("NFKD", text.lower().replace("\u2019", "'")).translate(ACCENTS)
+
+
+def align(decoder: Decoder, audio: Path, text: str | None) -> Iterator[tuple[float, float, str]]:
+    """Each phone's start and duration in seconds. Without `text` the words are recognised. Noises count as silence."""
+    pcm = (read_audio(audio, RATE)[0].mean(1).clip(-1, 1) * 32767).astype(np.int16).tobytes()
+
+    def decode() -> None:
         decoder.start_utt()
         decoder.process_raw(pcm, full_utt=True)
         decoder.end_utt()
+
+    if text is None:
+        decoder.activate_search()
+    else:
+        set_words(decoder, text)
+    decode()
+    decoder.set_alignment()
+    decode()
     for phone in decoder.get_alignment().phones():
         yield phone.start * FRAME_SECONDS, phone.duration * FRAME_SECONDS, phone.name if phone.name.isalpha() else "SIL"
 
@@ -64,20 +83,32 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("audio", type=Path)
     parser.add_argument("transcripts", type=Path)
+    parser.add_argument(
+        "--others",
+        action="store_true",
+        help="instead, recognise and align one recording from each subfolder that has no transcripts, for more voices",
+    )
     arguments = parser.parse_args()
     files = {path.stem: path for path in find_audio(arguments.audio)}
-    decoder = Decoder(samprate=RATE, lm=None, bestpath=False, loglevel="FATAL")
-    for line in filter(str.strip, arguments.transcripts.read_text(encoding="utf-8-sig").splitlines()):
-        name, *texts = line.strip().split("|") if "|" in line else line.split(maxsplit=1)
+    lines = filter(None, map(str.strip, arguments.transcripts.read_text(encoding="utf-8-sig").splitlines()))
+    rows = (line.split("|") if "|" in line else line.split(maxsplit=1) for line in lines)
+    texts: dict[str, str | None] = {name.strip(): "".join(rest[-1:]) for name, *rest in rows}
+    if arguments.others:
+        covered = {files[name].parent for name in texts if name in files}
+        texts = dict.fromkeys(
+            {path.parent: name for name, path in files.items() if path.parent not in covered}.values()
+        )
+    decoder = Decoder(samprate=RATE, bestpath=False, loglevel="FATAL", **(QUICK if arguments.others else {"lm": None}))
+    for name, text in texts.items():
         try:
-            if name not in files or not texts:
-                raise ValueError("it lacks audio or words")
-            segments = list(align(decoder, files[name], texts[-1]))
+            if name not in files:
+                raise ValueError("it has no audio")
+            segments = list(align(decoder, files[name], text))
         except (RuntimeError, ValueError) as error:
             print(f"{name} is left out: {error}", file=sys.stderr)
             continue
         print(
-            "\n".join(f"{name} 1 {start:.2f} {seconds:.2f} {phone}" for start, seconds, phone in segments), flush=True
+            *(f"{name} 1 {start:.2f} {seconds:.2f} {phone}" for start, seconds, phone in segments), sep="\n", flush=True
         )
 
 

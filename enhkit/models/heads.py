@@ -30,13 +30,20 @@ class HeadConfig:
     weight: float = 1.0
 
 
+def _load(name: str, init: str) -> Model:
+    try:
+        return load_model(init)
+    except ConfigError as error:
+        raise ConfigError(f"heads.{name}.init: {error}") from error
+
+
 class Head(nn.Module):
     def __init__(self, name: str, config: HeadConfig, offered: Mapping[str, Signal]) -> None:
         super().__init__()
         if (config.init is None) == (config.model is None):
             raise ValueError(f"heads.{name} needs either `init`, a trained model, or `model`, the config of a new one")
         self.is_new = config.init is None
-        self.model: Model = config.model.build("model") if config.model else load_model(str(config.init))
+        self.model: Model = config.model.build("model") if config.model else _load(name, str(config.init))
         # The stored config describes the head in full, so the folder does not depend on where `init` pointed.
         config.model = self.model.config = config.model or self.model.config
         config.init = None

@@ -139,7 +139,7 @@ class Corpus:
                     "(labels.hop_ms in a config, or --hop-ms; Kaldi's default is 10)"
                 )
             times = (times * self.labels.hop_ms + self.labels.offset_ms) / 1000
-        elif not (np.isfinite(times).all() and 0 <= times[0, 0] and (times[0] <= times[1]).all()):
+        elif not (np.isfinite(times).all() and times[0, 0] >= 0 and (times[0] <= times[1]).all()):
             raise InputError("a segment has a negative time or duration, or one that is no number")
         holes = times[0, 1:] - times[1, :-1]
         if (holes < -_ROUNDING_SECONDS).any():

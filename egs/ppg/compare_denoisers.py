@@ -1,0 +1,61 @@
+"""Report PESQ and Whisper's word error rate of denoisers on the same noisy utterances."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from noisy import add_noise
+from pesq import pesq
+
+import enhkit
+from enhkit.audio import audio_info, find_audio, read_audio, read_table
+from enhkit.data import AudioPool
+from enhkit.metrics import count_word_errors, transcribe
+
+RATE, SECONDS = 16000, (4, 12)
+
+
+def interval(differences: np.ndarray, weights: np.ndarray) -> str:
+    """The 95% bootstrap interval, over utterances, of a weighted mean."""
+    draws = np.random.default_rng(0).integers(len(weights), size=(10000, len(weights)))
+    low, high = np.percentile(differences[draws].sum(1) / weights[draws].sum(1), [2.5, 97.5])
+    return f"{differences.sum() / weights.sum():+.3f} ({low:+.3f} to {high:+.3f})"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("speech", type=Path, help="a folder with a Kaldi `text` file")
+    parser.add_argument("noise", type=Path)
+    parser.add_argument("models", nargs="+", help="the last is compared with the one before it")
+    parser.add_argument("--count", type=int, default=40)
+    parser.add_argument("--snr", type=float, default=0.0, help="in dB")
+    arguments = parser.parse_args()
+    texts, rng = read_table(arguments.speech / "text"), np.random.default_rng(0)
+    infos = {path: audio_info(path) for path in find_audio(arguments.speech) if path.stem in texts}
+    files = [path for path, info in infos.items() if SECONDS[0] <= info.num_samples / info.rate <= SECONDS[1]]
+    files = [files[index] for index in rng.permutation(len(files))[: arguments.count]]
+    noises = AudioPool(arguments.noise, RATE)
+    references = [read_audio(path, RATE)[0].mean(1) for path in files]
+    mixtures = [add_noise(reference, noises, arguments.snr, rng) for reference in references]
+    tables = []
+    for name in [None, *arguments.models]:
+        model, rows = None if name is None else enhkit.load(name), []
+        for path, reference, mixture in zip(files, references, mixtures, strict=True):
+            estimate = mixture if model is None else model.enhance(mixture, RATE)
+            errors, words = count_word_errors(texts[path.stem], transcribe(estimate, RATE))
+            rows.append((pesq(RATE, reference, estimate, "wb"), errors, words))
+        tables.append(np.array(rows).T)
+        quality, errors, words = tables[-1].sum(1)
+        print(
+            f"{name or 'unprocessed'}: PESQ {quality / len(files):.3f}, WER {errors / words:.1%} "
+            f"({errors:.0f} of {words:.0f} words, {len(files)} utterances)",
+            flush=True,
+        )
+    change = tables[-1] - tables[-2]
+    print(
+        f"last less the one before: PESQ {interval(change[0], np.ones(len(files)))}, WER {interval(change[1], tables[-1][2])}"
+    )
+
+
+if __name__ == "__main__":
+    main()
