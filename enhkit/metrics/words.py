@@ -1,33 +1,54 @@
 """Word error rate, with Whisper as the listener (Radford et al., 2022)."""
 
 import re
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from enhkit.audio import resample
 from enhkit.errors import ConfigError
 
 WHISPER = "openai/whisper-base"
 WHISPER_RATE = 16000
 
 
+@contextmanager
+def _quiet_transformers() -> Iterator[None]:
+    """Whisper's generation code warns about its own settings on every call."""
+    try:
+        from transformers.utils import logging
+    except ImportError as error:
+        raise ConfigError('transcription needs transformers: pip install ".[recipes]" in a clone of enhkit') from error
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    if bars and not sys.stderr.isatty():
+        logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
 @cache
 def _whisper(name: str) -> tuple[Any, Any]:
+    from transformers import WhisperForConditionalGeneration, WhisperProcessor
+
     try:
-        from transformers import WhisperForConditionalGeneration, WhisperProcessor
-    except ImportError as error:
-        raise ConfigError(
-            'transcription needs the transformers package: pip install ".[recipes]" in a clone'
-        ) from error
-    return WhisperProcessor.from_pretrained(name), WhisperForConditionalGeneration.from_pretrained(name).eval()
+        network = WhisperForConditionalGeneration.from_pretrained(name, use_safetensors=True)
+        return WhisperProcessor.from_pretrained(name), network.eval()
+    except OSError as error:
+        raise ConfigError(f"cannot load {name}: {error}") from error
 
 
+@_quiet_transformers()
 def transcribe(audio: np.ndarray, rate: int, model: str = WHISPER) -> str:
     """The English words in `(samples,)` of speech, by greedy decoding. The model is downloaded on first use."""
-    from enhkit.audio import resample
-
     processor, network = _whisper(model)
     audio = resample(np.asarray(audio, np.float32), rate, WHISPER_RATE)
     seconds = len(audio) / WHISPER_RATE

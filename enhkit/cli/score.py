@@ -1,0 +1,126 @@
+"""`enhkit score`."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from enhkit.audio import AUDIO_SUFFIXES, AudioReader
+from enhkit.cli import options
+from enhkit.cli.planning import take_shard
+from enhkit.cli.running import _progress, count_cores, printable, reported_warnings, say
+from enhkit.errors import ConfigError, InputError
+from enhkit.metrics.metric import choose_metrics
+from enhkit.metrics.pairing import UNPROCESSED, Recording, pair_recordings
+from enhkit.metrics.report import write_report
+from enhkit.metrics.scores import Scores, score_recordings
+from enhkit.metrics.storage import merge_shards, write_csv, write_json
+
+_SIGNALS_FOR_A_WORKER = 24  # Starting a process costs about as much as scoring this many.
+_PLACE = "a folder, a file or a wav.scp"
+
+
+def score(
+    shards: Annotated[list[Path] | None, typer.Argument(metavar="[SHARD.json]...", help="For --merge.")] = None,
+    ref: Annotated[list[Path] | None, typer.Option(metavar="DIR", help=f"Clean references: {_PLACE}.")] = None,
+    est: Annotated[list[Path] | None, typer.Option(metavar="DIR", help="A system's output; repeat to compare.")] = None,
+    mix: Annotated[Path | None, typer.Option(metavar="DIR", help="The unprocessed input, scored beside them.")] = None,
+    json: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every score as JSON.")] = None,
+    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every score as CSV.")] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a page with audio.")] = None,
+    metrics: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B", help="Names from `enhkit list metric`, or all. DNSMOS is slow: with --ref, name it."
+        ),
+    ] = None,
+    text: Annotated[Path | None, typer.Option(metavar="FILE", help="Lines of an id and its words, for wer.")] = None,
+    match: Annotated[str | None, typer.Option(metavar="REGEX", help="Pair files by this part of their names.")] = None,
+    channel: Annotated[int, typer.Option(min=0, help="The channel to score in files that have several.")] = 0,
+    merge: Annotated[bool, typer.Option("--merge", help="Join the JSON files of shards instead of scoring.")] = False,
+    shard: options.Shard = None,
+    workers: options.Workers = None,
+    allow_pipes: options.AllowPipes = False,
+) -> None:
+    """Measure quality and intelligibility: PESQ, STOI, SI-SNR and SDR against references, or DNSMOS without.
+
+    Files are paired by name. Several sources lie in s1/, s2/ or end in _s1, _s2, and are scored in their best order.
+    """
+    if merge != bool(shards) or (merge and shard):
+        raise ConfigError("give --est DIR to score, or --merge with the JSON file of every shard")
+    if not est and not merge:
+        raise ConfigError("give --est DIR, the audio to score")
+    _check_outputs([json, csv, report], [*(shards or []), *(ref or []), *(est or []), mix, text])
+    recordings = pair_recordings(est, ref or (), mix, text, match, allow_pipes) if est else []
+    with reported_warnings():
+        if shards:
+            scores = merge_shards(shards)
+        else:
+            names = [name for group in metrics or [] for name in group.replace(",", " ").split()]
+            given = ["reference"] * bool(ref) + ["text"] * bool(text)
+            names, notes = choose_metrics(names, given, _is_narrow_band(recordings))
+            for note in notes:
+                say(f"warning: {note}")
+            scores = _run(recordings, names, channel, shard, workers)
+        problems = list(scores.problems())
+        for system, key, cause, failed in problems:
+            say(f"{'error' if failed else 'warning'}: {system}: {key}: {cause}")
+        _print_means(scores)
+        if json:
+            write_json(scores, json)
+        if csv:
+            write_csv(scores, csv)
+        if report:
+            write_report(scores, report, recordings, channel)
+    if any(failed for *_, failed in problems):
+        raise typer.Exit(1)
+
+
+def _check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
+    """Refuse now what would otherwise fail, or destroy an input, after the scoring."""
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in taken or path.suffix.lower() in {*AUDIO_SUFFIXES, ".scp"} or path.is_dir():
+            raise ConfigError(f"scores cannot be written to {path}: it is a folder, audio, an input or another output")
+        taken.add(path.resolve())
+        folder = next(parent for parent in path.resolve().parents if parent.exists())
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise ConfigError(f"scores cannot be written to {path}: {folder} is not a writable folder")
+
+
+def _is_narrow_band(recordings: Sequence[Recording]) -> bool:
+    """Whether the first reference that can be read is below 16 kHz."""
+    for file in (file for recording in recordings for file in recording.references or [] if file):
+        with suppress(InputError), AudioReader(file) as reader:
+            return reader.rate < 16000
+    return False
+
+
+def _run(everything: list[Recording], names: list[str], channel: int, shard: str | None, workers: int | None) -> Scores:
+    recordings, systems = take_shard(everything, shard), list(everything[0].systems)
+    workers = workers or min(count_cores(), len(recordings) * len(systems) // _SIGNALS_FOR_A_WORKER)
+    if workers > 1:
+        os.environ.setdefault("OMP_NUM_THREADS", "1")  # For the workers, which fill the cores between them.
+    with _progress(len(recordings)) as advance:
+        scores = score_recordings(recordings, names, channel, workers, lambda: advance(1), systems)
+    if shard:
+        index, count = map(int, shard.split("/"))
+        scores.shard = index, count
+    return scores
+
+
+def _print_means(scores: Scores) -> None:
+    """A line for each metric and a column for each system. The count stands in brackets."""
+    lines = [["metric", *map(printable, scores.rows)]]
+    for column in scores.columns:
+        means = [scores.mean(system, column) for system in scores.rows]
+        cells = [f"{'-' if mean.value is None else f'{mean.value:.3f}'} ({mean.count})" for mean in means]
+        if UNPROCESSED in scores.rows and not means[0].count:
+            cells[0] = "-"
+        lines.append([printable(column), *cells])
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for first, *cells in lines:
+        print(first.ljust(widths[0]), *(cell.rjust(width + 2) for cell, width in zip(cells, widths[1:], strict=True)))

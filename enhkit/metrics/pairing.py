@@ -1,0 +1,159 @@
+"""Finding each recording's references, estimates and mixture by name."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from enhkit.audio import Source, find_audio, read_scp, read_table
+from enhkit.errors import ConfigError
+
+UNPROCESSED = "unprocessed"
+
+Files = dict[str, Source]
+#: The file of each source, by recording; `None` where one is missing.
+Sources = dict[str, list[Source | None]]
+
+_SOURCE_PATTERNS = (r"s(?P<source>[1-9]\d?)/(?P<key>.+)", r"(?P<key>.+)_s(?P<source>[1-9]\d?)")
+
+
+@dataclass(frozen=True)
+class Recording:
+    """`references` is `None` when there are none for any recording. `systems` holds the mixture as `unprocessed`."""
+
+    key: str
+    references: list[Source | None] | None
+    systems: dict[str, list[Source | None]]
+    text: str | None = None
+
+
+def pair_recordings(
+    estimates: Sequence[Path],
+    references: Sequence[Path] = (),
+    mixture: Path | None = None,
+    text: Path | None = None,
+    match: str | None = None,
+    allow_pipes: bool = False,
+) -> list[Recording]:
+    """Every recording that the references or any system has, sorted. Each path is a folder, a file or a `wav.scp`."""
+    try:
+        lister = _Lister(re.compile(match) if match else None, allow_pipes)
+    except re.error as error:
+        raise ConfigError(f"--match is not a regular expression: {error}") from None
+    if len(references) == 1:
+        references, usual_mixture = _usual_layout(references[0])
+        mixture = mixture or usual_mixture
+    mixtures = lister.sources([mixture], (), split=False) if mixture else {}
+    wanted = lister.sources(references, mixtures) if references else {}
+    known = wanted or mixtures
+    systems = {UNPROCESSED: mixtures} if mixture else {}
+    for name, path in zip(_system_names(estimates), estimates, strict=True):
+        systems[name] = lister.sources(_usual_layout(path)[0], known, split=bool(known))
+    for name, path in zip(systems, [*[mixture] * bool(mixture), *estimates], strict=True):
+        if known and len(known) == len(systems[name]) == 1 and _is_audio_file(path):
+            systems[name] = dict(zip(known, systems[name].values(), strict=True))
+        if known and known.keys().isdisjoint(systems[name]):
+            raise ConfigError(
+                f"no name in {path} (such as {min(systems[name])}) is a name in {(references or [mixture])[0]} "
+                f"(such as {min(known)}). Files are paired by name; --match REGEX pairs them by a part of it"
+            )
+    texts = {_normal(key): value for key, value in read_table(text).items()} if text else {}
+    keys = sorted(set(known).union(*(files for name, files in systems.items() if name != UNPROCESSED)))
+    return [
+        Recording(
+            key,
+            wanted.get(key, []) if references else None,
+            {name: files.get(key, []) for name, files in systems.items()},
+            texts.get(key, texts.get(key.rpartition("/")[2])),
+        )
+        for key in keys
+    ]
+
+
+def _normal(name: str) -> str:
+    return unicodedata.normalize("NFC", name)
+
+
+def _is_audio_file(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() != ".scp"
+
+
+def _usual_layout(root: Path) -> tuple[list[Path], Path | None]:
+    """The sources and the mixture inside a training set's folder or Kaldi directory; else the path itself."""
+    tables = sorted(root.glob("spk[1-9].scp"))
+    if tables:
+        if (root / "segments").exists():
+            raise ConfigError(f"{root} has a segments file, and score takes whole files: cut the segments out first")
+        return tables, root / "wav.scp" if (root / "wav.scp").exists() else None
+    mixture = next((root / name for name in ("noisy", "mix") if (root / name).is_dir()), None)
+    if mixture and (root / "clean").is_dir():
+        return [root / "clean"], mixture
+    return [root], mixture if (root / "s1").is_dir() else None
+
+
+def _system_names(paths: Sequence[Path]) -> list[str]:
+    """The shortest ends of the paths that tell them apart."""
+    parts = [Path(os.path.abspath(path)).parts for path in paths]
+    for count in range(1, max(map(len, parts)) + 1):
+        names = [Path(*each[-count:]).as_posix() for each in parts]
+        if len({UNPROCESSED, *names}) > len(names):
+            return names
+    raise ConfigError("the same --est is given twice")
+
+
+@dataclass(frozen=True)
+class _Lister:
+    match: re.Pattern[str] | None
+    allow_pipes: bool
+
+    def sources(self, paths: Sequence[Path], known: Collection[str], split: bool = True) -> Sources:
+        """Each path holds one source; or one path holds them all, unless its names are `known` as they stand."""
+        tracks = [self._list(path) for path in paths]
+        if split and len(tracks) == 1 and tracks[0].keys().isdisjoint(known):
+            tracks = _split_sources(tracks[0]) or tracks
+        tracks = [self._shorten(track) for track in tracks]
+        return {key: [track.get(key) for track in tracks] for key in set().union(*tracks)}
+
+    def _list(self, path: Path) -> Files:
+        if not path.exists():
+            raise ConfigError(f"{path} does not exist")
+        if path.is_dir():
+            found = [(file.relative_to(path).with_suffix("").as_posix(), file) for file in find_audio(path)]
+        else:
+            found = [(path.stem, path)] if _is_audio_file(path) else list(read_scp(path, self.allow_pipes).items())
+        if not found:
+            raise ConfigError(f"{path} holds no recordings")
+        return _unique([(_normal(key), source) for key, source in found])
+
+    def _shorten(self, files: Files) -> Files:
+        def shorten(key: str) -> str:
+            found = self.match.search(key) if self.match else None
+            return found[1 if found.lastindex else 0] or key if found else key
+
+        return _unique([(shorten(key), source) for key, source in files.items()])
+
+
+def _unique(named: Sequence[tuple[str, Source]]) -> Files:
+    files: Files = {}
+    for key, source in named:
+        if key in files:
+            raise ConfigError(f"{files[key]} and {source} would both be scored as {key}; remove or rename one")
+        files[key] = source
+    return files
+
+
+def _split_sources(files: Files) -> list[Files] | None:
+    """One table for each source, if the names are `s1/x`, `s2/x`, ... or `x_s1`, `x_s2`, ... for most `x`."""
+    for pattern in _SOURCE_PATTERNS:
+        found = {name: parts for name in files if (parts := re.fullmatch(pattern, name))}
+        tracks: list[Files] = [{} for _ in range(max((int(parts["source"]) for parts in found.values()), default=0))]
+        for name, parts in found.items():
+            tracks[int(parts["source"]) - 1][parts["key"]] = files[name]
+        keys = set().union(*tracks)
+        # Beside s1/ and s2/ may lie mix/ and noise1/. A few names that end in _s1 among others are only names.
+        covers = pattern.startswith("s") and len(tracks) > 1 or len(found) == len(files)
+        if keys and covers and 2 * sum(all(key in track for track in tracks) for key in keys) >= len(keys):
+            return tracks
+    return None
