@@ -27,7 +27,7 @@ def in_segments(blocks: Iterable[np.ndarray], size: int, context: int) -> Iterat
 def map_segments(
     function: Callable[[np.ndarray], np.ndarray], blocks: Iterable[np.ndarray], size: int, context: int
 ) -> Iterator[np.ndarray]:
-    """Apply a length-keeping `function` of `(samples, channels)` to each segment, cross-fading over half the context."""
+    """Apply a length-keeping `function` of `(samples, channels)` to each segment; half the context cross-fades."""
     fade = np.sin(np.linspace(0, np.pi / 2, context // 2, dtype=np.float32))[:, None] ** 2
     tail = None
     for samples, new in in_segments(blocks, size, context):

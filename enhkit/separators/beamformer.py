@@ -1,0 +1,125 @@
+"""A mask-based neural beamformer (Heymann, Drude and Haeb-Umbach, 2016), with mask-driven WPE in front."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from enhkit.dsp import power
+from enhkit.interfaces import FeatureSpace, Output, Separation, Separator
+from enhkit.interfaces.separator import Owner
+from enhkit.layers import RNN, MaskHead, State, masked_mean
+from enhkit.models.truth import pick_channel
+from enhkit.spatial import beamformers
+from enhkit.spatial.covariances import TINY, by_bin, covariance, solve
+from enhkit.spatial.prediction import channel_power, masked_wpe
+
+Method = Literal["mvdr_souden", "mvdr", "mpdr", "wiener", "gev", "wpd"]
+
+_MASK_FLOOR = 1e-4
+
+
+def _relative_log(powers: Tensor, lengths: Tensor | None) -> Tensor:
+    """Log power less its mean over time, `(B, T, F)`, which no gain changes."""
+    logs = (powers + 1e-8 * powers.amax((1, 2), keepdim=True) + TINY).log()
+    return (logs - masked_mean(logs, lengths, [1], keepdim=True)) / 4
+
+
+def _rarity(frames: Tensor) -> Tensor:
+    """How unusual each bin's direction is for the recording, `(B, T, F)`. It needs no array geometry."""
+    total = channel_power(frames).unsqueeze(1)
+    directions = frames / torch.where(total > TINY, total, 1).sqrt()
+    vectors = by_bin(directions)
+    return (vectors.conj() * solve(covariance(directions), vectors, 1e-4)).real.sum(-2).mT
+
+
+class Beamformer(Separator):
+    """A BLSTM gives one mask for each source, whatever the number and order of the microphones; a beamformer follows.
+
+    A source's noise is the other sources plus `num_noises` noise masks; with none, it is all that its mask leaves.
+    `wpe` dereverberates first, by `num_dereverb` masks: one, or by default one for each source.
+    `taps` and `delay` count frames, for WPE and WPD. The output is multiplied by the mask raised to `post_mask`.
+    The label PSM^2 needs the activation `tanh`; negative masks count as 0.
+    """
+
+    multichannel = True
+
+    def __init__(
+        self,
+        space: FeatureSpace,
+        num_sources: int,
+        ref_channel: int = 0,
+        method: Method = "mvdr_souden",
+        hidden: int = 256,
+        layers: int = 2,
+        dropout: float = 0.0,
+        activation: Literal["sigmoid", "tanh"] = "sigmoid",
+        num_noises: int = 0,
+        wpe: bool = False,
+        num_dereverb: int | None = None,
+        taps: int = 5,
+        delay: int = 3,
+        post_mask: float = 0.0,
+    ) -> None:
+        super().__init__(space, num_sources)
+        if not space.complex:
+            raise ValueError("a beamformer needs the phase of each microphone: use the stft encoder")
+        if num_dereverb is not None and (not wpe or num_dereverb not in (1, num_sources)):
+            raise ValueError(f"num_dereverb needs wpe: true, and is 1 or the number of sources ({num_sources})")
+        if min(taps, delay) < 1 or min(num_noises, post_mask) < 0:
+            raise ValueError("taps and delay must be at least 1, and num_noises and post_mask at least 0")
+        self.ref_channel, self.method, self.post_mask = ref_channel, method, post_mask
+        self.taps, self.delay = taps, delay
+        self.first = nn.Sequential(nn.Linear(3 * space.size, hidden), nn.LayerNorm(hidden), nn.ReLU())
+        self.rnn = RNN(hidden, hidden, layers, bidirectional=True, dropout=dropout)
+        self.heads = nn.ModuleDict()
+        wanted: list[tuple[str, Owner, int]] = [
+            ("mask", "references", num_sources),
+            ("noise_mask", "noises", num_noises),
+            ("dereverb_mask", "dereverberated", (num_dereverb or num_sources) if wpe else 0),
+        ]
+        for name, of, count in wanted:
+            if count:
+                self.heads[name] = head = MaskHead(self.rnn.out_size, space.size, count, activation)
+                self.outputs[name] = Output.from_head(head, of)
+        self.default_loss = [{"output": "waveform", "criterion": "si_snr"}]
+
+    def forward(self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Separation:
+        reference = pick_channel(frames.movedim(1, 2), self.ref_channel).to(torch.complex128)
+        features = [_relative_log(x, lengths) for x in (power(reference), channel_power(frames), _rarity(frames))]
+        hidden = self.rnn(self.first(torch.cat(features, -1).to(frames.real.dtype)), lengths)
+        masks = {name: head(hidden) for name, head in self.heads.items()}
+        return Separation(self.beamform(frames, **masks), masks)
+
+    def beamform(
+        self, frames: Tensor, mask: Tensor, noise_mask: Tensor | None = None, dereverb_mask: Tensor | None = None
+    ) -> Tensor:
+        """Frames `(B, C, T, F)` and masks `(B, count, T, F)`, learned or ideal, to estimates `(B, S, T, F)`."""
+        frames, mask = frames.unsqueeze(1), mask.clamp(min=_MASK_FLOOR)
+        if noise_mask is None:
+            unwanted = 1 - mask
+        else:
+            unwanted = noise_mask.clamp(min=0).sum(1, keepdim=True) + mask.sum(1, keepdim=True) - mask
+        if dereverb_mask is not None:
+            frames = masked_wpe(frames, dereverb_mask.clamp(min=_MASK_FLOOR), self.taps, self.delay)
+        speech = covariance(frames, mask)
+        if self.method == "wpd":
+            speech_power = mask * channel_power(frames)
+            weights = beamformers.wpd(frames, speech, speech_power, self.taps, self.delay, self.ref_channel)
+            frames = beamformers.with_past(frames, self.taps, self.delay)
+        else:
+            weights = self._weights(frames, speech, covariance(frames, unwanted.clamp(min=_MASK_FLOOR)))
+        estimates = beamformers.apply_beamformer(weights, frames)
+        return estimates * mask**self.post_mask if self.post_mask else estimates
+
+    def _weights(self, frames: Tensor, speech: Tensor, noise: Tensor) -> Tensor:
+        if self.method == "mvdr_souden":
+            return beamformers.mvdr_souden(speech, noise, self.ref_channel)
+        if self.method == "wiener":
+            return beamformers.multichannel_wiener(speech, noise, self.ref_channel)
+        if self.method == "gev":
+            return beamformers.gev(speech, noise, self.ref_channel)
+        steering = beamformers.relative_transfer_function(speech, noise, self.ref_channel)
+        if self.method == "mpdr":
+            return beamformers.mpdr(steering, covariance(frames))
+        return beamformers.mvdr(steering, noise)

@@ -1,0 +1,62 @@
+"""Spatial covariances, and linear algebra on them that stays finite when they are singular."""
+
+import torch
+from torch import Tensor
+
+#: Added to denominators. Everything here is in double precision, where audio never comes near it.
+TINY = 1e-60
+LOADING = 1e-7
+
+
+def covariance(frames: Tensor, weights: Tensor | None = None, other: Tensor | None = None) -> Tensor:
+    """The mean over time of weight · x xᴴ: frames `(..., C, T, F)` and weights `(..., T, F)` to `(..., F, C, C)`.
+
+    With complementary masks as weights, the covariances of speech and noise add up to the mixture's.
+    With `other` frames y it is the cross-covariance x yᴴ.
+    """
+    left = by_bin(frames)
+    right = left if other is None else by_bin(other)
+    if weights is not None:
+        left = left * weights.mT.unsqueeze(-2).double()
+    return left @ right.mH / max(frames.shape[-2], 1)
+
+
+def by_bin(frames: Tensor) -> Tensor:
+    """`(..., C, T, F)` to a matrix for each bin, `(..., F, C, T)`, in double precision."""
+    return frames.movedim(-1, -3).to(torch.complex128, memory_format=torch.contiguous_format)
+
+
+def trace(matrices: Tensor) -> Tensor:
+    """The real part of the trace of `(..., C, C)`, as `(..., 1, 1)`."""
+    return matrices.diagonal(dim1=-2, dim2=-1).real.sum(-1)[..., None, None]
+
+
+def unit_trace(matrices: Tensor) -> Tensor:
+    """Scale to a trace of 1; zero stays zero."""
+    size = trace(matrices)
+    return matrices / torch.where(size > TINY, size, 1)
+
+
+def load_diagonal(matrices: Tensor, loading: float = LOADING) -> Tensor:
+    """Add `loading` times the trace to the diagonal, which makes a covariance invertible at any level."""
+    matrices = matrices.to(torch.complex128)
+    size = trace(matrices)
+    return matrices + torch.where(size > TINY, loading * size, 1) * torch.eye(matrices.shape[-1], device=size.device)
+
+
+def solve(matrices: Tensor, right: Tensor, loading: float = LOADING) -> Tensor:
+    """Φ⁻¹ · right, for covariances `(..., C, C)` and `(..., C, K)`. NaN in gives NaN out, not an exception."""
+    matrices = load_diagonal(matrices, loading)
+    right = right.to(matrices.dtype).expand(*torch.broadcast_shapes(matrices.shape[:-2], right.shape[:-2]), -1, -1)
+    return torch.linalg.solve_ex(matrices.expand(*right.shape[:-2], -1, -1), right).result
+
+
+def principal_vector(speech: Tensor, noise: Tensor, ref_channel: int = 0, loading: float = LOADING) -> Tensor:
+    """The v of the largest λ in Φs v = λ Φn v, `(..., C)`, in phase with the speech at the reference microphone.
+
+    It squares Φn⁻¹ Φs repeatedly, because the gradient of `eigh` is infinite where eigenvalues coincide.
+    """
+    matrices = unit_trace(solve(noise, speech, loading))
+    for _ in range(10):
+        matrices = unit_trace(matrices @ matrices)
+    return matrices[..., ref_channel]
