@@ -107,7 +107,7 @@ class BandGru(MaskSeparator):
         space: FeatureSpace,
         num_sources: int,
         size: int = 64,
-        inner: int = 128,
+        inner: int = 96,
         blocks: int = 3,
         bands: Sequence[tuple[int, int]] = ((8, 8), (4, 16), (4, 32)),
         mean_seconds: float = 1.5,
