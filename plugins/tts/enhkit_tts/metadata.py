@@ -68,25 +68,32 @@ def read_metadata(path: Path, recordings: Mapping[str, Path]) -> tuple[list[Line
     except csv.Error as error:
         raise ConfigError(f"{path}: {error}; is a quote left open?") from None
     lines: dict[str, Line] = {}
-    problems, columns = [], None
-    width = min(len(cells) for _, cells in rows if cells[1:] and _key(cells[0], recordings) in recordings)
+    problems: list[str] = []
+    columns: list[int] = []
+    # A comma or semicolon that belongs to unquoted text has a space after it, and a spreadsheet's has none.
+    unquoted = re.sub(r'"[^"]*"', "", text)
+    width = 2 if delimiter in ",;" and re.search(f"{delimiter}.*{delimiter} ", unquoted) else 3
     for number, cells in rows:
         where, key = f"{path}:{number}", _key(cells[0], recordings)
         headings = [index for index, cell in enumerate(cells) if index and _TEXT_HEADING.match(cell)]
         texts = [cell for index, cell in enumerate(cells) if index in (columns or range(1, 3)) and cell.strip(",;")]
         if key not in recordings:
             if _ID_HEADING.fullmatch(cells[0]) and (headings or not lines):
-                columns = headings
+                columns, width = headings, len(cells) if headings else width
             elif lines or (any(cells[1:]) and not cells[0].startswith("sep=")):  # Anything else is a title.
                 problems.append(f"{where}: there is no recording named {key!r}")
         elif key in lines:
             problems.append(f"{where}: {key} is also at {lines[key].where}")
-        elif any(cells[width if delimiter in ",;" else len(cells) :]) or (any(cells[3:]) and not columns):
-            problems.append(f"{where}: too many cells; quote text that holds {delimiter!r}, or add a header row")
+        elif any(cell.strip(",;") for cell in cells[width:]):
+            problems.append(
+                f"{where}: too many cells; quote text that holds {delimiter!r}, or name them in a header row"
+            )
         elif not texts:
             problems.append(f"{where}: {key} has no text")
         elif any(_key(re.split(r"[|\t;,]", rest)[0], recordings) in recordings for rest in texts[-1].split("\n")[1:]):
             problems.append(f"{where}: a quote in the text of {key} is left open")
         else:
             lines[key] = Line(where, key, recordings[key], texts[-1])
+    if len(lines) > 2 and len({line.text for line in lines.values()}) == 1:
+        problems.append(f"{path}: all lines end in the same text; name the columns in a header row")
     return list(lines.values()), problems

@@ -79,6 +79,7 @@ class Posteriors(Dataset):
             "sharpness": rng.uniform(0.7, 1.1, (1, 1)).astype(np.float32),
         }
 
+    @torch.no_grad()
     def finish(self, batch: Batch) -> Batch:
         parts = effects.apply_filters(batch["heard"], batch["curves"])
         heard = (parts * effects.gain_to(parts, batch["levels"])).sum(1)

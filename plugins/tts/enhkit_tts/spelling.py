@@ -149,7 +149,7 @@ _RULES: list[tuple[str, Callable[..., str]]] = [
     (r"(?:(?<=[a-z]{2} )|(?<=\d[a-z]{2} ))(?<!\bto )(?<!\bof )(St)\.(?= [a-z]|,)", lambda _: "street"),
     (rf"(?=[A-Z])(?i:\b{_any_of(_TITLES)})\b\.?(?= +[A-Z])", lambda title: _TITLES[title.lower()]),
     (r"(?i)\b(mrs?)\b\.?|\b(dr|prof)\b\.?(?= +[a-z])", lambda first, second: _TITLES[(first or second).lower()]),
-    (rf"(?i)\b{_any_of(_BEFORE_NUMBERS)}\.(?= ?\d)", lambda short: _BEFORE_NUMBERS[short.lower()]),
+    (rf"\b(?!no)(?i:{_any_of(_BEFORE_NUMBERS)})\.(?= ?\d)", lambda short: _BEFORE_NUMBERS[short.lower()]),
     (rf"(?i)(?<![\w'-]){_any_of(_ABBREVIATIONS)}(?![\w'-]){_STOP}", lambda short: _ABBREVIATIONS[short.lower()]),
     (rf"(?i)\b(\d\d?)(?:[:.](\d\d))? ?([ap])\.?m\b{_STOP}", _time),
     (r"(?<![\d:])([01]?\d|2[0-4]):([0-5]\d)(?![\d]|:\d)()", _time),

@@ -84,7 +84,9 @@ class Alphabet:
         text = unicodedata.normalize("NFKC", re.sub("[‘’ʼ`´]", "'", text))
         text = " ".join("".join(char for char in text if unicodedata.category(char) != "Cf").split())
         text = re.sub(r" -+ |--+", "—", "".join(map(self._known_form, text)))
-        return spell_out(text) if self.english else text
+        is_shouted = text.isupper() and text.count(" ") > 1  # Its capitals do not mark initials.
+        text = spell_out(text) if self.english else text
+        return text.lower() if is_shouted else text
 
     def _known_form(self, char: str) -> str:
         """A letter loses its accent unless the table has it."""

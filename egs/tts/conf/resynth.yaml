@@ -1,0 +1,6 @@
+# The bundled `resynth`: a trained denoiser with two frozen heads. compose.py builds it; nothing is trained.
+init: denoise
+model:
+  heads:
+    ppg: {init: ppg, loss: none}
+    speech: {init: exp/tts/voice, input: ppg, loss: none}

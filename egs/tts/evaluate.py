@@ -1,0 +1,83 @@
+"""Whisper's word error rate on the sentences of 7 to 14 words in a folder of speech with a Kaldi `text` file.
+
+Usage: python evaluate.py SPEECH [--recordings] [--ceiling M] [--tts M]... [--resynth M]... [--keep DIR]
+"""
+
+import argparse
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import enhkit
+from enhkit.audio import find_audio, read_audio, read_table, resample, write_audio
+from enhkit.metrics import count_word_errors, transcribe
+from enhkit_tts import Resynthesizer, Synthesizer
+from enhkit_tts.spelling import spell_out
+
+RATE = 16000
+System = Callable[[str, np.ndarray], np.ndarray]  # A sentence and its recording, to speech at RATE.
+
+
+def ceiling(model: str) -> System:
+    """The model's vocoder on the recording's true linear spectra."""
+    module = Synthesizer(model).module
+
+    def system(_: str, audio: np.ndarray) -> np.ndarray:
+        frames = module.encoder.linear(torch.from_numpy(resample(audio, RATE, module.rate))[None])
+        return resample(module.decoder.vocoder(frames)[0].detach().numpy(), module.rate, RATE)
+
+    return system
+
+
+def tts(model: str) -> System:
+    voice = Synthesizer(model)
+    return lambda text, _: resample(voice.speak(text.capitalize()), voice.rate, RATE)
+
+
+def resynth(model: str) -> System:
+    voice = Resynthesizer(model)
+    return lambda _, audio: voice.convert(audio, RATE)
+
+
+def evaluate(arguments: argparse.Namespace) -> None:
+    recordings = {path.stem: path for path in find_audio(arguments.speech)}
+    table = read_table(arguments.speech / "text")
+    texts = {key: text for key, text in table.items() if key in recordings and 7 <= len(text.split()) <= 14}
+    if not texts:
+        raise enhkit.ConfigError(f"{arguments.speech} has no recording of 7 to 14 words")
+    systems: dict[str, System] = {"recordings": lambda _, audio: audio} if arguments.recordings else {}
+    for build in (ceiling, tts, resynth):
+        systems |= {f"{build.__name__} {model}": build(model) for model in getattr(arguments, build.__name__)}
+    for number, (name, system) in enumerate(systems.items(), 1):
+        counts = []
+        for key, text in texts.items():
+            speech = system(text, read_audio(recordings[key], RATE)[0].mean(1))
+            heard = spell_out(transcribe(speech, RATE))  # Whisper writes digits and "Mr."; the transcripts do not.
+            counts.append(count_word_errors(text, heard))
+            if arguments.keep:
+                write_audio(arguments.keep / f"{number}" / f"{key}.wav", speech, RATE)
+                (arguments.keep / f"{number}" / f"{key}.txt").write_text(f"{text}\n{heard}\n", encoding="utf-8")
+        errors, words = np.sum(counts, 0)
+        print(f"{name}: {errors / words:.1%} ({errors} errors in {words} words, {len(texts)} sentences)", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("speech", type=Path)
+    parser.add_argument("--recordings", action="store_true", help="score the real recordings")
+    for name in ("ceiling", "tts", "resynth"):
+        parser.add_argument(f"--{name}", action="append", default=[], metavar="M")
+    parser.add_argument(
+        "--keep", type=Path, metavar="DIR", help="write the Nth system's audio and transcripts to DIR/N"
+    )
+    try:
+        evaluate(parser.parse_args())
+    except enhkit.EnhkitError as error:
+        sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Train the bundled `tts` and `resynth` on an LJSpeech-style folder, then let Whisper listen. It resumes if run again.
+set -euo pipefail
+if [ $# -lt 3 ]; then
+  echo "usage: $0 VOICE TEST_SPEECH EXP [KEY=VALUE]..." >&2
+  exit 2
+fi
+here=$(dirname "$0") voice=$1 test_speech=$2 exp=$3
+shift 3
+quoted() { echo "'${1//\'/\'\'}'"; }
+
+mkdir -p "$exp"
+if [ ! -e "$exp/voice.ctm" ]; then
+  python "$here/../ppg/align.py" "$voice" "$voice/metadata.csv" > "$exp/voice.ctm.partial"
+  mv "$exp/voice.ctm.partial" "$exp/voice.ctm"
+fi
+enhkit train "$here/conf/tts.yaml" -o "$exp/tts" \
+  "data.train.path=$(quoted "$voice")" "data.train.alignments=$(quoted "$exp/voice.ctm")" "$@"
+enhkit train "$here/conf/voice.yaml" -o "$exp/voice" "data.train.path=$(quoted "$voice")" "$@"
+python "$here/compose.py" "$here/conf/resynth.yaml" -o "$exp/resynth" "model.heads.speech.init=$(quoted "$exp/voice")"
+python "$here/evaluate.py" "$test_speech" --recordings --ceiling "$exp/tts" --tts "$exp/tts" --resynth "$exp/resynth" \
+  --keep "$exp/audio" | tee "$exp/word_error_rates.txt"
