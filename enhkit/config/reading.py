@@ -38,7 +38,7 @@ for _tag, _pattern in _PLAIN.items():
 _Loader.add_constructor("tag:yaml.org,2002:int", lambda _, node: int(node.value))
 
 
-def _check_keys(root: yaml.Node, origin: str) -> None:
+def _check_keys(root: yaml.Node, origin: str, allow_repeats: bool) -> None:
     """Refuse repeated keys, and aliases that expand without bound."""
     pending = [(root, "")]
     for _ in range(MAX_VALUES):
@@ -52,7 +52,7 @@ def _check_keys(root: yaml.Node, origin: str) -> None:
             lines: dict[str, int] = {}
             for key, value in node.value:
                 name, line = str(key.value), key.start_mark.line + 1
-                if name in lines:
+                if name in lines and not allow_repeats:
                     raise ConfigError(f"{origin}, line {line}: {path}{name} is already set on line {lines[name]}")
                 lines[name] = line
                 pending.append((value, f"{path}{name}."))
@@ -66,13 +66,13 @@ def _unshare(value: Any) -> Any:
     return [_unshare(item) for item in value] if isinstance(value, list) else value
 
 
-def _parse(text: str | bytes, origin: str) -> Any:
+def _parse(text: str | bytes, origin: str, allow_repeats: bool = False) -> Any:
     try:
         loader = _Loader(text)
         root = loader.get_single_node()
         if root is None:
             return None
-        _check_keys(root, origin)
+        _check_keys(root, origin, allow_repeats)
         return _unshare(loader.construct_document(root))
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -86,10 +86,10 @@ def _parse(text: str | bytes, origin: str) -> Any:
         raise ConfigError(f"{origin} is nested too deeply") from None
 
 
-def read_config(path: str | Path) -> dict[str, Any]:
-    """Read a YAML file of `key: value` sections."""
+def read_config(path: str | Path, allow_repeats: bool = False) -> dict[str, Any]:
+    """Read a YAML file of `key: value` sections. With `allow_repeats`, the last of a repeated key counts."""
     try:
-        config = _parse(Path(path).read_bytes(), str(path))
+        config = _parse(Path(path).read_bytes(), str(path), allow_repeats)
     except OSError as error:
         raise ConfigError(f"cannot read the config {path}: {error.strerror}") from None
     if not isinstance(config, dict):

@@ -37,4 +37,4 @@ class StftDecoder(Decoder):
             return framing.join(windows * self.synthesis, lengths, state)
         # Fewer windows overlap at the two ends of these framings, so divide by those that are there.
         envelope = framing.join(self.taper.square().expand_as(windows), lengths)
-        return framing.join(windows * self.taper, lengths) / envelope.clamp(min=1e-8)
+        return framing.join(windows * self.taper, lengths) / envelope.clamp(min=1e-12)

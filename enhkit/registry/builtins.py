@@ -64,6 +64,7 @@ _PARTS = {
         ("stoi", ".metrics.measures:STOI", "Short-time objective intelligibility"),
         ("estoi", ".metrics.measures:ESTOI", "Extended STOI"),
         ("dnsmos", ".metrics.measures:DNSMOS", "Predicted opinion scores; needs no reference"),
+        ("wer", ".metrics.measures:WER", "Word error rate of Whisper, in percent; needs --text"),
     ],
     "command": [
         ("enhance", ".cli.enhance:enhance", "Clean recordings"),

@@ -42,11 +42,11 @@ class Features(nn.Module):
         loudness = size.sqrt()
         sounding = (energy.amax(-1, keepdim=True) > 2 * _SILENCE).to(size.dtype)
         mean = self.running(loudness, state, sounding)
-        level = mean.mean(-1, keepdim=True) + _SILENCE
+        level = mean.mean(-1, keepdim=True) + _SILENCE**0.25
         floor = 0.03 * level  # What lies 60 dB below the average bin counts as nothing.
-        logs = (loudness + floor).log()
-        rise = 2 * (logs - (mean + floor).log()).clamp(max=3)
-        shape = (logs - level.log()).clamp(max=3)
+        heard = loudness + floor
+        rise = 2 * (heard / (mean + floor)).log()
+        shape = (heard / level).log()
         phase = torch.view_as_real(frames)[:, :, : self.low + 1] / size[:, :, : self.low + 1, None]
         own = phase[:, :, :-1]
         others = torch.cat([with_history(own, 1, state)[:, :-1], phase[:, :, 1:]], -1)
@@ -68,35 +68,41 @@ def _band_index(first: int, count: int, width: int, num_bins: int, low: int) -> 
     return torch.cat(parts, 1)
 
 
+def _normed(x: Tensor) -> Tensor:
+    with torch.autocast(x.device.type, enabled=False):  # Autocast would widen every row to 32 bits and back.
+        return F.layer_norm(x, x.shape[1:])
+
+
 class Block(nn.Module):
-    """A GRU along time for each band, then a gated MLP whose gate mixes the bands.
+    """A GRU along time for each band, if `recurrent`, then a gated MLP whose gate mixes the bands.
 
     It works on rows, `(T * B * bands, size)`: time-major and flat is what cuDNN and onnxruntime run without copies.
     """
 
-    def __init__(self, bands: int, size: int, inner: int) -> None:
+    def __init__(self, bands: int, size: int, inner: int, recurrent: bool) -> None:
         super().__init__()
         self.bands = bands
-        self.rnn = RNN(size, size, cell="gru")
-        self.value = nn.Linear(2 * size, inner)
-        self.gate = nn.Linear(2 * size, inner)
+        self.rnn = RNN(size, size, cell="gru") if recurrent else None
+        self.value = nn.Linear((1 + recurrent) * size, inner)
+        self.gate = nn.Linear((1 + recurrent) * size, inner)
         self.across = nn.Parameter(torch.eye(bands) + torch.randn(bands, bands) / bands)
         self.out = nn.Linear(inner, size)
 
     def forward(self, x: Tensor, batch: int, state: State | None) -> Tensor:
         size = x.shape[1]
-        normed = F.layer_norm(x, (size,))
-        memory = self.rnn(normed.reshape(-1, batch * self.bands, size).transpose(0, 1), None, state)
-        memory = memory.transpose(0, 1).reshape(-1, size).to(x.dtype)
-        both = torch.cat([normed.to(x.dtype), memory], 1)
+        both = _normed(x)
+        if self.rnn is not None:
+            memory = self.rnn(both.reshape(-1, batch * self.bands, size).transpose(0, 1), None, state)
+            memory = memory.transpose(0, 1).reshape(-1, size).to(x.dtype)
+            x, both = x + memory, torch.cat([both, memory], 1)
         gate = self.across @ F.relu(self.gate(both)).reshape(-1, self.bands, self.gate.out_features)
-        return x + memory + self.out(self.value(both) * gate.flatten(0, 1))
+        return x + self.out(self.value(both) * gate.flatten(0, 1))
 
 
 class BandGru(MaskSeparator):
     """A causal complex mask. `bands` lists `[count, width]` from the lowest up, and covers all bins but the last.
 
-    Bands of one width share their first and their last layer.
+    Bands of one width share their first and their last layer. One block without memory precedes the `blocks` with it.
     """
 
     causal = True
@@ -107,8 +113,8 @@ class BandGru(MaskSeparator):
         space: FeatureSpace,
         num_sources: int,
         size: int = 64,
-        inner: int = 96,
-        blocks: int = 3,
+        inner: int = 64,
+        blocks: int = 2,
         bands: Sequence[tuple[int, int]] = ((8, 8), (4, 16), (4, 32)),
         mean_seconds: float = 1.5,
     ) -> None:
@@ -125,7 +131,7 @@ class BandGru(MaskSeparator):
         self.register_buffer("index", torch.cat([index.flatten() for index in indices]), persistent=False)
         self.inputs = nn.ModuleList(nn.Linear(index.shape[1], size, bias=False) for index in indices)
         self.position = nn.Parameter(0.1 * torch.randn(sum(self.counts), size))
-        self.blocks = nn.ModuleList(Block(sum(self.counts), size, inner) for _ in range(blocks))
+        self.blocks = nn.ModuleList(Block(sum(self.counts), size, inner, at > 0) for at in range(blocks + 1))
         self.head = nn.Linear(2 * size, 2 * size)
         self.projections = nn.ModuleList(nn.Linear(2 * size, width * num_sources * 3) for _, width in bands)
         with torch.no_grad():
@@ -142,7 +148,7 @@ class BandGru(MaskSeparator):
         x = first = (x + self.position.to(x.dtype)).reshape(-1, size)
         for block in self.blocks:
             x = block(x, batch, state)
-        hidden = F.relu(self.head(torch.cat([F.layer_norm(x, (size,)).to(x.dtype), first], 1)))
+        hidden = F.relu(self.head(torch.cat([_normed(x), first], 1)))
         groups = hidden.reshape(-1, bands, 2 * size).split(self.counts, 1)
         values = [
             layer(group.flatten(0, 1)).reshape(-1, batch, span)
