@@ -86,19 +86,13 @@ def _open(path: Path, name: str) -> _Decoder:
         if not file.read(1):
             raise InputError(f"{name}: the file is empty (0 bytes)")
     decoder = SndfileDecoder.open(path, name)
-    unfinished = decoder is not None and _understates_length(decoder.info, path.stat().st_size)
     if decoder is not None:
-        if not unfinished:
+        if not decoder.understates_length:
             return decoder
         decoder.close()
     from enhkit.audio.ffmpeg import FfmpegDecoder
 
-    return FfmpegDecoder(path, name, ignore_length=unfinished)
-
-
-def _understates_length(info: AudioInfo, size: int) -> bool:
-    """A recorder that stopped early leaves a WAV's length at 0, and a pipe leaves it at 2 or 4 GB."""
-    return info.format in ("WAV", "WAVEX") and (size > 1024 if info.num_samples == 0 else size >= 0x7FFF0000)
+    return FfmpegDecoder(path, name, ignore_length=decoder is not None)
 
 
 def read_audio(

@@ -1,6 +1,8 @@
 """Files that libsndfile reads and writes: WAV, FLAC, AIFF, Ogg and their like."""
 
 import os
+import re
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,11 +10,13 @@ import numpy as np
 import soundfile
 
 from enhkit.audio.formats import AudioInfo
+from enhkit.audio.samples import AudioWarning
 from enhkit.errors import InputError
 
 _UNKNOWN_LENGTH = 1 << 62
 _SET_ADD_PEAK_CHUNK, _UPDATE_HEADER_NOW = 0x1050, 0x1060
 _LONGEST_OGG_PAGE = 65_307
+_PIPE_LENGTH = 0x7FFF0000  # A WAV written to a pipe states about 2 or 4 GB, whatever its length.
 
 
 class _Sequential(soundfile.SoundFile):
@@ -27,10 +31,15 @@ def _native(path: Path) -> str | bytes:
 
 
 class SndfileDecoder:
-    def __init__(self, file: _Sequential, name: str) -> None:
+    def __init__(self, file: _Sequential, name: str, size: int) -> None:
         self._file, self._name = file, name
         self.exact = file.frames < _UNKNOWN_LENGTH
         self.info = AudioInfo(file.samplerate, file.channels, file.frames * self.exact, file.format, file.subtype)
+        logged = re.search(r"^data : (\d+)", file.extra_info, re.MULTILINE) if file.format.startswith("WAV") else None
+        stated = int(logged[1]) if logged else size
+        #: A WAV whose recorder stopped before it wrote the length, or that has outgrown its header.
+        self.understates_length = size > (1024 if stated == 0 else max(stated, _PIPE_LENGTH) + (1 << 20))
+        self._cut_short = size < stated < _PIPE_LENGTH
 
     @classmethod
     def open(cls, path: Path, name: str) -> "SndfileDecoder | None":
@@ -45,18 +54,21 @@ class SndfileDecoder:
         if file.subtype.startswith("MPEG") or (file.format == "OGG" and not _is_one_stream(path)):
             file.close()
             return None
-        return cls(file, name)
+        return cls(file, name, path.stat().st_size)
 
     def blocks(self, size: int, start: int) -> Iterator[np.ndarray]:
+        position = 0
         try:
             if start and self.exact and self.info.subtype != "GSM610":
-                self._file.seek(min(start, self.info.num_samples))
-                start = 0
+                position, start = self._file.seek(min(start, self.info.num_samples)), 0
             while len(block := self._file.read(size, "float32", always_2d=True)):
                 yield block[start:]
-                start = max(start - len(block), 0)
+                position, start = position + len(block), max(start - len(block), 0)
         except soundfile.LibsndfileError as error:
             raise InputError(f"{self._name}: the file is damaged or cut short ({error.error_string})") from None
+        if self._cut_short or position < self.info.num_samples:
+            message = f"{self._name}: the file is shorter than its header says; only {position / self.info.rate:.1f} s"
+            warnings.warn(f"{message} could be read", AudioWarning, stacklevel=1)
 
     def close(self) -> None:
         self._file.close()

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
     from enhkit.cli.planning import take_shard as take_shard
     from enhkit.cli.running import count_cores as count_cores
     from enhkit.cli.running import printable as printable
+    from enhkit.cli.running import progress as progress
+    from enhkit.cli.running import reported_warnings as reported_warnings
     from enhkit.cli.running import run_jobs as run_jobs
+    from enhkit.cli.running import say as say
 else:
     __getattr__, __all__ = lazy_names(
         __name__,
@@ -27,6 +30,6 @@ else:
             ".options": "AllowPipes Chunk Device Inputs MaxAttenuation ModelName Output OutputFolder Overrides "
             "Shard Workers",
             ".planning": "Job plan_jobs take_shard",
-            ".running": "count_cores printable run_jobs",
+            ".running": "count_cores printable progress reported_warnings run_jobs say",
         },
     )

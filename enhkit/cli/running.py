@@ -31,7 +31,7 @@ def run_jobs(jobs: Sequence[Job], work: Work, workers: int | None = 1) -> None:
     """
     workers = min(workers or count_cores(), len(jobs))
     stopping = threading.Event()
-    with reported_warnings(), _terminate_as_interrupt(), _progress(len(jobs)) as advance:
+    with reported_warnings(), _terminate_as_interrupt(), progress(len(jobs)) as advance:
 
         def run(job: Job) -> bool:
             return _run_one(job, work, advance, stopping)
@@ -114,7 +114,7 @@ def _terminate_as_interrupt() -> Iterator[None]:
 
 
 @contextmanager
-def _progress(total: int) -> Iterator[Callable[[float], None]]:
+def progress(total: int) -> Iterator[Callable[[float], None]]:
     """A bar on a terminal, nothing in a log. The function yielded advances it by a share of one job."""
     if not sys.stderr.isatty():
         yield lambda _: None

@@ -11,7 +11,7 @@ import typer
 from enhkit.audio import AUDIO_SUFFIXES, AudioReader
 from enhkit.cli import options
 from enhkit.cli.planning import take_shard
-from enhkit.cli.running import _progress, count_cores, printable, reported_warnings, say
+from enhkit.cli.running import count_cores, printable, progress, reported_warnings, say
 from enhkit.errors import ConfigError, InputError
 from enhkit.metrics.metric import choose_metrics
 from enhkit.metrics.pairing import UNPROCESSED, Recording, pair_recordings
@@ -104,7 +104,7 @@ def _run(everything: list[Recording], names: list[str], channel: int, shard: str
     workers = workers or min(count_cores(), len(recordings) * len(systems) // _SIGNALS_FOR_A_WORKER)
     if workers > 1:
         os.environ.setdefault("OMP_NUM_THREADS", "1")  # For the workers, which fill the cores between them.
-    with _progress(len(recordings)) as advance:
+    with progress(len(recordings)) as advance:
         scores = score_recordings(recordings, names, channel, workers, lambda: advance(1), systems)
     if shard:
         index, count = map(int, shard.split("/"))

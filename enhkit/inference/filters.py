@@ -42,6 +42,11 @@ class Fir:
         self._held, self._given = padded[..., count // self._row * self._stride : size], ready
         return output.reshape(*shape, rows * self._row)[..., skip:count]
 
+    def hold(self, values: np.ndarray, count: int) -> np.ndarray:
+        """Given a value for each input of the last push, the newest one that each of its `count` outputs had seen."""
+        start = (self._given - count) * self._down + self._lead - (self._received - values.shape[-1]) * self._up
+        return values.take(np.arange(start, start + count * self._down, self._down) // self._up, -1)
+
 
 class RoundTrip:
     """Resampling to a model's rate and back, aligned with the input.

@@ -10,6 +10,7 @@ from enhkit.inference.engine import Network, Traits
 from enhkit.inference.runtime import onnxruntime
 
 FORMAT = 1
+MAX_HOPS = 64  # Longer calls fall out of the cache, and are slower.
 
 
 class OnnxEngine:
@@ -78,6 +79,7 @@ def _read_traits(path: Path, metadata: dict[str, str], shape: list[int | str]) -
     try:
         stated = {field.name: int(metadata[field.name]) for field in fields(Traits) if field.name in metadata}
         flags = {name: bool(stated[name]) for name in ("causal", "multichannel")}
+        stated["max_hops"] = min(stated["max_hops"], MAX_HOPS)
         return Traits(**stated | flags | {"channels": channels})  # type: ignore[arg-type]
     except (KeyError, TypeError, ValueError) as error:
         raise ConfigError(f"{path} has incomplete metadata ({error}); export it again") from error

@@ -33,6 +33,7 @@ class Resampled:
 
     def __init__(self, inner: Stage, trip: RoundTrip, rate: int, kept: slice) -> None:
         self._inner, self._trip, self._kept = inner, trip, kept
+        self._downsamples = trip.ratio < 1
         self._gain = TopBandGain(float(rate * min(trip.ratio, 1)))
         self._inputs, self._heard = Queue(), Queue()
 
@@ -43,13 +44,12 @@ class Resampled:
         heard = self._trip.there.push(block)
         self._heard.put(heard[self._kept])
         estimates = self._inner.push(heard, last)
-        sources = len(estimates)
-        signals = np.concatenate([self._heard.take(estimates.shape[-1])[None], estimates])
-        if self._trip.ratio < 1:  # The gain is measured at the lower rate, whose band the two have in common.
-            signals = self._trip.back.push(np.concatenate([signals, self._gain.push(signals)]))
+        before = np.concatenate([self._heard.take(estimates.shape[-1])[None], estimates])
+        after = self._trip.back.push(before)
+        if self._downsamples:  # The gain is measured at the lower rate, whose band the two have in common.
+            gain = self._trip.back.hold(self._gain.push(before), after.shape[-1])
         else:
-            signals = self._trip.back.push(signals)
-            signals = np.concatenate([signals, self._gain.push(signals)])
-        inputs = self._inputs.take(signals.shape[-1])
-        signals = signals[..., : inputs.shape[-1]]
-        return signals[1 : 1 + sources] + signals[1 + sources :] * (inputs - signals[0])
+            gain = self._gain.push(after)
+        inputs = self._inputs.take(after.shape[-1])
+        size = inputs.shape[-1]
+        return after[1:, :, :size] + gain[..., :size] * (inputs - after[0, :, :size])

@@ -1,0 +1,71 @@
+"""Non-causal models on long recordings. The stand-in separators split two bands, which play the talkers."""
+
+import numpy as np
+import pytest
+import torch
+
+import enhkit
+
+RATE = 16000
+
+
+def split_bands(mixture):
+    low = np.fft.irfft(np.fft.rfft(mixture) * (np.fft.rfftfreq(mixture.shape[-1]) < 0.25), mixture.shape[-1])
+    return np.stack([low, mixture - low])
+
+
+def fickle_separator(seed=0):
+    """Perfect within a call, but in a random order each time."""
+    generator = np.random.default_rng(seed)
+    return lambda mixture: split_bands(mixture[0])[generator.permutation(2)]
+
+
+def conversation(noise, script):
+    """A letter for each second: a, b, both (&) or neither (.)."""
+    talkers = split_bands(noise(len(script) * RATE))
+    active = [[letter in letters for letter in script] for letters in ("a&", "b&")]
+    return (talkers * np.repeat(active, RATE, 1)).astype(np.float32)
+
+
+def test_one_chunk_goes_through_the_model_whole(noise, snr):
+    module = enhkit.build_model({"separator": {"name": "rnn", "hidden": 8, "causal": False}, "num_sources": 2}).eval()
+    x = noise(2 * RATE)
+    expected = module.separate(torch.from_numpy(x)[None])[0].detach().numpy()
+    assert snr(enhkit.load(module, chunk_seconds=2).separate(x, RATE), expected) > 120
+
+
+@pytest.mark.parametrize("size", [1, RATE - 1, RATE, RATE + 1, 28800, 28801, 5 * RATE + 160])
+def test_chunks_join_without_a_seam(model_of, noise, size):
+    x = noise(size, 2)
+    np.testing.assert_allclose(model_of(lambda x: x, causal=False, chunk_seconds=1).enhance(x, RATE), x, atol=1e-7)
+
+
+def test_chunks_that_disagree_are_cross_faded(model_of):
+    levels = iter(range(9))
+    y = model_of(lambda x: x * next(levels), causal=False, chunk_seconds=1).enhance(np.ones(3 * RATE), RATE)
+    assert (y[0], y[-1]) == (0, 3) and np.abs(np.diff(y)).max() < 1e-3
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "script",
+    [
+        "&&&&&&&&&&&&&&&&",
+        "aab&..........bbb.........aaaa",
+        "......aaaaaaaaaaa.......bbbbbbbbbb&a",
+        "&a.......b.......a",
+    ],
+)
+def test_each_talker_stays_on_one_output(model_of, noise, snr, script, seed):
+    talkers = conversation(noise, script)
+    model = model_of(fickle_separator(seed), causal=False, num_sources=2, chunk_seconds=4)
+    estimates = model.separate(talkers.sum(0), RATE)
+    assert max(snr(estimates, talkers), snr(estimates[::-1], talkers)) > 30
+
+
+@pytest.mark.parametrize("pans", [[[1, 0.5], [1, 0.5]], [[1, 0.2], [0.3, 1]], [[1, 0], [0, 1]], [[1, -1], [1, -1]]])
+def test_talkers_keep_their_place_in_stereo(model_of, noise, snr, pans):
+    images = conversation(noise, "a&b.&ba")[:, :, None] * np.array(pans, np.float32)[:, None]
+    model = model_of(fickle_separator(), causal=False, num_sources=2, chunk_seconds=4)
+    estimates = model.separate(images.sum(0), RATE)
+    assert max(snr(estimates, images), snr(estimates[::-1], images)) > 20
