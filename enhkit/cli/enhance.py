@@ -1,6 +1,10 @@
 """`enhkit enhance`."""
 
-from functools import partial
+from collections.abc import Iterable, Iterator
+from typing import Annotated
+
+import numpy as np
+import typer
 
 from enhkit.cli import options
 from enhkit.cli.planning import plan_jobs
@@ -15,6 +19,9 @@ def enhance(
     output: options.Output = None,
     model: options.ModelName = "denoise",
     max_attenuation: options.MaxAttenuation = None,
+    beamform: Annotated[
+        bool, typer.Option("--beamform", help="Combine the channels of a microphone array into one.")
+    ] = False,
     overrides: options.Overrides = None,
     device: options.Device = "cpu",
     chunk: options.Chunk = CHUNK_SECONDS,
@@ -30,5 +37,12 @@ def enhance(
     jobs = plan_jobs(inputs, output, shard=shard, allow_pipes=allow_pipes)
     loaded = load(model, overrides or (), device=device, chunk_seconds=chunk, threads=spare_threads(len(jobs), workers))
     loaded.check_enhances()
-    process = partial(loaded.run_blocks, max_attenuation=max_attenuation)
-    render(jobs, loaded, process, loaded.traits.multichannel, workers)
+
+    def process(blocks: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:
+        if not beamform:
+            return loaded.run_blocks(blocks, rate, max_attenuation)
+        from enhkit.spatial import beamform_blocks
+
+        return (block[None] for block in beamform_blocks(blocks, rate, loaded, max_attenuation))
+
+    render(jobs, loaded, process, beamform or loaded.traits.multichannel, workers)
