@@ -12,7 +12,7 @@ from enhkit.layers import RNN, MaskHead, State, masked_mean
 from enhkit.models.truth import pick_channel
 from enhkit.spatial import beamformers
 from enhkit.spatial.covariances import TINY, by_bin, covariance, solve
-from enhkit.spatial.prediction import channel_power, masked_wpe
+from enhkit.spatial.prediction import channel_power, masked_wpe, with_past
 
 Method = Literal["mvdr_souden", "mvdr", "mpdr", "wiener", "gev", "wpd"]
 
@@ -95,7 +95,7 @@ class Beamformer(Separator):
         self, frames: Tensor, mask: Tensor, noise_mask: Tensor | None = None, dereverb_mask: Tensor | None = None
     ) -> Tensor:
         """Frames `(B, C, T, F)` and masks `(B, count, T, F)`, learned or ideal, to estimates `(B, S, T, F)`."""
-        frames, mask = frames.unsqueeze(1), mask.clamp(min=_MASK_FLOOR)
+        dtype, frames, mask = frames.dtype, frames.unsqueeze(1), mask.clamp(min=_MASK_FLOOR)
         if noise_mask is None:
             unwanted = 1 - mask
         else:
@@ -106,10 +106,10 @@ class Beamformer(Separator):
         if self.method == "wpd":
             speech_power = mask * channel_power(frames)
             weights = beamformers.wpd(frames, speech, speech_power, self.taps, self.delay, self.ref_channel)
-            frames = beamformers.with_past(frames, self.taps, self.delay)
+            frames = with_past(frames, self.taps, self.delay)
         else:
             weights = self._weights(frames, speech, covariance(frames, unwanted.clamp(min=_MASK_FLOOR)))
-        estimates = beamformers.apply_beamformer(weights, frames)
+        estimates = beamformers.apply_beamformer(weights, frames).to(dtype)
         return estimates * mask**self.post_mask if self.post_mask else estimates
 
     def _weights(self, frames: Tensor, speech: Tensor, noise: Tensor) -> Tensor:

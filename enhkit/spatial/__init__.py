@@ -18,10 +18,10 @@ else:
         __name__,
         {
             ".beamformers": "apply_beamformer gev mpdr multichannel_wiener mvdr mvdr_souden "
-            "relative_transfer_function with_past wpd",
+            "relative_transfer_function wpd",
             ".beamforming": "beamform_blocks",
             ".covariances": "covariance",
             ".dereverberation": "dereverb_blocks",
-            ".prediction": "masked_wpe wpe wpe_step",
+            ".prediction": "masked_wpe with_past wpe wpe_step",
         },
     )

@@ -18,7 +18,7 @@ from enhkit.spatial.covariances import (
     solve,
     unit_trace,
 )
-from enhkit.spatial.prediction import inverse_power, past_frames
+from enhkit.spatial.prediction import inverse_power, with_past
 
 
 def apply_beamformer(weights: Tensor, frames: Tensor) -> Tensor:
@@ -77,11 +77,6 @@ def gev(speech: Tensor, noise: Tensor, ref_channel: int = 0, loading: float = LO
     weights = principal_vector(speech, noise, ref_channel, loading)
     steering = _times(unit_trace(load_diagonal(noise, loading)), weights)
     return _divide(weights * (power(steering).mean(-1, keepdim=True) + TINY).sqrt(), _inner(weights, steering))
-
-
-def with_past(frames: Tensor, taps: int = 5, delay: int = 3) -> Tensor:
-    """What WPD's weights apply to: the channels, then their `past_frames`, `(..., (1 + taps) · C, T, F)`."""
-    return torch.cat([frames, past_frames(frames, taps, delay)], -3)
 
 
 def wpd(

@@ -8,22 +8,19 @@ TINY = 1e-60
 LOADING = 1e-7
 
 
-def covariance(frames: Tensor, weights: Tensor | None = None, other: Tensor | None = None) -> Tensor:
+def covariance(frames: Tensor, weights: Tensor | None = None) -> Tensor:
     """The mean over time of weight · x xᴴ: frames `(..., C, T, F)` and weights `(..., T, F)` to `(..., F, C, C)`.
 
     With complementary masks as weights, the covariances of speech and noise add up to the mixture's.
-    With `other` frames y it is the cross-covariance x yᴴ.
     """
-    left = by_bin(frames)
-    right = left if other is None else by_bin(other)
-    if weights is not None:
-        left = left * weights.mT.unsqueeze(-2).double()
-    return left @ right.mH / max(frames.shape[-2], 1)
+    vectors = by_bin(frames)
+    weighted = vectors if weights is None else vectors * by_bin(weights.unsqueeze(-3))
+    return weighted @ vectors.mH / max(frames.shape[-2], 1)
 
 
 def by_bin(frames: Tensor) -> Tensor:
-    """`(..., C, T, F)` to a matrix for each bin, `(..., F, C, T)`, in double precision."""
-    return frames.movedim(-1, -3).to(torch.complex128, memory_format=torch.contiguous_format)
+    """`(..., C, T, F)` to a matrix for each bin, `(..., F, C, T)`, in double precision; no copy if it is stored so."""
+    return frames.movedim(-1, -3).contiguous().to(torch.complex128)
 
 
 def trace(matrices: Tensor) -> Tensor:

@@ -15,12 +15,13 @@ FLOOR = 1e-6
 LOADING = 1e-10
 
 
-def past_frames(frames: Tensor, taps: int, delay: int) -> Tensor:
-    """Every channel `delay` to `delay + taps - 1` frames ago, as `(..., taps · C, T, F)`."""
+def with_past(frames: Tensor, taps: int, delay: int) -> Tensor:
+    """The channels, then each `delay` to `delay + taps - 1` frames ago: `(..., (1 + taps) · C, T, F)`, in double."""
     if taps < 1 or delay < 1:
         raise ValueError(f"taps and delay must be at least 1, not {taps} and {delay}")
-    padded, count = F.pad(frames, (0, 0, delay + taps - 1, 0)), frames.shape[-2]
-    return torch.cat([padded[..., start : start + count, :] for start in reversed(range(taps))], -3)
+    padded, count = F.pad(by_bin(frames), (delay + taps - 1, 0)), frames.shape[-2]
+    starts = [delay + taps - 1, *reversed(range(taps))]
+    return torch.cat([padded[..., start : start + count] for start in starts], -2).movedim(-3, -1)
 
 
 def _heard(frames: Tensor) -> Tensor:
@@ -45,9 +46,10 @@ def wpe_step(
     frames: Tensor, speech_power: Tensor, taps: int = 10, delay: int = 3, floor: float = FLOOR, loading: float = LOADING
 ) -> Tensor:
     """Dereverberate all channels, given the power of the dry speech, `(..., T, F)`."""
-    past, weights = past_frames(frames, taps, delay), inverse_power(speech_power, frames, floor)
-    filters = solve(covariance(past, weights), covariance(past, weights, frames), loading)
-    reverberation = (filters.mH @ by_bin(past)).movedim(-3, -1).to(frames.dtype)
+    stacked, channels = with_past(frames, taps, delay), frames.shape[-3]
+    past_rows = covariance(stacked, inverse_power(speech_power, frames, floor))[..., channels:, :]
+    filters = solve(past_rows[..., channels:], past_rows[..., :channels], loading)
+    reverberation = (filters.mH @ by_bin(stacked)[..., channels:, :]).movedim(-3, -1).to(frames.dtype)
     return frames - reverberation * _heard(frames).unsqueeze(-3)
 
 

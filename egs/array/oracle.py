@@ -1,0 +1,39 @@
+"""Beamform with ideal masks: what a config that trains on mask losses would give if it had learned its labels."""
+
+import argparse
+from pathlib import Path
+
+import torch
+
+import enhkit
+from enhkit.audio import find_audio, read_audio, write_audio
+from enhkit.config import apply_overrides, read_config
+from enhkit.models.truth import Truth
+
+FOLDERS = {"references": "s1", "noises": "noise1", "dereverberated": "dereverb1"}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("config", type=Path)
+    parser.add_argument("data", type=Path, help="a folder that simulate.py wrote, with one talker")
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
+    parser.add_argument("-o", "--output", type=Path, required=True)
+    options = parser.parse_args()
+
+    model = enhkit.build_model(apply_overrides(read_config(options.config), options.overrides)["model"])
+
+    def read(folder: str, name: str) -> torch.Tensor:
+        return torch.from_numpy(read_audio(options.data / folder / name, model.rate)[0].T)[None]
+
+    for path in find_audio(options.data / "mix"):
+        mixture = read("mix", path.name)
+        batch = enhkit.Batch({"mixture": mixture} | {key: read(folder, path.name) for key, folder in FOLDERS.items()})
+        truth = Truth(batch, model.encoder, model.ref_channel)
+        masks = {term.output: truth.labels(term.target(model.separator), term.of) for term in model.objective.terms}
+        estimate = model.decoder(model.separator.beamform(model.encoder(mixture), **masks))
+        write_audio(options.output / path.name, estimate[0, 0, : mixture.shape[-1]].numpy(), model.rate, "FLOAT")
+
+
+if __name__ == "__main__":
+    main()
