@@ -52,9 +52,8 @@ def main() -> None:
             flush=True,
         )
     change = tables[-1] - tables[-2]
-    print(
-        f"last less the one before: PESQ {interval(change[0], np.ones(len(files)))}, WER {interval(change[1], tables[-1][2])}"
-    )
+    print("PESQ of the last, less the one before:", interval(change[0], np.ones(len(files))))
+    print("WER of the last, less the one before:", interval(change[1], tables[-1][2]))
 
 
 if __name__ == "__main__":

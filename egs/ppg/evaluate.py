@@ -34,9 +34,8 @@ def report(title: str, counts: np.ndarray, corpus: Corpus) -> None:
     errors = counts - np.diag(counts.diagonal())
     for label, best in zip(*np.unravel_index(np.argsort(-errors, None)[:10], errors.shape), strict=True):
         if count := errors[label, best]:
-            print(
-                f"  {phones[label]} taken for {phones[best]}: {count} frames, {count / counts[label].sum():.1%} of its own"
-            )
+            share = count / counts[label].sum()
+            print(f"  {phones[label]} taken for {phones[best]}: {count} frames, {share:.1%} of its own")
 
 
 def main() -> None:

@@ -37,6 +37,12 @@ def _load(name: str, init: str) -> Model:
         raise ConfigError(f"heads.{name}.init: {error}") from error
 
 
+def _keep_weights(head: nn.Module, weights: dict[str, Tensor], prefix: str, *_: object) -> None:
+    """Let a trained head be added to a stored model: where the stored weights lack it, it keeps its own."""
+    if not any(name.startswith(prefix) for name in weights):
+        weights.update(head.state_dict(prefix=prefix))
+
+
 class Head(nn.Module):
     def __init__(self, name: str, config: HeadConfig, offered: Mapping[str, Signal]) -> None:
         super().__init__()
@@ -59,6 +65,8 @@ class Head(nn.Module):
             raise ValueError(f"heads.{name} takes {self.takes}, and its input is {offered[config.input]}")
         if config.loss == "match" and not config.frozen:
             raise ValueError(f"heads.{name}: a head that trains on `match` learns to ignore its input; use loss: own")
+        if not self.is_new:
+            self.register_load_state_dict_pre_hook(_keep_weights)
         if config.frozen:
             self.model.requires_grad_(False)
         self.train()

@@ -148,3 +148,11 @@ def test_reserved_names(trained, name):
 def test_an_untrained_head_cannot_be_frozen(trained):
     with pytest.raises(ConfigError, match="frozen and untrained"):
         build(h={"model": "framer"}).prepare(iter([make_batch()]))
+
+
+def test_a_trained_head_is_added_while_loading(trained, tmp_path):
+    enhkit.save_model(build(), tmp_path / "plain")
+    model = enhkit.load_model(tmp_path / "plain", [f"heads.h.init={trained}"])
+    torch.testing.assert_close(deepcopy(model).heads.h.model.state_dict(), enhkit.load_model(trained).state_dict())
+    with pytest.raises(ConfigError, match="does not fit"):
+        enhkit.load_model(tmp_path / "plain", ["heads.h.model=framer"])
