@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -55,7 +56,8 @@ class FfmpegDecoder:
         pieces, count = [], 0
         try:
             for frame in self._converted():
-                piece = np.frombuffer(frame.planes[0], np.float32, frame.samples * self.info.channels)
+                plane: Any = frame.planes[0]
+                piece = np.frombuffer(plane, np.float32, frame.samples * self.info.channels)
                 pieces.append(piece.reshape(-1, self.info.channels)[start:])
                 start, count = max(start - frame.samples, 0), count + len(pieces[-1])
                 if count >= size:

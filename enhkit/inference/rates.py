@@ -34,7 +34,7 @@ class Resampled:
     def __init__(self, inner: Stage, trip: RoundTrip, rate: int, kept: slice) -> None:
         self._inner, self._trip, self._kept = inner, trip, kept
         self._downsamples = trip.ratio < 1
-        self._gain = TopBandGain(float(rate * min(trip.ratio, 1)))
+        self._gain = TopBandGain(min(rate, float(rate * trip.ratio)))
         self._inputs, self._heard = Queue(), Queue()
 
     def push(self, block: np.ndarray, last: bool = False) -> np.ndarray:

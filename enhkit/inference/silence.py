@@ -20,7 +20,7 @@ class SilenceGate:
         if mixture.size - np.count_nonzero(mixture) < self._hop:
             self._silent_hops = 0
             return estimates
-        sounding = mixture.reshape(len(mixture), -1, self._hop).any((0, 2))
+        sounding = np.count_nonzero(mixture.reshape(len(mixture), -1, self._hop), (0, 2))
         hops = np.arange(len(sounding))
         since = hops - np.maximum.accumulate(np.where(sounding, hops, -1 - self._silent_hops))
         self._silent_hops = int(since[-1])
