@@ -7,7 +7,7 @@ import typer
 
 from enhkit.cli.options import Overrides
 from enhkit.errors import ConfigError
-from enhkit.models.locate import ONNX, WEIGHTS
+from enhkit.models.locate import ONNX, WEIGHTS, locate_model
 
 
 def export(
@@ -19,15 +19,16 @@ def export(
     """Write a model as one ONNX file, waveform in and out, after checking it against torch."""
     if output.suffix.lower() != ".onnx" or output.is_dir():
         raise ConfigError(f"the output must be a file name that ends in .onnx, not {output}")
-    if overrides and output.name == ONNX and (output.parent / WEIGHTS).exists():
+    folder = locate_model(model)
+    if output.name == ONNX and (output.parent / WEIGHTS).exists() and (overrides or not folder.samefile(output.parent)):
         raise ConfigError(
-            f"{output} would be run in place of that folder's model, which --set changes; use another name"
+            f"{output} would be run in place of that folder's model, and differs from it; use another name"
         )
 
     from enhkit.export import export_onnx
     from enhkit.models.folder import load_model
 
-    agreement = export_onnx(load_model(model, overrides or ()), output, channels)
+    agreement = export_onnx(load_model(folder, overrides or ()), output, channels)
     takes = {0: "whole recordings of any length", 1: "a stream, one hop a call"}.get(
         agreement.max_hops, f"a stream, 1 to {agreement.max_hops} hops a call"
     )
