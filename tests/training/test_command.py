@@ -1,11 +1,13 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 
 import enhkit
+from enhkit.training import train, validate
 
 
 def test_train_resume_validate_and_fine_tune(cli, paired, tmp_path, device):
@@ -49,3 +51,12 @@ def test_a_file_with_a_nan_is_named_and_passed_over_or_for_validation_refused(cl
     shutil.copy(tmp_path / "train/clean/0.wav", tmp_path / "valid/clean")
     status, _, error = cli("train", paired, "-o", tmp_path / "other", "data.workers=1")
     assert status == 2 and "valid/noisy/0.wav" in error and error.count("\n") == 1
+
+
+def test_the_manuals_own_dataset_trains(tmp_path, monkeypatch):
+    monkeypatch.setitem(enhkit.registry.get_registry().claims, ("dataset", "tones"), [])
+    manual = (Path(__file__).parents[2] / "docs/data.md").read_text(encoding="utf-8")
+    exec(manual.split("```python")[1].split("```")[0], {})
+    data = {"train": {"name": "tones", "count": 4}, "batch_size": 2, "workers": 0}
+    config = {"model": {"separator": {"name": "rnn", "hidden": 4}}, "data": data, "trainer": {"max_steps": 2}}
+    assert validate(config, train(config, tmp_path))["si_snr"] > -10

@@ -1,0 +1,1 @@
+../../separators/conf/paper/tcn.yaml
