@@ -1,0 +1,71 @@
+"""Restoring an imported model's level: training by SI-SNR leaves its gain and sign free."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from enhkit import Batch, EnhancementModel, EnhkitError, InputError
+from enhkit.audio import Source, audio_info, find_audio, read_audio, read_scp
+
+SECONDS, MAX_RECORDINGS = 3, 8
+_SPEECH = Path(__file__).parent / "bundled/speech"
+
+
+def _excerpt(source: Source, rate: int) -> np.ndarray:
+    """`(channels, samples)` from the middle of a recording."""
+    info = audio_info(source)
+    start = max(0, (info.num_samples - SECONDS * info.rate) // 2)
+    return read_audio(source, rate, start, min(info.num_samples, start + SECONDS * info.rate))[0].T
+
+
+def _batch(mixture: np.ndarray) -> Batch:
+    return Batch({"mixture": torch.from_numpy(mixture.astype(np.float32))[None]})
+
+
+def _recorded_mixtures(model: EnhancementModel, path: Path) -> list[Batch]:
+    """Excerpts of a file, or of a few recordings spread over a folder or a `wav.scp`."""
+    sources: Sequence[Source] = [path]
+    if path.is_dir() or path.suffix.lower() == ".scp":
+        sources = find_audio(path) if path.is_dir() else list(read_scp(path).values())
+    chosen = sources[:: max(1, len(sources) // MAX_RECORDINGS)][:MAX_RECORDINGS]
+    excerpts = [excerpt for source in chosen if (excerpt := _excerpt(source, model.rate)).any()]
+    if not excerpts:
+        raise InputError(f"{path} holds no sound to measure the model's level on")
+    return [_batch(excerpt) for excerpt in excerpts]
+
+
+def _made_mixtures(model: EnhancementModel) -> Iterator[Batch]:
+    """The plugin's own clips: a talker for each source, each from another direction, in faint noise."""
+    rng = np.random.default_rng(0)
+    voices = [_excerpt(path, model.rate)[0] for path in find_audio(_SPEECH)]
+    channels = 1
+    if model.multichannel:
+        channels = getattr(model.separator, "microphones", None) or 2
+    channels = max(channels, model.ref_channel + 1)
+    for first in range(len(voices)):
+        mixture = 0.005 * rng.standard_normal((channels, len(voices[0])))
+        for number, voice in enumerate(islice(cycle(voices), first, first + model.num_sources)):
+            shifts = number * model.rate // 3 + (number % 3 - 1) * np.arange(channels)
+            mixture += np.stack([np.roll(voice, shift) for shift in shifts])
+        yield _batch(mixture)
+
+
+def restore_level(model: EnhancementModel, mixtures: Path | None, valid_table: Path | None) -> str:
+    """Calibrate on the user's `mixtures`, or the experiment's, or made ones. Returns a sentence on what was done."""
+    if not model.level_is_free:
+        return "Its loss fixed its level."
+    batches, origin = [], str(mixtures or valid_table)
+    if mixtures:
+        batches = _recorded_mixtures(model, mixtures)
+    elif valid_table:
+        with suppress(EnhkitError, OSError):  # The experiment may come from another machine.
+            batches = _recorded_mixtures(model, valid_table)
+    if not batches:
+        batches, origin = list(_made_mixtures(model)), "built-in speech (--calibrate takes mixtures of your own)"
+    model.calibrate(batches)
+    gains = ", ".join(f"{gain:.3g}" for gain in model.gain.flatten().tolist())
+    return f"Its output is multiplied by {gains} to match the mixture's level, as measured on {origin}."

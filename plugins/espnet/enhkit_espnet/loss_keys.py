@@ -1,0 +1,109 @@
+"""ESPnet's loss, as `criterions` or the older `loss_type`, in the keys of a `model` section."""
+
+from collections.abc import Callable
+
+from enhkit_espnet.settings import Section, Settings
+
+#: Says why the model cannot be trained with these loss keys, or `None` if it can.
+Objection = Callable[[Section], str | None]
+
+_SHORTHANDS = ("mask_mse", "magnitude", "spectrum", "spectrum_log", "si_snr")
+_ON_WAVEFORM = {"si_snr": "si_snr", "snr": "snr", "l1_td": "l1", "mse_td": "mse"}
+_ON_FRAMES = {"mse": "mse", "mse_fd": "mse", "l1": "l1", "l1_fd": "l1"}
+#: Like SI-SNR, these leave the estimate's gain free.
+_LIKE_SI_SNR = ("ci_sdr", "sdr", "mr_l1_tfd")
+_ASSIGNMENTS = {"pit": "pit", "multilayer_pit": "pit", "fixed_order": "fixed", "mixit": "mixit"}
+
+
+def _waveform_term(name: str, where: str, notes: list[str]) -> Section | None:
+    if name in _LIKE_SI_SNR:
+        notes.append(f"{where}: si_snr stands in for {name}, which enhkit lacks")
+        name = "si_snr"
+    return {"output": "waveform", "criterion": _ON_WAVEFORM[name]} if name in _ON_WAVEFORM else None
+
+
+def _term(item: Settings) -> Section | str:
+    """One entry of `criterions` as a loss term, or why it has none."""
+    name, conf, where = item.take("name", "").lower(), item.section("conf"), item.path.rstrip(".")
+    conf.take("name")
+    conf.accept(zero_mean=True)
+    weight = item.section("wrapper_conf").take("weight", 1.0)
+    of = {"noise_": conf.take("is_noise_loss", False), "dereverb_": conf.take("is_dereverb_loss", False)}
+    owner = next((prefix for prefix, is_set in of.items() if is_set), "")
+    if conf.take("only_for_test", False) or not weight:
+        return "it is only reported, and validation always reports SI-SNR"
+    if name in _ON_FRAMES and conf.take("compute_on_mask", False):
+        term = {
+            "output": f"{owner}mask",
+            "criterion": _ON_FRAMES[name],
+            "target": conf.take("mask_type", "ibm").lower(),
+        }
+    elif owner:
+        return "noise and dereverberation are trained through their masks alone"
+    elif name in _ON_FRAMES:  # ESPnet encodes the decoded estimate again.
+        term = {"output": "spectrum", "criterion": _ON_FRAMES[name], "stft_consistency": True}
+    elif waveform_term := _waveform_term(name, where, item.notes):
+        term = waveform_term
+    else:
+        return f"enhkit has no criterion like {name!r}"
+    return term | {"weight": weight}
+
+
+def _reachable(keys: Section, label: str, objection: Objection, notes: list[str]) -> str:
+    """ESPnet trains masks that cannot be negative against PSM. They do best by matching NPSM."""
+    if label == "psm" and objection(keys):
+        notes.append("the label npsm stands in for psm, whose negative values this mask cannot reach")
+        return "npsm"
+    return label
+
+
+def _from_criterions(items: list[Settings], objection: Objection) -> Section:
+    terms, assignment = [], None
+    for item in items:
+        where, wrapper, term = item.path.rstrip("."), item.take("wrapper", "fixed_order").lower(), _term(item)
+        if isinstance(term, dict) and "target" in term:
+            term["target"] = _reachable({"loss": [term]}, term["target"], objection, item.notes)
+        if isinstance(term, dict):
+            term = objection({"loss": [term]}) or term
+        if isinstance(term, str):
+            item.notes.append(f"{where} is left out: {term}")
+            continue
+        # One assignment serves all terms: the first that searches for one.
+        chosen = _ASSIGNMENTS.get(wrapper, "pit")
+        assignment = chosen if assignment in (None, "fixed") else assignment
+        if wrapper not in ("pit", "fixed_order", "mixit"):
+            item.notes.append(f"{where}: pit on the last layer's estimates stands in for the wrapper {wrapper!r}")
+        item.section("wrapper_conf").accept(independent_perm=not terms)
+        terms.append(term)
+    return {"loss": terms, "assignment": assignment} if terms else {}
+
+
+def _from_loss_type(conf: Settings, objection: Objection) -> Section:
+    name, where = conf.take("loss_type", "mask_mse").lower(), f"{conf.path}loss_type"
+    keys: Section = {"loss_type": name}
+    if name == "mask_mse":
+        keys["mask_type"] = conf.take("mask_type", "irm").lower()
+        keys["mask_type"] = _reachable(keys, keys["mask_type"], objection, conf.notes)
+    elif name not in _SHORTHANDS and (term := _waveform_term(name, where, conf.notes)):
+        keys = {"loss": [term]}
+    conf.accept(stft_consistency=False)
+    if name in ("magnitude", "spectrum", "spectrum_log") and conf.take("stft_consistency", False):
+        keys["stft_consistency"] = True
+    if reason := objection(keys):
+        conf.notes.append(f"{where} is left out: {reason}")
+        return {}
+    return keys
+
+
+def loss_keys(settings: Settings, objection: Objection) -> Section:
+    """`criterions` win, as in ESPnet, whose saved configs still hold the older keys at their defaults."""
+    conf = settings.section("model_conf")
+    keys: Section = {}
+    if items := settings.sections("criterions"):
+        conf.accept(loss_type="mask_mse", stft_consistency=False)
+        keys = _from_criterions(items, objection)
+    elif conf.peek("loss_type") or conf.peek("mask_type"):
+        keys = _from_loss_type(conf, objection)
+    if not keys:
+        settings.notes.append("the loss is si_snr with PIT, since the config gives no other that applies")
+    return keys or {"loss": [{"output": "waveform", "criterion": "si_snr"}]}

@@ -1,0 +1,54 @@
+"""The sample rate of an ESPnet experiment, which its config does not state: `enh.sh` has it."""
+
+import re
+from pathlib import Path
+
+from enhkit import ConfigError, EnhkitError
+from enhkit.audio import MAX_RATE, MIN_RATE, audio_info, read_scp
+from enhkit_espnet.catalog import ANY_RATE
+from enhkit_espnet.settings import Settings
+
+
+def mixture_table(settings: Settings, split: str) -> Path | None:
+    """The `wav.scp` of `train` or `valid`, from the recipe's folder. Entries are lists or `path,name,type`."""
+    for entry in settings.take(f"{split}_data_path_and_name_and_type", [], list[list[str] | str]):
+        words = entry.split(",") if isinstance(entry, str) else entry
+        if words[1:2] == ["speech_mix"]:
+            return Path(words[0])
+    return None
+
+
+def _rate_of_data(table: Path | None) -> int | None:
+    try:
+        return audio_info(next(iter(read_scp(table).values()))).rate if table and table.is_file() else None
+    except (EnhkitError, OSError, StopIteration):
+        return None
+
+
+def _rate_of_stats(settings: Settings) -> int | None:
+    found = re.search(r"enh_stats_(\d{1,6})(k?)\b", str(settings.peek("train_shape_file")), re.IGNORECASE)
+    return int(found[1]) * (1000 if found[2] else 1) if found else None
+
+
+def find_rate(settings: Settings) -> tuple[int, str | None]:
+    """The rate and where it was found; `None` in place of that when it is only ESPnet's default."""
+    conf, stft_rate = settings.section("separator_conf"), settings.section("encoder_conf").peek("default_fs", None, int)
+    any_rate = settings.peek("separator", "rnn").lower() in ANY_RATE
+    always_48k = settings.section("model_conf").take("always_forward_in_48k", False)
+    stated = settings.take("sample_rate", None, int)
+    clues = {
+        "encoder_conf.default_fs": stft_rate if any_rate else None,
+        "model_conf.always_forward_in_48k": 48000 if always_48k else None,
+        "the training audio": _rate_of_data(mixture_table(settings, "train")),
+        "the name of the statistics folder": _rate_of_stats(settings),
+        "preprocessor_conf.sample_rate": settings.section("preprocessor_conf").take("sample_rate", None, int),
+        "separator_conf": conf.peek("sr", None, int) or conf.peek("sample_rate", None, int),
+        "sample_rate": None if stated == 8000 else stated,  # ESPnet writes 8000 for any data.
+        "the encoder's default_fs": stft_rate,
+    }
+    for origin, rate in clues.items():
+        if rate is not None:
+            if not MIN_RATE <= rate <= MAX_RATE:
+                raise ConfigError(f"{origin} gives a rate of {rate} Hz; give the right one with --rate")
+            return rate, origin
+    return stated or 16000, None
