@@ -1,6 +1,5 @@
 """The device and the ranks. Lightning Fabric starts or joins the processes."""
 
-import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -57,17 +56,6 @@ def make_fabric(config: TrainerConfig) -> tuple[Fabric, int]:
     strategy = DDPStrategy(find_unused_parameters=True, gradient_as_bucket_view=True) if local * nodes > 1 else "auto"
     fabric = Fabric(accelerator=accelerator, strategy=strategy, devices=local, num_nodes=nodes, plugins=[environment])
     return fabric, local * nodes
-
-
-def launch(fabric: Fabric) -> None:
-    """Start or join the other ranks, without Lightning's banners."""
-    logger = logging.getLogger("lightning.fabric")
-    level = logger.level
-    logger.setLevel(logging.WARNING)
-    try:
-        fabric.launch()
-    finally:
-        logger.setLevel(level)
 
 
 def gather(value: T, ranks: int) -> list[T]:

@@ -20,7 +20,7 @@ from enhkit.interfaces import Batch, Step
 from enhkit.models.folder import save_model
 from enhkit.registry.catalog import hint
 from enhkit.training.batches import Order, TrainingPlan, cut, finish, load
-from enhkit.training.cluster import gather, launch, make_fabric, random_state, seeded, set_random_state
+from enhkit.training.cluster import gather, make_fabric, random_state, seeded, set_random_state
 from enhkit.training.config import TrainingConfig
 from enhkit.training.experiment import Experiment
 from enhkit.training.interrupts import deferred
@@ -81,7 +81,7 @@ class Trainer:
         self.skipped_in_a_row = 0
 
     def run(self, catch_signals: bool) -> None:
-        launch(self.fabric)
+        self.fabric.launch()
         self.device, self.rank = self.fabric.device, self.fabric.global_rank
         with ExitStack() as stack:
             stack.enter_context(seeded(self.config.seed + (self.rank << 16), self.device))
