@@ -11,7 +11,7 @@ def resample(samples: np.ndarray, rate: int, new_rate: int) -> np.ndarray:
     return samples if rate == new_rate else soxr.resample(samples, rate, new_rate)
 
 
-def resample_blocks(blocks: Iterable[np.ndarray], rate: int, new_rate: int) -> Iterator[np.ndarray]:
+def resample_blocks(blocks: Iterable[np.ndarray], rate: float, new_rate: float) -> Iterator[np.ndarray]:
     """Float32 blocks which, joined, equal `resample` of the joined input. None is empty."""
     if rate == new_rate:
         yield from filter(len, blocks)
