@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from enhkit.layers import SelfAttention, State, attend
+from enhkit.separators.fast import Pointwise
 
 
 class RelativeAttention(SelfAttention):
@@ -44,7 +45,7 @@ class RelativeAttention(SelfAttention):
 def feed_forward(size: int, hidden: int, activation: nn.Module, dropout: float) -> nn.Sequential:
     """The position-wise network, with its norm in front."""
     return nn.Sequential(
-        nn.LayerNorm(size), nn.Linear(size, hidden), activation, nn.Linear(hidden, size), nn.Dropout(dropout)
+        nn.LayerNorm(size), Pointwise(size, hidden), activation, Pointwise(hidden, size), nn.Dropout(dropout)
     )
 
 

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from enhkit.dsp import magnitude
 from enhkit.interfaces import FeatureSpace
 from enhkit.layers import RNN, GlobalNorm, RunningNorm, State
+from enhkit.separators.fast import Pointwise
 
 
 def layer_norm(size: int, causal: bool) -> GlobalNorm | RunningNorm:
@@ -32,7 +33,7 @@ class Bottleneck(nn.Module):
     def __init__(self, space: FeatureSpace, size: int, causal: bool) -> None:
         super().__init__()
         self.norm = layer_norm(space.size, causal)
-        self.linear = nn.Linear(space.size, size)
+        self.linear = Pointwise(space.size, size)
 
     def forward(self, frames: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         features = (magnitude(frames) + 1e-7).log() if frames.is_complex() else frames
@@ -45,7 +46,7 @@ class ProjectedRnn(nn.Module):
     def __init__(self, size: int, hidden: int, causal: bool, cell: Literal["lstm", "gru"] = "lstm") -> None:
         super().__init__()
         self.rnn = RNN(size, hidden, cell=cell, bidirectional=not causal)
-        self.linear = nn.Linear(self.rnn.out_size, size)
+        self.linear = Pointwise(self.rnn.out_size, size)
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
         return self.linear(self.rnn(x, lengths, state))

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from enhkit.interfaces import FeatureSpace, MaskSeparator, Output
 from enhkit.layers import State
 from enhkit.separators.blocks import ProjectedRnn, layer_norm, require_complex, require_positive
+from enhkit.separators.fast import Pointwise
 from enhkit.separators.grid import across, within
 from enhkit.separators.level import Level
 
@@ -38,7 +39,7 @@ class BandSplit(nn.Module):
         super().__init__()
         self.widths = widths
         self.norms = nn.ModuleList(layer_norm(2 * width, causal) for width in widths)
-        self.linears = nn.ModuleList(nn.Linear(2 * width, size) for width in widths)
+        self.linears = nn.ModuleList(Pointwise(2 * width, size) for width in widths)
 
     def forward(self, parts: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         bands = zip(parts.split(self.widths, 2), self.norms, self.linears, strict=True)
@@ -65,13 +66,16 @@ class MaskEstimation(nn.Module):
         self.bands = nn.ModuleList(
             nn.Sequential(
                 nn.LayerNorm(size),
-                nn.Linear(size, hidden),
+                Pointwise(size, hidden),
                 nn.Tanh(),
-                nn.Linear(hidden, 4 * num_sources * width),
+                Pointwise(hidden, 4 * num_sources * width),
                 nn.GLU(),
             )
             for width in widths
         )
+        for name, parameter in self.bands.named_parameters():
+            if name.endswith("3.bias"):  # Untrained masks start near an even split, and not at random phases.
+                nn.init.constant_(parameter[: len(parameter) // 2 : 2], 2 / num_sources)
 
     def forward(self, x: Tensor) -> Tensor:
         parts = torch.cat([mlp(band) for mlp, band in zip(self.bands, x.unbind(2), strict=True)], 2)

@@ -7,6 +7,7 @@ from enhkit.interfaces import FeatureSpace, MaskSeparator
 from enhkit.layers import Activation, State, TimeConv
 from enhkit.separators.attention import RelativeAttention, feed_forward
 from enhkit.separators.blocks import Bottleneck, require_positive
+from enhkit.separators.fast import Pointwise
 
 
 class ConvModule(nn.Module):
@@ -17,9 +18,9 @@ class ConvModule(nn.Module):
 
     def __init__(self, size: int, kernel: int, causal: bool) -> None:
         super().__init__()
-        self.first_norm, self.expand = nn.LayerNorm(size), nn.Linear(size, 2 * size)
+        self.first_norm, self.expand = nn.LayerNorm(size), Pointwise(size, 2 * size)
         self.depthwise = TimeConv(size, size, kernel, groups=size, causal=causal)
-        self.second_norm, self.project = nn.LayerNorm(size), nn.Linear(size, size)
+        self.second_norm, self.project = nn.LayerNorm(size), Pointwise(size, size)
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         x = self.depthwise(F.glu(self.expand(self.first_norm(x))), lengths, state)

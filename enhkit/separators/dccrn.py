@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from enhkit.interfaces import FeatureSpace, MaskSeparator, Output
 from enhkit.layers import RNN, State
 from enhkit.separators.blocks import layer_norm, require_complex, require_positive
+from enhkit.separators.fast import Pointwise, Prelu
 from enhkit.separators.grid import pad_time
 from enhkit.separators.level import Level
 
@@ -53,7 +54,7 @@ class ConvBlock(nn.Module):
 
     def __init__(self, conv: ComplexConv, causal: bool) -> None:
         super().__init__()
-        self.conv, self.norm, self.activation = conv, layer_norm(len(conv.bias), causal), nn.PReLU()
+        self.conv, self.norm, self.activation = conv, layer_norm(len(conv.bias), causal), Prelu()
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         return self.activation(self.norm(self.conv(x, lengths, state), lengths, state))
@@ -102,10 +103,12 @@ class Dccrn(MaskSeparator):
             self.encoder.append(ConvBlock(ComplexConv(outer, inner, kernel), causal))
             up = ComplexConv(2 * inner, outer if depth else 2 * num_sources, kernel, bins, look_ahead=not causal)
             self.decoder.insert(0, ConvBlock(up, causal) if depth else up)
+            if not depth:  # Untrained masks start near an even split, and not at random phases.
+                nn.init.constant_(up.bias[:num_sources], 1 / num_sources)
             bins = (bins + 1) // 2
         size = bins * channels[-1] // 2
         self.lstms = nn.ModuleList(ComplexLstm(hidden if index else size, hidden) for index in range(layers))
-        self.dense_real, self.dense_imag = nn.Linear(hidden, size), nn.Linear(hidden, size)
+        self.dense_real, self.dense_imag = Pointwise(hidden, size), Pointwise(hidden, size)
 
     def _recur(self, x: Tensor, state: State | None) -> Tensor:
         bins = x.shape[2]

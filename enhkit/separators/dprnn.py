@@ -7,6 +7,7 @@ from enhkit.interfaces import FeatureSpace
 from enhkit.layers import RNN, Activation, GlobalNorm, RunningNorm, State, with_history
 from enhkit.separators.blocks import ProjectedRnn, require_positive
 from enhkit.separators.dual_path import DualPath
+from enhkit.separators.fast import Pointwise
 from enhkit.separators.grid import across, within
 
 
@@ -54,7 +55,7 @@ class CausalDprnnBlock(nn.Module):
         super().__init__()
         self.intra, self.intra_norm = ProjectedRnn(size, hidden, causal=True), RunningNorm(size)
         self.inter, self.inter_norm = DilatedGru(size, hidden, chunk // 2), RunningNorm(size)
-        self.inter_linear = nn.Linear(hidden, size)
+        self.inter_linear = Pointwise(hidden, size)
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         x = x + self.intra_norm(self.intra(x, lengths, state), lengths, state)

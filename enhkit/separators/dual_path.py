@@ -9,6 +9,7 @@ from enhkit.dsp import Framing
 from enhkit.interfaces import FeatureSpace, MaskSeparator, Output
 from enhkit.layers import Activation, MaskHead, State
 from enhkit.separators.blocks import Bottleneck
+from enhkit.separators.fast import Pointwise, Prelu
 
 
 class DualPath(MaskSeparator):
@@ -34,9 +35,9 @@ class DualPath(MaskSeparator):
         self.chunking = Framing(chunk * size, chunk * size // 2)  # Of each item's frames laid end to end.
         self.bottleneck = Bottleneck(space, size, causal)
         self.blocks = nn.ModuleList(blocks)
-        self.activation = nn.PReLU()
-        self.sources = nn.Linear(size, num_sources * size)
-        self.gate = nn.Linear(size, 2 * size)
+        self.activation = Prelu()
+        self.sources = Pointwise(size, num_sources * size)
+        self.gate = Pointwise(size, 2 * size)
         self.head = MaskHead(size, space.size, 1, activation)
         self.outputs["mask"] = Output.from_head(self.head)
 

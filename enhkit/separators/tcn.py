@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from enhkit.interfaces import FeatureSpace, MaskSeparator
 from enhkit.layers import Activation, State, TimeConv
 from enhkit.separators.blocks import Bottleneck, layer_norm, require_positive
+from enhkit.separators.fast import Pointwise, Prelu
 
 
 class ConvBlock(nn.Module):
@@ -12,11 +13,11 @@ class ConvBlock(nn.Module):
 
     def __init__(self, size: int, hidden: int, out_size: int, kernel: int, dilation: int, causal: bool) -> None:
         super().__init__()
-        self.expand = nn.Linear(size, hidden)
-        self.first_activation, self.first_norm = nn.PReLU(), layer_norm(hidden, causal)
+        self.expand = Pointwise(size, hidden)
+        self.first_activation, self.first_norm = Prelu(), layer_norm(hidden, causal)
         self.depthwise = TimeConv(hidden, hidden, kernel, dilation, groups=hidden, causal=causal)
-        self.second_activation, self.second_norm = nn.PReLU(), layer_norm(hidden, causal)
-        self.project = nn.Linear(hidden, out_size)
+        self.second_activation, self.second_norm = Prelu(), layer_norm(hidden, causal)
+        self.project = Pointwise(hidden, out_size)
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         x = self.first_norm(self.first_activation(self.expand(x)), lengths, state)
@@ -55,7 +56,7 @@ class Tcn(MaskSeparator):
             ConvBlock(size, hidden, out_size, kernel, 2 ** (index % blocks), causal)
             for index, out_size in enumerate(out_sizes)
         )
-        self.activation = nn.PReLU()
+        self.activation = Prelu()
         self.head = self.mask_head(skip or size, activation)
 
     def masks(self, frames: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:

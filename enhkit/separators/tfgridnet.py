@@ -5,8 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from enhkit.interfaces import FeatureSpace, Separation, Separator
-from enhkit.layers import RNN, State, attend, zero_padding
+from enhkit.layers import RNN, State, attend, with_history, zero_padding
 from enhkit.separators.blocks import layer_norm, require_complex, require_positive
+from enhkit.separators.fast import Pointwise
 from enhkit.separators.grid import GridConv, across, pad_time, within
 from enhkit.separators.level import Level
 
@@ -24,7 +25,7 @@ class UnfoldedLstm(nn.Module):
         self.stride, self.taps, self.causal = stride, kernel // stride, causal
         self.norm = nn.LayerNorm(stride * size)
         self.lstm = RNN(kernel * size, hidden, bidirectional=not causal)
-        self.deconv = nn.Linear(self.lstm.out_size, kernel * size)
+        self.deconv = Pointwise(self.lstm.out_size, kernel * size)
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
         count, steps, size = x.shape
@@ -38,11 +39,14 @@ class UnfoldedLstm(nn.Module):
         x = self._overlap_add(x, lengths, state)
         return x.reshape(count, -1, size)[:, :steps] if self.stride > 1 else x
 
-    def _shifts(self, padded: Tensor) -> list[Tensor]:
-        return [padded[:, tap : tap + 1 - self.taps or None] for tap in range(self.taps)]
+    def _shifted(self, padded: Tensor, tap: int) -> Tensor:
+        return padded[:, tap : tap + 1 - self.taps or None]
 
     def _unfold(self, x: Tensor, state: State | None) -> Tensor:
-        return x if self.taps == 1 else torch.cat(self._shifts(pad_time(x, self.taps - 1, 0, None, state)), -1)
+        if self.taps == 1:
+            return x
+        padded = with_history(x, self.taps - 1, state)
+        return torch.cat([self._shifted(padded, tap) for tap in range(self.taps)], -1)
 
     def _overlap_add(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         """Each output goes back to the steps that its window covered; in the causal form, to those that follow."""
@@ -50,7 +54,7 @@ class UnfoldedLstm(nn.Module):
             return x
         reach = (self.taps - 1, 0) if self.causal else (0, self.taps - 1)
         parts = pad_time(x, *reach, lengths, state).chunk(self.taps, -1)
-        first, *others = (part[:, tap : tap + 1 - self.taps or None] for tap, part in enumerate(parts))
+        first, *others = (self._shifted(part, tap) for tap, part in enumerate(parts))
         return sum(others, first)
 
 
@@ -60,7 +64,7 @@ class _FrameProjection(nn.Module):
     def __init__(self, size: int, out_size: int, heads: int, bins: int) -> None:
         super().__init__()
         self.heads = heads
-        self.linear = nn.Linear(size, heads * out_size)
+        self.linear = Pointwise(size, heads * out_size)
         self.activation = nn.PReLU(heads)
         self.weight = nn.Parameter(torch.ones(heads * bins * out_size))
         self.bias = nn.Parameter(torch.zeros(heads * bins * out_size))
@@ -85,7 +89,11 @@ class FrameAttention(nn.Module):
         self.out = _FrameProjection(size, size, 1, bins)
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
-        heads = attend(self.query(x), self.key(x), self.value(x), self.window, lengths, state)
+        query, key, value = self.query(x), self.key(x), self.value(x)
+        if self.window is None and lengths is None:  # Heads this wide are too wide for the fused kernels.
+            heads = torch.softmax(query @ key.mT * key.shape[-1] ** -0.5, -1) @ value
+        else:
+            heads = attend(query, key, value, self.window, lengths, state)
         return self.out(heads.unflatten(3, (self.bins, -1)).permute(0, 2, 3, 1, 4).flatten(3)).reshape(x.shape)
 
 
@@ -101,8 +109,8 @@ class GridBlock(nn.Module):
         self.attention = attention
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
-        x = x + within(self.full_band, x)
-        x = x + across(self.sub_band, x, lengths, state)
+        x = x + within(self.full_band, x, redo=5)
+        x = x + across(self.sub_band, x, lengths, state, redo=5)
         return x if self.attention is None else x + self.attention(x, lengths, state)
 
 
