@@ -18,7 +18,6 @@ from pocketsphinx import Decoder
 from enhkit.audio import find_audio, read_audio
 
 RATE, FRAME_SECONDS = 16000, 0.01
-QUICK = {"fwdflat": False, "maxhmmpf": 2000, "maxwpf": 10}
 ACCENTS = dict.fromkeys(range(0x300, 0x370))
 SPELLINGS = (
     "a=AH b=B c=K d=D e=EH f=F g=G h=HH i=IH j=JH k=K l=L m=M n=N o=OW p=P q=K r=R s=S t=T u=AH v=V w=W x=K_S y=IY "
@@ -59,8 +58,8 @@ def fold_accents(text: str) -> str:
     return unicodedata.normalize("NFKD", text.lower().replace("\u2019", "'")).translate(ACCENTS)
 
 
-def align(decoder: Decoder, audio: Path, text: str | None) -> Iterator[tuple[float, float, str]]:
-    """Each phone's start and duration in seconds. Without `text` the words are recognised. Noises count as silence."""
+def align(decoder: Decoder, audio: Path, text: str) -> Iterator[tuple[float, float, str]]:
+    """Each phone's start and duration in seconds. Noises count as silence."""
     pcm = (read_audio(audio, RATE)[0].mean(1).clip(-1, 1) * 32767).astype(np.int16).tobytes()
 
     def decode() -> None:
@@ -68,12 +67,9 @@ def align(decoder: Decoder, audio: Path, text: str | None) -> Iterator[tuple[flo
         decoder.process_raw(pcm, full_utt=True)
         decoder.end_utt()
 
-    if text is None:
-        decoder.activate_search()
-    else:
-        set_words(decoder, text)
+    set_words(decoder, text)
     decode()
-    decoder.set_alignment()
+    decoder.set_alignment()  # The first pass placed the words; the second places their phones.
     decode()
     for phone in decoder.get_alignment().phones():
         yield phone.start * FRAME_SECONDS, phone.duration * FRAME_SECONDS, phone.name if phone.name.isalpha() else "SIL"
@@ -83,22 +79,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("audio", type=Path)
     parser.add_argument("transcripts", type=Path)
-    parser.add_argument(
-        "--others",
-        action="store_true",
-        help="instead, recognise and align one recording from each subfolder that has no transcripts, for more voices",
-    )
     arguments = parser.parse_args()
     files = {path.stem: path for path in find_audio(arguments.audio)}
     lines = filter(None, map(str.strip, arguments.transcripts.read_text(encoding="utf-8-sig").splitlines()))
     rows = (line.split("|") if "|" in line else line.split(maxsplit=1) for line in lines)
-    texts: dict[str, str | None] = {name.strip(): "".join(rest[-1:]) for name, *rest in rows}
-    if arguments.others:
-        covered = {files[name].parent for name in texts if name in files}
-        texts = dict.fromkeys(
-            {path.parent: name for name, path in files.items() if path.parent not in covered}.values()
-        )
-    decoder = Decoder(samprate=RATE, bestpath=False, loglevel="FATAL", **(QUICK if arguments.others else {"lm": None}))
+    texts = {name.strip(): "".join(rest[-1:]) for name, *rest in rows}
+    decoder = Decoder(samprate=RATE, lm=None, bestpath=False, loglevel="FATAL")
     for name, text in texts.items():
         try:
             if name not in files:

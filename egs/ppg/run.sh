@@ -8,23 +8,18 @@ fi
 here=$(dirname "$0") corpus=$1 exp=$2 data=${2%/}.data
 mkdir -p "$data"
 
-align() { # NAME PART [OPTION]
-  [ -e "$data/$1.ctm" ] && return
-  python "$here/align.py" "$corpus/speech/$2" "$corpus/speech/$2/text" "${@:3}" >"$data/$1.partial"
-  mv "$data/$1.partial" "$data/$1.ctm"
-}
+for part in train dev; do
+  [ -e "$data/$part.ctm" ] && continue
+  python "$here/align.py" "$corpus/speech/$part" "$corpus/speech/$part/text" >"$data/$part.partial"
+  mv "$data/$part.partial" "$data/$part.ctm"
+done
+python "$here/split.py" "$data/train.ctm" "$data"
+
 quoted() { echo "'${1//\'/\'\'}'"; }
-
-align train train
-align others train --others
-align dev dev
-cat "$data/train.ctm" "$data/others.ctm" >"$data/phones.ctm"
-python "$here/split.py" "$data/phones.ctm" "$data"
-
 paths=("data.train.mixing.noise=$(quoted "$corpus/noise/train")" "data.train.mixing.rir=$(quoted "$corpus/rir/train")")
 for part in train valid; do
-  paths+=("data.$part.audio=$(quoted "$corpus/speech/train")" "data.$part.labels=$(quoted "$data/phones.ctm")")
+  paths+=("data.$part.audio=$(quoted "$corpus/speech/train")" "data.$part.labels=$(quoted "$data/train.ctm")")
   paths+=("data.$part.ids=$(quoted "$data/$part.ids")")
 done
-enhkit train "$here/conf/ppg.yaml" -o "$exp" "${paths[@]}" "${@:3}"
+enhkit train "${CONFIG:-$here/conf/ppg.yaml}" -o "$exp" "${paths[@]}" "${@:3}"
 python "$here/evaluate.py" "$exp/model" "$corpus/speech/dev" "$data/dev.ctm" --noise "$corpus/noise/dev" --snr 10

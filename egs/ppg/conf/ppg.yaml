@@ -23,7 +23,6 @@ data:
       seconds: 3
       snr_db: [0, 25]
       reverb: 0.25
-      balance: 0.8
       augment:
         speed: [0.84, 1.19]
         speech_eq_db: 8
