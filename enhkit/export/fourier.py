@@ -4,14 +4,11 @@ ONNX's own DFT is several times slower, is inexact unless the size is a power of
 """
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
 
 
 def _factors(size: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -56,17 +53,3 @@ def irfft(spectra: Tensor, size: int) -> Tensor:
     bins = F.pad(bins, (0, rows * along.shape[1] - len(weights))).reshape(-1, along.shape[1] // 2, rows, 2)
     terms = (bins.transpose(1, 2).reshape(-1, along.shape[1]) @ along.T).reshape(-1, 4 * rows, columns)
     return (down.T @ (terms * twiddles)).reshape(*spectra.shape[:-1], size)
-
-
-class MatrixFourier(TorchFunctionMode):
-    """Inside this context, plain calls of `torch.fft.rfft` and `irfft` use the functions above."""
-
-    def __torch_function__(
-        self, function: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        if function in (torch.fft.rfft, torch.fft.irfft) and not kwargs and isinstance(args[0].shape[-1], int):
-            if function is torch.fft.rfft and len(args) == 1 and args[0].dtype == torch.float32:
-                return rfft(*args)
-            if function is torch.fft.irfft and len(args) == 2 and args[0].dtype == torch.complex64:
-                return irfft(*args) if args[0].shape[-1] == args[1] // 2 + 1 else function(*args)
-        return function(*args, **(kwargs or {}))

@@ -1,6 +1,5 @@
 """Exporting a model: trace it, verify the graph, and only then write the file."""
 
-from copy import deepcopy
 from pathlib import Path
 
 import onnx
@@ -8,7 +7,7 @@ import torch
 
 from enhkit.errors import ConfigError, EnhkitError
 from enhkit.export.causes import describe
-from enhkit.export.tracing import trace
+from enhkit.export.tracing import copy_model, trace
 from enhkit.export.verify import Agreement, probe_signal, verify_stream, verify_whole
 from enhkit.files import atomic_path
 from enhkit.interfaces import Model
@@ -32,7 +31,7 @@ def export_onnx(model: Model, path: str | Path, channels: int = 2) -> Agreement:
         raise ConfigError(
             f"only enhancement and separation models export, as waveform to waveform; this is a {type(model).__name__}"
         )
-    model = deepcopy(model).to("cpu", torch.float32).eval()
+    model = copy_model(model).to("cpu", torch.float32).eval()
     leading = (1, channels) if model.multichannel else (1,)
     for max_hops in (MAX_HOPS, 1) if model.causal else (0,):
         try:

@@ -11,8 +11,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from enhkit.export.fourier import MatrixFourier
 from enhkit.export.recurrent import replace_rnns
+from enhkit.export.substitutes import Substitutes
 from enhkit.export.tidy import tidy
 from enhkit.layers import State
 from enhkit.models.enhancement import EnhancementModel
@@ -20,15 +20,21 @@ from enhkit.models.enhancement import EnhancementModel
 OPSET = 20
 
 
+def copy_model(model: EnhancementModel) -> EnhancementModel:
+    """A deep copy. `deepcopy` alone refuses modules that keep a computed tensor, as `weight_norm` makes them do."""
+    kept = (value for module in model.modules() for value in vars(module).values() if isinstance(value, Tensor))
+    return deepcopy(model, {id(value): value.detach().clone() for value in kept if not value.is_leaf})
+
+
 class _Step(nn.Module):
     def __init__(self, model: EnhancementModel) -> None:
         super().__init__()
-        self.model = deepcopy(model)
+        self.model = copy_model(model)
         replace_rnns(self.model)
 
     def forward(self, audio: Tensor, tensors: list[Tensor]) -> list[Tensor]:
         state = State(tensors) if self.model.causal else None
-        with MatrixFourier():
+        with Substitutes():
             estimates = self.model.separate(audio, None, state)
         return [estimates, *(state.tensors if state else [])]
 

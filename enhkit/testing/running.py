@@ -1,7 +1,6 @@
 """Building a model around a separator, and running the checks on it."""
 
 from collections.abc import Collection, Iterator, Mapping
-from copy import deepcopy
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, Literal
@@ -10,6 +9,7 @@ import torch
 
 from enhkit.errors import ConfigError, EnhkitError
 from enhkit.export.causes import describe
+from enhkit.export.tracing import copy_model
 from enhkit.interfaces import Model
 from enhkit.models.enhancement import EnhancementModel
 from enhkit.models.folder import build_model
@@ -109,7 +109,7 @@ def _find_fault(check: Check, model: EnhancementModel) -> str | None:
     with torch.random.fork_rng([]), torch.no_grad():
         torch.manual_seed(1)
         try:
-            check.run(deepcopy(model).eval())
+            check.run(copy_model(model).eval())
         except (Fault, EnhkitError) as fault:
             return str(fault)
         except Exception as error:  # The separator's own code may raise anything.

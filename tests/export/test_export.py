@@ -1,5 +1,6 @@
 import logging
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -34,12 +35,15 @@ class EveryLayer(enhkit.MaskSeparator):
             [TimeConv(space.size, 8, 3, 2), RunningNorm(8), SelfAttention(8, 2, 5), RNN(8, 8, 2), RNN(8, 8, 1, "gru")]
         )
         self.head = self.mask_head(8, "complex")
+        with warnings.catch_warnings(action="ignore"):  # The old form, which research code still uses.
+            nn.utils.weight_norm(self.head.linear)
 
     def masks(self, frames, lengths, state):
         x = (frames.abs() + 1e-9).log()  # Without this tiny term, silence gives NaN.
         for layer in self.layers:
             x = layer(x, lengths, state)
-        return self.head(x)
+        lower = nn.functional.pad(frames, (1, 0))[..., :-1]
+        return self.head(x) + (lower.unsqueeze(1) * frames.conj()[:, None] * x[:, None, :, :1]).flip(-1) / 100
 
 
 class Plain(enhkit.MaskSeparator):
@@ -109,9 +113,8 @@ def test_code_that_needs_a_fixed_length_exports_one_hop(tmp_path):
         multichannel = True
 
         def forward(self, frames, lengths=None, state=None):
-            parts = torch.view_as_real(frames).mean(1)
-            parts = torch.stack([parts[:, step] * 2 for step in range(parts.shape[1])], 1)
-            return super().forward(torch.view_as_complex(parts), lengths, state)
+            gains = torch.tensor([[2.0] for _ in range(frames.shape[2])])
+            return super().forward(frames.mean(1) * gains, lengths, state)
 
     path = tmp_path / "model.onnx"
     assert export_onnx(build_subject(Looped, **SMALL), path, channels=3).max_hops == 1
