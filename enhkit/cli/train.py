@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from enhkit.cli.running import reported_warnings
 from enhkit.config import apply_overrides, read_config
 from enhkit.errors import ConfigError
 
@@ -34,7 +35,8 @@ def train(
 
     if torch.cuda.is_available():
         torch.set_float32_matmul_precision("high")
-    if validate is not None:
-        print(json.dumps(training.validate(settings, validate)))
-    elif output is not None:
-        training.train(settings, output, catch_signals=True)
+    with reported_warnings():
+        if validate is not None:
+            print(json.dumps(training.validate(settings, validate)))
+        elif output is not None:
+            training.train(settings, output, catch_signals=True)

@@ -22,10 +22,10 @@ class Progress:
     history: list[dict[str, float]] = field(default_factory=list)
 
     def judge(self, stats: dict[str, float], trainer: TrainerConfig, schedule: ScheduleConfig) -> bool:
-        """Count a validation, and say whether it is the best so far. The first always is."""
+        """Count a validation, and say whether it is the best so far. Until one is finite, each is."""
         value = stats[trainer.monitor] * (1 if trainer.mode == "min" else -1)
         value = value if math.isfinite(value) else math.inf
-        improved = value < self.best or not self.history
+        improved = value < self.best or self.best == math.inf
         if improved:
             self.best, self.best_step, self.stale = value, self.step, 0
         else:

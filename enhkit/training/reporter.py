@@ -9,6 +9,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from enhkit.cli.running import printable, say
 from enhkit.interfaces import Audio, Picture
 from enhkit.training.board import Board
 from enhkit.training.experiment import Experiment
@@ -31,7 +32,7 @@ class Reporter:
     def say(self, line: str) -> None: ...
 
     def warn(self, line: str) -> None:
-        print(f"warning: {line}", file=sys.stderr, flush=True)
+        say(f"warning: {line}")
 
     def advance(self, step: int, spent: float, loss: float) -> None: ...
 
@@ -51,7 +52,7 @@ class LeadReporter(Reporter):
         self.next_line = 0.0
 
     def __enter__(self) -> Self:
-        self.log = self.stack.enter_context(self.experiment.log.open("a", encoding="utf-8", errors="backslashreplace"))
+        self.log = self.stack.enter_context(self.experiment.log.open("a", encoding="utf-8"))
         self.board = Board(self.experiment.board, self.first_step)
         self.stack.callback(self.board.close)
         if sys.stderr.isatty():
@@ -62,6 +63,7 @@ class LeadReporter(Reporter):
         self.stack.close()
 
     def say(self, line: str, aloud: bool = True) -> None:
+        line = printable(line)
         print(time.strftime("%Y-%m-%d %H:%M:%S"), line, file=self.log, flush=True)
         if self.bar.live.is_started and aloud:
             self.bar.console.print(line)

@@ -240,6 +240,8 @@ class Trainer:
                 self.experiment.record(progress.history)
                 self.reporter.validation(progress.step, stats, self.validator.preview(self.model))
         verdict = "best so far" if improved else f"no better than step {progress.best_step}"
+        if not math.isfinite(stats[settings.monitor]):
+            verdict = f"warning: {settings.monitor} is not finite, so check the validation data"
         if settings.rollback and improved:
             self.last_good = deepcopy(self.learner.state_dict())
         elif self.last_good is not None:

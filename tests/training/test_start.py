@@ -48,3 +48,11 @@ def test_heads_are_added_kept_and_replaced(tmp_path):
 def test_other_sizes_are_refused(tmp_path):
     with pytest.raises(enhkit.ConfigError, match=r"do not fit the model section: separator\S+ is \(32, 257\) there"):
         starting_model({"separator": {"hidden": 9}}, saved(tmp_path))
+
+
+def test_the_bundled_denoiser_fine_tunes_under_another_loss(cli, paired, tmp_path):
+    settings = "init=denoise", "model={loss_type: si_snr}", "optimizer={lr: 1e-5}", "trainer.max_steps=2"
+    status, _, log = cli("train", paired, "-o", tmp_path / "exp", *settings)
+    assert status == 0 and "starting from denoise" in log
+    before, after = (dict(enhkit.load_model(model).named_parameters()) for model in ("denoise", tmp_path / "exp"))
+    assert 0 < max(float((after[name] - before[name]).detach().abs().max()) for name in before) < 1e-4

@@ -238,3 +238,9 @@ def test_training_leaves_the_callers_random_numbers_alone(run):
     run("a", "model.dropout=0.5")
     same(torch.get_rng_state(), before[0])
     assert (np.random.get_state()[1] == before[1]).all() and random.getstate() == before[2]
+
+
+def test_a_validation_that_is_never_finite_warns_and_keeps_the_latest_weights(run):
+    done = run("a", "data.valid.slope=.inf")
+    assert done.log.count("loss is not finite") == 3 and done.history[0]["loss"] is None
+    same(done.best, done.last)
