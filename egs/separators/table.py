@@ -1,0 +1,25 @@
+"""Print a Markdown table of the last validation of each experiment in a folder: `python table.py EXP`."""
+
+import json
+import sys
+from pathlib import Path
+
+from enhkit import load_model
+
+
+def main(folder: Path) -> None:
+    histories = sorted(folder.glob("*/history.json"))
+    if not histories:
+        sys.exit(f"there are no finished experiments in {folder}")
+    print("| Separator | Parameters | Minutes | Steps | SI-SNR (dB) |\n|---|--:|--:|--:|--:|")
+    for history in histories:
+        last = json.loads(history.read_text(encoding="utf-8"))[-1]
+        size = sum(parameter.numel() for parameter in load_model(history.parent / "last").parameters())
+        cells = [f"`{history.parent.name}`", f"{size:,}", f"{last['minutes']:.1f}", f"{last['step']:,}"]
+        print(f"| {' | '.join(cells)} | {last['si_snr']:.1f} |")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]))
