@@ -26,6 +26,17 @@ def fade(samples: np.ndarray, size: int = 80) -> np.ndarray:
     return samples
 
 
+def take_turns(rng: np.random.Generator, talkers: int, size: int) -> np.ndarray:
+    """Gates, `(talkers, size)`, that let talkers speak one after another, with gaps or short overlaps."""
+    gates = np.zeros((talkers, size), np.float32)
+    shares = rng.dirichlet([3] * (talkers + rng.integers(3))) * size
+    for turn, (end, share) in enumerate(zip(shares.cumsum(), shares, strict=True)):
+        gate = gates[turn % talkers, int(end - share) : int(end + rng.uniform(-0.3, 0.15) * share)]
+        gate[:] = 1
+        fade(gate)
+    return gates
+
+
 def unit_rms(samples: np.ndarray) -> np.ndarray:
     return samples / np.float32(np.sqrt(np.einsum("i,i", samples, samples) / len(samples)) + 1e-12)
 

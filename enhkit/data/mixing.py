@@ -34,6 +34,7 @@ class Augment:
     rumble: float = 0.0
     narrow_band: float = 0.0
     pauses: float = 0.0
+    turns: float = 0.0
     dropouts: float = 0.0
     high_snr: float = 0.0
     no_noise: float = 0.0
@@ -125,6 +126,8 @@ class Mixing(Dataset):
         files: list[Path] = []
         if speech is None:
             speech = np.stack([self._talker(group, rng, files) for group in self.speakers.groups(self.talkers, rng)])
+        if a.turns and self.talkers > 1 and rng.random() < a.turns:
+            speech = speech * effects.take_turns(rng, self.talkers, self.size)
         noiseless = rng.random() < a.no_noise
         if self.talkers > 1 and rng.random() < a.fewer_talkers:
             speech[rng.permutation(self.talkers)[: rng.integers(1, self.talkers)]] = 0

@@ -81,6 +81,12 @@ def test_references_stay_aligned_to_the_direct_path(folders):
     torch.testing.assert_close(batch["references"][0, 0], gain * (dry - 0.25 * echo), atol=1e-5, rtol=0)
 
 
+def test_talkers_who_take_turns_hardly_overlap(folders):
+    references = draw(mixing(speech=folders["speech"], talkers=2, augment={"turns": 1}), range(20))["references"]
+    active = references.unflatten(-1, (-1, 40)).abs().amax(-1) > 1e-3
+    assert active.any(-1).all() and active.all(1).float().mean() < 0.1
+
+
 def test_silent_parts_are_exactly_silent(folders):
     assert not draw(mixing(**folders, augment={"no_speech": 1}), range(4))["references"].any()
     assert not draw(mixing(**folders, augment={"no_noise": 1}), range(4))["noises"].any()
