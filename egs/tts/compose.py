@@ -9,7 +9,7 @@ from pathlib import Path
 
 import enhkit
 from enhkit.config import apply_overrides, read_config
-from enhkit.training.start import starting_model
+from enhkit.training import starting_model
 
 
 def main() -> None:

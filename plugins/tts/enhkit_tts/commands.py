@@ -19,9 +19,10 @@ from enhkit.cli import (
     Shard,
     Workers,
     plan_jobs,
+    reported_warnings,
     run_jobs,
+    say,
 )
-from enhkit.cli.running import reported_warnings, say
 
 
 def tts(

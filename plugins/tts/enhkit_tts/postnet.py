@@ -27,6 +27,7 @@ class PostNet(Decoder):
     """A CBHG corrects the mel bands' interpolation, so the decoder gives speech even before it is trained.
 
     `vocoder` is any registered decoder of the linear frames. If it has a `loss` of its own, that is trained too.
+    With `crop`, training takes that many frames from a random place in each item, which is far cheaper on a CPU.
     """
 
     spread: Tensor
@@ -36,11 +37,14 @@ class PostNet(Decoder):
         encoder: Encoder,
         cbhg: PostNetCbhg = PostNetCbhg(),  # noqa: B008
         vocoder: Part = Part("griffin-lim"),  # noqa: B008
+        crop: int | None = None,
     ) -> None:
+        if crop is not None and crop < 1:
+            raise ValueError("crop must be at least 1 frame")
         if not isinstance(encoder, MelEncoder):
             raise ValueError("the postnet decoder takes mel frames: set the encoder to mel")
         super().__init__(encoder.space)
-        self.linear_encoder = encoder.linear
+        self.linear_encoder, self.crop = encoder.linear, crop
         self.cbhg = Cbhg(self.space.size, cbhg)
         self.correction = nn.Linear(self.cbhg.out_size, encoder.linear.space.size)
         for parameter in self.correction.parameters():
@@ -61,11 +65,22 @@ class PostNet(Decoder):
         lengths = _for_each_source(lengths, frames.shape[1:-2].numel())
         return self.vocoder(self.linear(frames.flatten(0, -3), lengths), lengths).unflatten(0, frames.shape[:-2])
 
+    def error(self, mel: Tensor, true_linear: Tensor, lengths: Tensor | None) -> Tensor:
+        """The L1 loss of the linear frames made from `mel`."""
+        if self.training and self.crop and self.crop < mel.shape[1]:
+            spare = mel.shape[1] - self.crop if lengths is None else (lengths - self.crop).clamp(min=0)
+            starts = (torch.rand(len(mel), device=mel.device) * (spare + 1)).long().clamp(max=spare)
+            items, steps = (torch.arange(size, device=mel.device) for size in (len(mel), self.crop))
+            chosen = items[:, None], starts[:, None] + steps
+            mel, true_linear = mel[chosen], true_linear[chosen]
+            lengths = None if lengths is None else lengths.clamp(max=self.crop)
+        return l1(self.linear(mel, lengths), true_linear, lengths)
+
     def loss(self, frames: Tensor, references: Tensor, lengths: Tensor | None) -> Tensor:
         lengths, references = _for_each_source(lengths, frames.shape[1]), references.flatten(0, 1)
         frame_lengths = self.space.framing.frame_lengths(lengths)
         truth = self.linear_encoder(references, lengths)
-        error = l1(self.linear(frames.flatten(0, 1), frame_lengths), truth, frame_lengths)
+        error = self.error(frames.flatten(0, 1), truth, frame_lengths)
         vocoder = self.vocoder.loss(truth[:, None], references[:, None], lengths)
         return error if vocoder is None else error + vocoder
 

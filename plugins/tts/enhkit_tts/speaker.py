@@ -6,7 +6,7 @@ from torch import Tensor
 from enhkit import Audio, Batch, Model, Part, Picture
 from enhkit.layers import zero_padding
 from enhkit_tts.postnet import PostNet, l1
-from enhkit_tts.spectra import MelEncoder, stretch
+from enhkit_tts.spectra import MelEncoder, stretch, to_scale
 
 
 class Speaker(Model):
@@ -24,17 +24,20 @@ class Speaker(Model):
         """The mel frames and linear frames of `speech`, and their lengths."""
         speech, lengths = batch["speech"], lengths_of(batch, "speech")
         with torch.autocast(speech.device.type, enabled=False):
-            spectra = self.encoder(speech, lengths), self.encoder.linear(speech, lengths)
+            magnitudes = self.encoder.linear.magnitudes(speech, batch.lengths("speech"))
+            spectra = to_scale(magnitudes @ self.encoder.filterbank), to_scale(magnitudes)
         return *spectra, self.space.framing.num_frames(lengths)
 
     def spectral_losses(
         self, mel: Tensor, lengths: Tensor | None, batch: Batch, truth: tuple[Tensor, Tensor, Tensor]
     ) -> dict[str, Tensor]:
         """L1 on mel and on linear frames, against `true_spectra` stretched to the lengths of `mel`."""
-        true_mel, true_linear = (stretch(frames, truth[2], mel.shape[1], lengths) for frames in truth[:2])
+        true_mel, true_linear, true_lengths = truth
+        if lengths is not true_lengths:
+            true_mel, true_linear = (stretch(frames, true_lengths, mel.shape[1], lengths) for frames in truth[:2])
         losses = {
             "mel": l1(mel, true_mel, lengths),
-            "linear": l1(self.decoder.linear(mel, lengths), true_linear, lengths),
+            "linear": self.decoder.error(mel, true_linear, lengths),
         }
         vocoder = self.decoder.vocoder.loss(truth[1][:, None], batch["speech"][:, None], batch.lengths("speech"))
         return losses if vocoder is None else losses | {"vocoder": vocoder}
