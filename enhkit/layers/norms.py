@@ -1,6 +1,7 @@
 """Statistics over time: running ones that stream, and a global one that knows lengths."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from enhkit.layers.padding import masked_mean
@@ -74,6 +75,11 @@ class GlobalNorm(_FeatureNorm):
     """Layer norm of `(B, T, ..., C)` over all features and each item's whole length: gLN. It is not causal."""
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
+        # Torch 2.13 crashes in this kernel's backward pass when the weights need a gradient and the input does not.
+        fusable = x.requires_grad or not torch.is_grad_enabled()
+        if lengths is None and fusable and x.device.type == "cpu" and not torch.compiler.is_compiling():
+            image = x.reshape(len(x), 1, -1, x.shape[-1]).permute(0, 3, 1, 2).to(self.weight.dtype)  # Channels last.
+            return F.group_norm(image, 1, self.weight, self.bias, self.eps).permute(0, 2, 3, 1).reshape(x.shape)
         over = range(1, x.ndim)
         x = x - masked_mean(x, lengths, over, keepdim=True)
         return x * torch.rsqrt(masked_mean(x * x, lengths, over, keepdim=True) + self.eps) * self.weight + self.bias

@@ -81,9 +81,32 @@ def test_running_norm_without_forgetting_is_the_cumulative_layer_norm():
     torch.testing.assert_close(RunningNorm(6, frames=1e9)(x)[0], torch.stack(expected))
 
 
-def test_global_norm_is_a_group_norm_of_one_group():
-    x = torch.randn(2, 30, 6)
-    torch.testing.assert_close(GlobalNorm(6)(x), F.group_norm(x.transpose(1, 2), 1, eps=1e-8).transpose(1, 2))
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize("tracked", [False, True])
+@pytest.mark.parametrize("shape, offset", [((2, 30, 6), 0), ((2, 300, 9, 6), 5), ((1, 1, 6), 0)])
+def test_global_norm_is_a_layer_norm_over_all_but_the_batch(shape, offset, tracked, frozen):
+    layer, x = GlobalNorm(6).requires_grad_(not frozen), (torch.randn(shape) + offset).requires_grad_(tracked)
+    actual, expected = layer(x), F.layer_norm(x, shape[1:], eps=1e-8) * layer.weight + layer.bias
+    torch.testing.assert_close(actual, expected, atol=1e-4, rtol=1e-4)
+    if inputs := [tensor for tensor in (x, layer.weight) if tensor.requires_grad]:
+        slope = torch.randn(shape)
+        gradients = [torch.autograd.grad(result, inputs, slope) for result in (actual, expected)]
+        torch.testing.assert_close(*gradients, atol=2e-3, rtol=1e-3)
+
+
+@torch.no_grad()
+def test_global_norm_of_a_constant_is_finite():
+    assert all(GlobalNorm(6)(torch.full((1, 999, 6), value)).abs().max() < 0.1 for value in (0.0, -11.513, 0.37))
+
+
+def test_time_conv_is_a_padded_conv1d():
+    rng = np.random.default_rng(0)
+    for kernel, dilation, steps, causal in rng.integers([1, 1, 1, 0], [6, 9, 30, 2], (60, 4)).tolist():
+        layer, x = TimeConv(4, 6, kernel, dilation, groups=2, causal=bool(causal)), torch.randn(2, steps, 4)
+        before = layer.context if causal else layer.context // 2
+        padded = F.pad(x.transpose(1, 2), (before, layer.context - before))
+        expected = F.conv1d(padded, layer.weight, layer.bias, dilation=dilation, groups=2)
+        torch.testing.assert_close(layer(x), expected.transpose(1, 2))
 
 
 @pytest.mark.parametrize("window", [None, 5])
