@@ -8,7 +8,7 @@ import typer
 
 from enhkit.cli import options
 from enhkit.cli.planning import plan_jobs
-from enhkit.cli.rendering import render, spare_threads
+from enhkit.cli.rendering import render
 from enhkit.inference import load
 from enhkit.inference.chunks import CHUNK_SECONDS
 from enhkit.inference.pipeline import attenuation_floor
@@ -35,7 +35,7 @@ def enhance(
     """
     attenuation_floor(max_attenuation)
     jobs = plan_jobs(inputs, output, shard=shard, allow_pipes=allow_pipes)
-    loaded = load(model, overrides or (), device=device, chunk_seconds=chunk, threads=spare_threads(len(jobs), workers))
+    loaded = load(model, overrides or (), device=device, chunk_seconds=chunk)
     loaded.check_enhances()
 
     def process(blocks: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:

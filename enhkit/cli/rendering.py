@@ -14,14 +14,6 @@ from enhkit.inference import LoadedModel
 Process = Callable[[Iterable[np.ndarray], int], Iterator[np.ndarray]]
 
 
-MAX_THREADS = 4  # A light graph gains nothing from more.
-
-
-def spare_threads(num_jobs: int, workers: int | None) -> int:
-    """The threads that each job can have, when there are more cores than files at a time."""
-    return 1 if workers else max(1, min(count_cores() // max(num_jobs, 1), MAX_THREADS))
-
-
 def render(jobs: Sequence[Job], model: LoadedModel, process: Process, mono: bool, workers: int | None) -> None:
     """Write each source to its job's output. `mono` says that `process` gives one channel, whatever it gets."""
 

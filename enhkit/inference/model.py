@@ -37,8 +37,8 @@ def load(
 
     A folder that holds `model.onnx` runs on onnxruntime, unless `overrides` (`["separator.gain=wf"]`) or a `device`
     other than the CPU need torch. A module is used where and as it is, so put it in evaluation mode first.
-    A non-causal model runs on chunks of `chunk_seconds`. `threads` are onnxruntime's: more help long recordings,
-    never a stream's single hops.
+    A non-causal model runs on chunks of `chunk_seconds`. `threads` are onnxruntime's; a light graph such as the bundled
+    denoiser's is best left with one.
     """
     if not CHUNK_LIMITS[0] <= chunk_seconds <= CHUNK_LIMITS[1]:
         raise ConfigError(f"a chunk lasts {CHUNK_LIMITS[0]:g} to {CHUNK_LIMITS[1]:g} seconds, not {chunk_seconds:g}")
