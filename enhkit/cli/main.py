@@ -46,5 +46,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (EnhkitError, OSError) as error:
         if os.environ.get("ENHKIT_TRACEBACK"):
             raise
-        print(f"error: {error}", file=sys.stderr)
+        from enhkit.cli.running import say
+
+        for line in f"error: {error}".split("\n"):
+            say(line)
         sys.exit(getattr(error, "exit_status", 1))

@@ -34,6 +34,7 @@ def mix(
     from rich.progress import track
 
     from enhkit.audio import write_audio
+    from enhkit.cli import reported_warnings
     from enhkit.config import Part, apply_overrides
     from enhkit.interfaces import Batch
 
@@ -41,7 +42,8 @@ def mix(
         raise ConfigError(f"{output} already holds something; name a new or empty folder")
     options: dict[str, Any] = {"speech": speech, "noise": noise or None, "rir": rir or None, "reverb": 1.0}
     options |= {"talkers": talkers, "seconds": seconds, "snr_db": snr}
-    dataset = Part({"name": "mixing", **apply_overrides(options, settings or [])}).build("dataset", rate=rate)
+    with reported_warnings():
+        dataset = Part({"name": "mixing", **apply_overrides(options, settings or [])}).build("dataset", rate=rate)
     names = ["noisy", "clean"] if dataset.talkers == 1 else ["mix", *(f"s{n + 1}" for n in range(dataset.talkers))]
     rows = [["id", "snr_db", "files"]]
     console = Console(stderr=True)
