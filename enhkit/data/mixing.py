@@ -171,7 +171,9 @@ class Mixing(Dataset):
             parts.append(effects.fade(self.speech.stretch(clip, missing, rng)))
             missing -= len(parts[-1])
             files.append(self.speech.files[clip])
-        samples = effects.change_speed(np.concatenate(parts), speed)[: self.size - pause]
+        # A clean resampler empties the top of the band, and a model would learn that whatever lies there is noise.
+        quality = "QQ" if rng.random() < 0.7 else "MQ"
+        samples = effects.change_speed(np.concatenate(parts), speed, quality)[: self.size - pause]
         cut = int(np.clip(rng.uniform(-0.8, 1.4), 0, 1) * len(samples)) if pause else 0
         before, after = effects.fade(samples[:cut]), effects.fade(samples[cut:])
         return np.concatenate([before, np.zeros(self.size - len(samples), np.float32), after])
