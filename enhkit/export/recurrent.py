@@ -1,5 +1,7 @@
 """LSTMs and GRUs as single ONNX operators. Traced as they are, they unroll, which fixes the length."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -8,11 +10,7 @@ _GATE_ORDER = {"LSTM": [0, 3, 1, 2], "GRU": [1, 0, 2]}
 
 
 class _Layer(nn.Module):
-    """One layer's weights in ONNX's layout."""
-
-    inputs: Tensor
-    recurrence: Tensor
-    bias: Tensor
+    """One layer's weights in ONNX's layout, as buffers in the order of the operator's inputs."""
 
     def __init__(self, rnn: nn.RNNBase, index: int) -> None:
         super().__init__()
@@ -45,7 +43,7 @@ class OnnxRnn(nn.Module):
         self, x: Tensor, start: Tensor | tuple[Tensor, ...] | None = None
     ) -> tuple[Tensor, Tensor | tuple[Tensor, ...]]:
         directions, num_memories = 1 + self.bidirectional, 2 if self.mode == "LSTM" else 1
-        attributes: dict[str, int | str] = {"hidden_size": self.hidden_size}
+        attributes: dict[str, Any] = {"hidden_size": self.hidden_size}
         attributes["direction"] = "bidirectional" if self.bidirectional else "forward"
         if self.mode == "GRU":
             attributes["linear_before_reset"] = 1
@@ -57,7 +55,7 @@ class OnnxRnn(nn.Module):
             own = [part[index * directions : (index + 1) * directions] for part in starts]
             x, *end = torch.onnx.ops.symbolic_multi_out(
                 self.mode,
-                [x, layer.inputs, layer.recurrence, layer.bias, *([None, *own] if own else [])],
+                [x, *layer.buffers(), *([None, *own] if own else [])],
                 attributes,
                 dtypes=[x.dtype] * (1 + num_memories),
                 shapes=[(steps, directions, batch, self.hidden_size)]

@@ -9,20 +9,23 @@ _RESHAPES = {"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity"}
 _ELEMENTWISE = {"Add", "Sub", "Mul", "Div", "Min", "Max", "Relu", "LeakyRelu", "PRelu", "Sigmoid", "Tanh", "Gelu"}
 _ALONG_AXIS = {"Concat", "LayerNormalization", "Softmax"}
 
+#: A size for each axis; a free axis has its formula.
+Shape = tuple[int | str, ...]
+
 
 def merge_reshapes(graph: ir.Graph) -> None:
     """Turn each chain of nodes that move no data into one reshape to a constant shape, or into nothing."""
     for node in list(graph):
-        if not _only_reshapes(node):
+        result = node.outputs[0]
+        if (shape := _shape(result)) is None or not _only_reshapes(node, shape):
             continue
-        source, result = node.inputs[0], node.outputs[0]
-        while source.shape != result.shape and (before := source.producer()) and before.op_type in _RESHAPES:
-            source = before.inputs[0]
-        if source.shape == result.shape and not result.is_graph_output():
+        source = _first_input(node)
+        while _shape(source) != shape and (before := source.producer()) and before.op_type in _RESHAPES:
+            source = _first_input(before)
+        if _shape(source) == shape and not result.is_graph_output():
             result.replace_all_uses_with(source)
             continue
-        constant = _shape_constant(result.shape)
-        graph.insert_before(node, constant)
+        graph.insert_before(node, constant := _shape_constant(shape))
         node.op_type = "Reshape"
         node.attributes.clear()
         node.resize_inputs(2)
@@ -38,39 +41,45 @@ def flatten_rows(graph: ir.Graph) -> None:
     flat: dict[ir.Value, ir.Value] = {}
     for node in list(graph):
         result = node.outputs[0]
-        rows = _row_inputs(node)
-        if not rows or result.is_graph_output() or not (node.op_type == "MatMul" or any(v in flat for v in rows)):
+        if (shape := _shape(result)) is None or result.is_graph_output():
             continue
-        for value in rows:
-            if value not in flat:
-                graph.insert_before(node, nodes := _reshape(value, _matrix_shape(value.shape)))
-                flat[value] = nodes[-1].outputs[0]
+        rows = _row_inputs(node, shape)
+        if not rows or not (node.op_type == "MatMul" or any(value in flat for value in rows)):
+            continue
         for index, value in enumerate(node.inputs):
-            node.replace_input_with(index, flat[value] if value in rows else value)
+            if value in rows:
+                if value not in flat:
+                    graph.insert_before(node, nodes := _reshape(value, _as_matrix(rows[value])))
+                    flat[value] = nodes[-1].outputs[0]
+                node.replace_input_with(index, flat[value])
         if node.op_type in _ALONG_AXIS:
             node.attributes["axis"] = ir.AttrInt64("axis", -1)
         users = list(result.uses())
-        graph.insert_after(node, nodes := _reshape(result, result.shape))
-        result.shape = _matrix_shape(result.shape)
+        graph.insert_after(node, nodes := _reshape(result, shape))
+        result.shape = ir.Shape(_as_matrix(shape))
         flat[nodes[-1].outputs[0]] = result
         for user, index in users:
             user.replace_input_with(index, nodes[-1].outputs[0])
 
 
-def _is_simple(shape: ir.Shape | None) -> bool:
-    """Whether a constant with one -1 can state the shape."""
-    if shape is None or shape.has_unknown_dim() or 0 in list(shape):
-        return False
-    return sum(not isinstance(size, int) for size in shape) <= 1
+def _first_input(node: ir.Node) -> ir.Value:
+    assert node.inputs[0] is not None
+    return node.inputs[0]
 
 
-def _only_reshapes(node: ir.Node) -> bool:
-    if not node.inputs or not _is_simple(node.outputs[0].shape):
-        return False
+def _shape(value: ir.Value | None) -> Shape | None:
+    """The value's shape, if a constant with one -1 can state it."""
+    if value is None or value.shape is None or value.shape.has_unknown_dim():
+        return None
+    shape = tuple(size if isinstance(size, int) else str(size) for size in value.shape)
+    return shape if 0 not in shape and sum(isinstance(size, str) for size in shape) <= 1 else None
+
+
+def _only_reshapes(node: ir.Node, after: Shape) -> bool:
     if node.op_type in _RESHAPES:
         return True
-    before, after = node.inputs[0].shape, node.outputs[0].shape
-    if not _is_simple(before) or [size for size in before if size != 1] != [size for size in after if size != 1]:
+    before = _shape(node.inputs[0]) if node.inputs else None
+    if before is None or [size for size in before if size != 1] != [size for size in after if size != 1]:
         return False
     if node.op_type == "Transpose":
         moved = [axis for axis in node.attributes.get_ints("perm", ()) if before[axis] != 1]
@@ -83,35 +92,35 @@ def _only_reshapes(node: ir.Node) -> bool:
     return node.op_type == "Expand"
 
 
-def _row_inputs(node: ir.Node) -> list[ir.Value]:
+def _row_inputs(node: ir.Node, shape: Shape) -> dict[ir.Value, Shape]:
     """The inputs that have the output's rows, if the node treats each row of the last axis alone; else none."""
-    shape = node.outputs[0].shape
-    if not _is_simple(shape) or len(shape) < 3 or not isinstance(shape[-1], int):
-        return []
-    if any(value.uses() for value in node.outputs[1:]) or any(v is None or v.shape is None for v in node.inputs):
-        return []
-    rows = [value for value in node.inputs if value.shape[:-1] == shape[:-1] and isinstance(value.shape[-1], int)]
-    others = [value for value in node.inputs if value not in rows]
+    if len(shape) < 3 or isinstance(shape[-1], str) or any(value.uses() for value in node.outputs[1:]):
+        return {}
+    rows, other_ranks = {}, []
+    for value in node.inputs:
+        if value is None or (own := _shape(value)) is None:
+            return {}
+        if own[:-1] == shape[:-1] and isinstance(own[-1], int):
+            rows[value] = own
+        else:
+            other_ranks.append(len(own))
     if node.op_type == "MatMul":
-        return rows if others == [node.inputs[1]] and len(others[0].shape) == 2 else []
+        return rows if node.inputs[0] in rows and other_ranks == [2] else {}
     along_last = node.op_type in _ALONG_AXIS and node.attributes.get_int("axis", -1) in (-1, len(shape) - 1)
-    return rows if (along_last or node.op_type in _ELEMENTWISE) and all(len(v.shape) <= 1 for v in others) else []
+    return rows if (along_last or node.op_type in _ELEMENTWISE) and max(other_ranks, default=0) <= 1 else {}
 
 
-def _matrix_shape(shape: ir.Shape) -> ir.Shape:
+def _as_matrix(shape: Shape) -> Shape:
     fixed = math.prod(size for size in shape[:-1] if isinstance(size, int))
-    free = [size for size in shape[:-1] if not isinstance(size, int)]
-    return ir.Shape([f"{fixed}*({free[0]})" if free else fixed, shape[-1]])
+    free = [size for size in shape[:-1] if isinstance(size, str)]
+    return f"{fixed}*({free[0]})" if free else fixed, shape[-1]
 
 
-def _shape_constant(shape: ir.Shape) -> ir.Node:
+def _shape_constant(shape: Shape) -> ir.Node:
     sizes = np.array([size if isinstance(size, int) else -1 for size in shape], np.int64)
     return ir.node("Constant", [], {"value": ir.tensor(sizes)})
 
 
-def _reshape(value: ir.Value, shape: ir.Shape) -> list[ir.Node]:
-    constant = _shape_constant(shape)
-    return [
-        constant,
-        ir.node("Reshape", [value, constant.outputs[0]], outputs=[ir.Value(shape=shape, type=value.type)]),
-    ]
+def _reshape(value: ir.Value, shape: Shape) -> list[ir.Node]:
+    constant, result = _shape_constant(shape), ir.Value(shape=ir.Shape(shape), type=value.type)
+    return [constant, ir.node("Reshape", [value, constant.outputs[0]], outputs=[result])]

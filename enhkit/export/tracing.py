@@ -18,6 +18,7 @@ from enhkit.layers import State
 from enhkit.models.enhancement import EnhancementModel
 
 OPSET = 20
+_LONGEST_SECONDS = 3600
 
 
 def copy_model(model: EnhancementModel) -> EnhancementModel:
@@ -74,6 +75,10 @@ def trace(model: EnhancementModel, example: Tensor, free_length: bool) -> onnx.M
         )
         assert program is not None
         graph = tidy(program.model)
+    if not model.causal and program.exported_program:  # No test signal could be long enough to show this.
+        for lengths in program.exported_program.range_constraints.values():
+            if lengths.upper < _LONGEST_SECONDS * model.rate:
+                raise ValueError(f"its code takes another path above {lengths.upper} samples, and a graph holds one")
     if free_length:
         for value in (graph.graph.input[0], graph.graph.output[0]):
             value.type.tensor_type.shape.dim[-1].dim_param = "samples"

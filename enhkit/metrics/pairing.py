@@ -51,13 +51,13 @@ def pair_recordings(
     systems = {UNPROCESSED: mixtures} if mixture else {}
     for name, path in zip(_system_names(estimates), estimates, strict=True):
         systems[name] = lister.sources(_usual_layout(path)[0], known, split=bool(known))
-    for name, path in zip(systems, [*[mixture] * bool(mixture), *estimates], strict=True):
+    for name, path in zip(systems, [mixture, *estimates] if mixture else estimates, strict=True):
         if known and len(known) == len(systems[name]) == 1 and _is_audio_file(path):
             systems[name] = dict(zip(known, systems[name].values(), strict=True))
         if known and known.keys().isdisjoint(systems[name]):
             raise ConfigError(
-                f"no name in {path} (such as {min(systems[name])}) is a name in {(references or [mixture])[0]} "
-                f"(such as {min(known)}). Files are paired by name; --match REGEX pairs them by a part of it"
+                f"no name in {path}, such as {min(systems[name])}, has a partner: those have names like {min(known)}. "
+                "Files are paired by name; --match REGEX pairs them by a part of it"
             )
     texts = {_normal(key): value for key, value in read_table(text).items()} if text else {}
     keys = sorted(set(known).union(*(files for name, files in systems.items() if name != UNPROCESSED)))
@@ -119,6 +119,7 @@ class _Lister:
     def _list(self, path: Path) -> Files:
         if not path.exists():
             raise ConfigError(f"{path} does not exist")
+        found: list[tuple[str, Source]]
         if path.is_dir():
             found = [(file.relative_to(path).with_suffix("").as_posix(), file) for file in find_audio(path)]
         else:

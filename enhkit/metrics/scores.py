@@ -78,7 +78,7 @@ def score_recordings(
 ) -> Scores:
     """Score in `workers` processes. `systems` is only needed when there may be no recordings, as in a shard."""
     rows: dict[str, dict[str, Row]] = {system: {} for system in systems or recordings[0].systems}
-    columns = {}
+    columns: dict[str, bool] = {}
     for name in metrics:
         metric = load_metric(name)
         gain = [metric.improvement] if metric.improvement and UNPROCESSED in rows else []

@@ -107,7 +107,7 @@ def score_recording(recording: Recording, names: Sequence[str], channel: int = 0
         except InputError as error:
             row.error = str(error)
             continue
-        references = signals.references or [None] * len(signals.estimates)
+        references: Sequence[np.ndarray | None] = signals.references or [None] * len(signals.estimates)
         trials = [
             Trial(*pair, signals.rate, recording.text) for pair in zip(signals.estimates, references, strict=True)
         ]
@@ -120,8 +120,9 @@ def score_recording(recording: Recording, names: Sequence[str], channel: int = 0
 
 
 def _measure(metric: Metric, columns: Sequence[str], trials: Sequence[Trial], row: Row) -> None:
+    reference = trials[0].reference
     try:
-        if metric.needs == "reference" and not np.ptp(trials[0].reference):
+        if metric.needs == "reference" and (reference is None or not np.ptp(reference)):
             raise ValueError("the reference is silent")
         if metric.needs == "text" and len(trials) > 1:
             raise ValueError("one transcript cannot score several sources")

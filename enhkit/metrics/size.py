@@ -8,6 +8,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
+from enhkit.config import Part
 from enhkit.interfaces import Batch, Model
 from enhkit.metrics.speed import SECONDS, real_time_factor
 from enhkit.models.enhancement import EnhancementModel
@@ -39,7 +40,7 @@ def describe_size(model: Model) -> dict[str, Any]:
     facts["parameters"] = sum(parameter.numel() for parameter in model.parameters())
     if isinstance(model, EnhancementModel):
         parts = {kind: model.config.options.get(kind) for kind in ("encoder", "separator", "decoder")}
-        facts["parts"] = ", ".join(f"{kind} {part.name}" for kind, part in parts.items() if part)
+        facts["parts"] = ", ".join(f"{kind} {part.name}" for kind, part in parts.items() if isinstance(part, Part))
         audio = _noise(model.rate, *[max(2, model.ref_channel + 1)] * model.multichannel)
         return facts | {"multiply_adds_per_second": count_multiply_adds(lambda: model.separate(audio)) // SECONDS}
     facts |= {side: str(signal) for side in ("takes", "gives") if (signal := getattr(model, side))}

@@ -149,6 +149,17 @@ def test_a_model_that_cannot_be_traced_says_why_in_one_line(tmp_path, capfd):
     assert not any(tmp_path.iterdir()) and capfd.readouterr() == ("", "")
 
 
+def test_a_branch_that_only_long_recordings_take_is_refused(tmp_path):
+    class Long(Plain):
+        causal = False
+
+        def masks(self, frames, lengths, state):
+            return super().masks(frames, lengths, state) / (2 if frames.shape[1] > 5000 else 1)
+
+    with pytest.raises(ExportError, match="another path"):
+        export_onnx(build_subject(Long, **SMALL), tmp_path / "model.onnx")
+
+
 def test_the_command_refuses_a_wrong_output(cli, tmp_path):
     enhkit.save_model(build_subject(Plain), tmp_path)
     status, _, error = cli("export", tmp_path, tmp_path / "model.safetensors")
