@@ -36,7 +36,6 @@ def rnnoise(audio: np.ndarray, rate: int) -> np.ndarray:
 
 
 def noisereduce(audio: np.ndarray, rate: int) -> np.ndarray:
-    sys.modules["torch"] = None  # type: ignore[assignment]  # It would import torch, which its defaults do not use.
     from noisereduce import reduce_noise
 
     return reduce_noise(audio, rate)
@@ -44,6 +43,8 @@ def noisereduce(audio: np.ndarray, rate: int) -> np.ndarray:
 
 if __name__ == "__main__":
     peer, source, target, *options = sys.argv[1:]
+    if peer == "noisereduce":  # It would import torch, which its defaults do not use.
+        sys.modules["torch"] = None  # type: ignore[assignment]
     audio, rate = soundfile.read(source, dtype="float32")
     run = {"gtcrn": gtcrn, "rnnoise": rnnoise, "noisereduce": noisereduce}[peer]
     soundfile.write(target, run(audio, rate, *options), rate)  # type: ignore[operator]

@@ -5,7 +5,8 @@ from fractions import Fraction
 import numpy as np
 
 HALF_WIDTH = 24  # Of the resampling kernel, in samples at the lower rate: 1.5 ms at 16 kHz.
-CUTOFF, KAISER_BETA = 0.97, 7.0  # Flat to 0.88 of the lower Nyquist frequency, and 70 dB down from 1.07.
+# Flat to 0.81 of the lower Nyquist frequency and 70 dB down at it, so a model hears no aliasing.
+CUTOFF, KAISER_BETA = 0.9, 7.0
 
 
 class Fir:
