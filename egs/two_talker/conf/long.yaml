@@ -1,4 +1,4 @@
-# Second stage: mixtures as long as the chunks of `enhkit separate`, with more pauses and more lone talkers.
+# Second stage: mixtures as long as the chunks of `enhkit separate`, with more pauses, turns and lone talkers.
 seed: 1
 init: exp/short/model
 
@@ -22,9 +22,10 @@ data:
       hiss: 0.25
       no_noise: 0.7
       narrow_band: 0.04
-      pauses: 0.4
+      pauses: 0.3
       dropouts: 0.08
       fewer_talkers: 0.08
+      turns: 0.2
   valid: {name: mixing, speech: data/speech/dev, seconds: 6, count: 96}
 
 optimizer: {name: muon, lr: 1.6e-3, weight_decay: 0.05, betas: [0.9, 0.99]}

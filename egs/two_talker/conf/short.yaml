@@ -30,6 +30,7 @@ data:
       narrow_band: 0.04
       pauses: 0.12
       fewer_talkers: 0.04
+      turns: 0.04
   valid: {name: mixing, speech: data/speech/dev, seconds: 6, count: 96}
 
 optimizer: {name: muon, lr: 4e-3, weight_decay: 0.05, betas: [0.9, 0.99]}
