@@ -131,9 +131,15 @@ class TrainingConfig:
 
 
 def differences(old: Any, new: Any, path: str = "") -> Iterator[str]:
-    """The settings of two plain configs that differ and that a resumed run must keep."""
+    """The settings of two plain configs that differ and that a resumed run must keep.
+
+    A key that `old` lacks came with a later release, and is no difference.
+    """
     if isinstance(old, Mapping) and isinstance(new, Mapping) and old.get("name") == new.get("name"):
-        for key in {**old, **new}:
-            yield from differences(old.get(key), new.get(key), f"{path}.{key}" if path else key)
+        for key in old:
+            yield from differences(old[key], new.get(key), f"{path}.{key}" if path else key)
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for place, pair in enumerate(zip(old, new, strict=True)):
+            yield from differences(*pair, f"{path}.{place}")
     elif old != new and path not in FREE_KEYS:
         yield f"{path} was {old!r} and is now {new!r}"

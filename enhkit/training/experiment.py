@@ -3,13 +3,14 @@
 import json
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import filelock
 import torch
+from torch import Tensor, nn
 
 from enhkit.config import write_config
 from enhkit.errors import ConfigError
@@ -18,6 +19,13 @@ from enhkit.training.config import differences
 
 #: The data workers of a killed run hold its lock for up to five seconds.
 LOCK_SECONDS = 8
+
+
+def _other_tensors(old: Mapping[str, Tensor], new: Mapping[str, Tensor]) -> list[str]:
+    """What the configs cannot show: an added head, or a change in a part's code."""
+    shapes = [{(name, value.shape) for name, value in weights.items()} for weights in (old, new)]
+    parts = sorted({".".join(name.split(".")[:2]) for name, _ in shapes[0] ^ shapes[1]})
+    return [f"model.{part} has other weights" for part in parts]
 
 
 class Experiment:
@@ -50,7 +58,7 @@ class Experiment:
                     partial.unlink()
             yield
 
-    def resume(self, config: dict[str, Any]) -> dict[str, Any] | None:
+    def resume(self, config: dict[str, Any], model: nn.Module) -> dict[str, Any] | None:
         """The checkpoint to continue from, if there is one. It must have been made with this resolved config."""
         if not self.checkpoint.exists():
             for folder in (self.best, self.last):
@@ -62,13 +70,13 @@ class Experiment:
             return None
         try:
             state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
-            saved, step = state["config"], state["progress"]["step"]
+            saved, step, weights = state["config"], state["progress"]["step"], state["learner"]["model"]
         except Exception as error:  # A damaged archive fails in many ways.
             raise ConfigError(
                 f"{self.checkpoint} is damaged or is not an enhkit checkpoint. "
                 f"Train into another folder; to keep the weights, add init={self.last}"
             ) from error
-        changed = list(differences(saved, config))
+        changed = list(differences(saved, config)) or _other_tensors(weights, model.state_dict())
         if changed and step:
             raise ConfigError(
                 f"{self.folder} was trained with another config:\n  " + "\n  ".join(changed) + "\n"

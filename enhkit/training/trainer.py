@@ -73,7 +73,7 @@ class Trainer:
         self.plan = TrainingPlan(self.training, config.data.batch_size, config.seed)
         self.budget = Budget(config.trainer, self.plan.steps_per_epoch)
         self.resolved = to_plain(config) | {"model": to_plain(self.model.config)}
-        self.saved = experiment.resume(self.resolved)
+        self.saved = experiment.resume(self.resolved, self.model)
         self.progress = Progress(**self.saved["progress"]) if self.saved else Progress()
         self.began -= self.progress.seconds
         self.last_good: dict[str, Any] | None = self.saved["last_good"] if self.saved else None

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+import torch
 
 import enhkit
 from enhkit.training import train, validate
@@ -60,3 +61,16 @@ def test_the_manuals_own_dataset_trains(tmp_path, monkeypatch):
     data = {"train": {"name": "tones", "count": 4}, "batch_size": 2, "workers": 0}
     config = {"model": {"separator": {"name": "rnn", "hidden": 4}}, "data": data, "trainer": {"max_steps": 2}}
     assert validate(config, train(config, tmp_path))["si_snr"] > -10
+
+
+def test_a_run_resumes_after_a_release_adds_keys_but_not_with_another_head(cli, paired, tmp_path):
+    exp, loss = tmp_path / "exp", "model.loss=[{criterion: thresholded_snr}]"
+    assert cli("train", paired, "-o", exp, loss)[0] == 0
+    state = torch.load(exp / "checkpoint.pt", weights_only=True)
+    del state["config"]["data"]["train"]["seconds"], state["config"]["model"]["loss"][0]["criterion"]["max_db"]
+    del state["config"]["model"]["heads"], state["config"]["schedule"]
+    torch.save(state, exp / "checkpoint.pt")
+    status, _, error = cli("train", paired, "-o", exp, loss, f"model.heads.extra.init={exp}")
+    assert status == 2 and "model.heads.extra has other weights" in error
+    status, _, log = cli("train", paired, "-o", exp, loss, "trainer.max_steps=7")
+    assert status == 0 and "resuming after step 6" in log
