@@ -6,8 +6,8 @@ model:
   separator: {name: band-gru}
   loss:
     - {output: spectrum, criterion: {name: compressed, removal_weight: 2}, weight: 100, stft_consistency: true}
-    - {output: waveform, criterion: loudness, weight: 1}
-    - {output: waveform, criterion: {name: thresholded_snr, max_db: 35}, weight: 0.03}
+    - {output: waveform, criterion: loudness, weight: 2}
+    - {output: waveform, criterion: {name: thresholded_snr, max_db: 35}, weight: 0.15}
 
 data:
   batch_size: 64
@@ -20,6 +20,7 @@ data:
     seconds: 4
     snr_db: [-5, 20]
     level_db: [-25, -25]  # The network ignores level, and the compressed loss does not.
+    residual_db: -38  # A trace of noise in the target makes the model take less of the speech with it.
     reverb: 0.2
     augment:
       speed: [0.85, 1.18]
@@ -36,7 +37,7 @@ data:
       pauses: 0.5
       dropouts: 0.03
       high_snr: 0.15
-      no_noise: 0.04
+      no_noise: 0.05
       no_speech: 0.015
   valid:
     name: mixing
