@@ -21,28 +21,38 @@ class Chunks:
         self._fade = np.sin(np.linspace(0, np.pi / 2, self._overlap + 2, dtype=np.float32)[1:-1]) ** 2
         self._nothing = np.zeros((traits.num_sources, 1 if traits.multichannel else channels, 0), np.float32)
         self._waiting, self._tail = Queue(), self._nothing
-        self._network: Network = self._run if traits.multichannel else self._run_each_channel
-        if traits.num_sources > 1:
-            from enhkit.inference.channels import on_all_channels
+        self._channels = channels
+        self._network: Network | None = None
+
+    def _build_network(self, whole: bool) -> Network:
+        traits = self._engine.traits
+        network: Network = self._run
+        if traits.num_sources > 1 and not traits.fixed_order and not whole:
             from enhkit.inference.talkers import TalkerTracker
 
-            self._network = TalkerTracker(self._run, traits, self._overlap)
-            if channels > 1 and not traits.multichannel:
-                self._network = on_all_channels(self._network, traits.rate)
+            network = TalkerTracker(network, traits, self._overlap)
+        if self._channels == 1 or traits.multichannel:
+            return network
+        if traits.num_sources == 1 or traits.fixed_order:
+            return lambda mixture: np.concatenate([self._run(channel[None]) for channel in mixture], 1)
+        from enhkit.inference.channels import on_all_channels
+
+        return on_all_channels(network, traits.rate)
 
     def push(self, block: np.ndarray, last: bool = False) -> np.ndarray:
         self._waiting.put(block)
         ready, step = [self._nothing], self._size - self._overlap
         while self._waiting.size > self._size:
-            estimates = self._faded_in(self._waiting.peek(self._size))
+            estimates = self._faded_in(self._waiting.peek(self._size), last=False)
             self._waiting.take(step)
             ready.append(estimates[..., :step])
             self._tail = estimates[..., step:]
         if last and self._waiting.size:
-            ready.append(self._faded_in(self._waiting.take(self._size)))
+            ready.append(self._faded_in(self._waiting.take(self._size), last=True))
         return np.concatenate(ready, -1)
 
-    def _faded_in(self, chunk: np.ndarray) -> np.ndarray:
+    def _faded_in(self, chunk: np.ndarray, last: bool) -> np.ndarray:
+        self._network = self._network or self._build_network(whole=last)
         estimates = self._network(chunk)
         if not self._tail.size:
             return estimates
@@ -56,6 +66,3 @@ class Chunks:
         if not mixture.any():
             return np.zeros((traits.num_sources, 1, mixture.shape[1]), np.float32)
         return keep_silence(mixture, self._engine.start()(mixture), traits)
-
-    def _run_each_channel(self, mixture: np.ndarray) -> np.ndarray:
-        return np.concatenate([self._run(channel[None]) for channel in mixture], 1)

@@ -22,6 +22,8 @@ class Traits:
     num_sources: int
     multichannel: bool
     ref_channel: int = 0
+    #: Each output has a role of its own, such as speech and music, so outputs are never reordered.
+    fixed_order: bool = False
     #: The only number of channels that a multichannel graph takes.
     channels: int | None = None
 

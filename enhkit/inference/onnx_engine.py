@@ -78,7 +78,7 @@ def _read_traits(path: Path, metadata: dict[str, str], shape: list[int | str]) -
     channels = shape[1] if len(shape) == 3 and isinstance(shape[1], int) else None
     try:
         stated = {field.name: int(metadata[field.name]) for field in fields(Traits) if field.name in metadata}
-        flags = {name: bool(stated[name]) for name in ("causal", "multichannel")}
+        flags = {name: bool(stated[name]) for name in ("causal", "multichannel", "fixed_order") if name in stated}
         stated["max_hops"] = min(stated["max_hops"], MAX_HOPS)
         return Traits(**stated | flags | {"channels": channels})  # type: ignore[arg-type]
     except (KeyError, TypeError, ValueError) as error:

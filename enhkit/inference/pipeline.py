@@ -34,7 +34,7 @@ def attenuation_floor(max_attenuation: float | None) -> float:
 
 def runs_live(traits: Traits, channels: int) -> bool:
     """Whether the model goes hop by hop. A one-channel separator needs chunks to keep several channels in step."""
-    return traits.causal and (traits.num_sources == 1 or traits.multichannel or channels == 1)
+    return traits.causal and (traits.num_sources == 1 or traits.fixed_order or traits.multichannel or channels == 1)
 
 
 def latency(traits: Traits, rate: int) -> int:

@@ -36,6 +36,7 @@ class TorchEngine:
             num_sources=module.num_sources,
             multichannel=module.multichannel,
             ref_channel=module.ref_channel,
+            fixed_order=module.objective.assignment == "fixed",
         )
 
     def start(self) -> Network:

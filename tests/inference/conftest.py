@@ -18,8 +18,8 @@ class FunctionEngine:
 def model_of():
     """A 16 kHz model whose network is a function of `(channels, samples)`, so that the right result is known."""
 
-    def make(function, causal=True, num_sources=1, multichannel=False, ref_channel=0, chunk_seconds=10):
-        traits = Traits(16000, 160, 0, 50, causal, num_sources, multichannel, ref_channel)
+    def make(function, causal=True, num_sources=1, multichannel=False, chunk_seconds=10, **traits):
+        traits = Traits(16000, 160, 0, 50, causal, num_sources, multichannel, **traits)
         return LoadedModel("function", None, FunctionEngine(function, traits), chunk_seconds)
 
     return make

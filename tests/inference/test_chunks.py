@@ -69,3 +69,32 @@ def test_talkers_keep_their_place_in_stereo(model_of, noise, snr, pans):
     model = model_of(fickle_separator(), causal=False, num_sources=2, chunk_seconds=4)
     estimates = model.separate(images.sum(0), RATE)
     assert max(snr(estimates, images), snr(estimates[::-1], images)) > 20
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_real_voices_are_followed_when_the_network_forgets_them_at_each_pause(model_of, voices, noise, snr, seed):
+    generator = np.random.default_rng(seed)
+    script = "&&&&&.aaa.bbb......bbb.&&&..aaa.....&&&.aaa.bbb"
+    active = np.repeat([[letter in letters for letter in script] for letters in ("a&", "b&")], RATE, 1)
+    talkers = np.zeros(active.shape, np.float32)
+    for talker, voice, talking in zip(talkers, voices, active, strict=True):
+        talker[talking] = np.resize(voice, talking.sum())
+
+    def forgetful(channels):
+        """It is given each talker on a channel, and lets a tenth of the other through."""
+        estimates = 0.9 * channels + 0.1 * channels[::-1]
+        silent = ~channels.reshape(2, -1, RATE // 2).any((0, 2))
+        for start in [0, *np.flatnonzero(silent) * RATE // 2]:
+            estimates[:, start:] = estimates[generator.permutation(2), start:]
+        return estimates
+
+    estimates = model_of(forgetful, causal=False, num_sources=2, multichannel=True).separate(talkers.T, RATE)
+    expected = 0.9 * talkers + 0.1 * talkers[::-1]
+    assert max(snr(estimates, expected), snr(estimates[::-1], expected)) > 30
+
+
+def test_outputs_with_roles_are_never_reordered(model_of, noise):
+    shares = iter([[0.9, 0.1], [0.1, 0.9]])
+    model = model_of(lambda x: np.outer(next(shares), x), False, num_sources=2, chunk_seconds=1, fixed_order=True)
+    x = noise(RATE + 4000)
+    np.testing.assert_allclose(model.separate(x, RATE)[1, RATE:], 0.9 * x[RATE:], atol=1e-7)
