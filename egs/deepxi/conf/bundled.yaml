@@ -2,6 +2,11 @@
 model:
   encoder: {name: stft, window: 512, hop: 256, shape: symmetric_hamming}
   separator: {name: deepxi, features: relative, depth: 15, bottleneck: 128}
+  loss:
+    - {output: logits, target: mapped_snr, criterion: bce}
+    # The gain is differentiable, so the audio can say which errors in ξ are heard.
+    - {output: waveform, criterion: loudness, weight: 0.15}
+    - {output: waveform, criterion: {name: thresholded_snr, max_db: 35}, weight: 0.012}
 
 data:
   train:
