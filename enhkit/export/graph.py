@@ -70,6 +70,7 @@ def _metadata(model: EnhancementModel, max_hops: int) -> dict[str, str]:
         "num_sources": model.num_sources,
         "multichannel": model.multichannel,
         "ref_channel": model.ref_channel,
+        "fixed_order": model.objective.assignment == "fixed",
         "max_hops": max_hops,
     }
     return {key: str(int(value)) for key, value in values.items()}
