@@ -21,7 +21,8 @@ class GridMask(MaskSeparator):
     """It differs from `TfGridNet`, whose option names it shares, in four ways.
 
     - It gives complex masks, from features that depend on neither the level nor the absolute phase.
-    - Above `fine_hz`, where harmonics matter little, `merge` bins share one place on the grid.
+    - Above `fine_hz`, where harmonics matter little, `merge` bins share one place on the grid. Each place has
+      a learned embedding, which tells the LSTMs along time what frequency they are at.
     - Its LSTMs read `stride` steps at a time, without overlap.
     - Only one block in `attention_every` attends.
     """
@@ -57,6 +58,7 @@ class GridMask(MaskSeparator):
         self.embed_fine = GridConv(NUM_FEATURES, size, causal=False)
         self.embed_coarse = GridConv(merge * NUM_FEATURES, size, causal=False)
         self.norm = GlobalNorm(size)
+        self.position = nn.Parameter(0.2 * torch.randn(places, size))
         self.blocks = nn.ModuleList()
         for index in range(blocks):
             attention = None if index % attention_every else FrameAttention(size, places, heads, query_size)
@@ -79,7 +81,7 @@ class GridMask(MaskSeparator):
         fine, coarse = features[:, :, : self.fine], features[:, :, self.fine :]
         coarse = F.pad(coarse, (0, 0, 0, -coarse.shape[2] % self.merge)).unflatten(2, (-1, self.merge)).flatten(3)
         x = torch.cat([self.embed_fine(fine, lengths), self.embed_coarse(coarse, lengths)], 2)
-        x = self.norm(x.to(features.dtype), lengths)
+        x = self.norm(x.to(features.dtype), lengths) + self.position
         for block in self.blocks:
             x = block(x, lengths, state)
         with torch.autocast(x.device.type, enabled=False):
