@@ -6,7 +6,7 @@ audio=$here/audio
 
 if stage 1 "mix a test set from unseen speakers and noises" && [ ! -f "$data/test/mixtures.csv" ]; then
   rm -rf "$data/test"
-  enhkit mix --speech "$audio/speech/dev" --noise "$audio/noise/dev" --snr 0 10 --count 20 --seed 1 -o "$data/test"
+  enhkit mix --speech "$audio/speech/dev" --noise "$audio/noise/dev" --snr 0 15 --count 20 --seed 1 -o "$data/test"
 fi
 if stage 2 "train"; then
   train "data.train.speech=$(quoted "$audio/speech/train")" "data.train.noise=$(quoted "$audio/noise/train")" \

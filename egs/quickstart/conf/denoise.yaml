@@ -4,7 +4,7 @@ model:
   separator: {name: band-gru, size: 32, inner: 32, blocks: 1}
   loss:
     - {output: spectrum, criterion: compressed, weight: 100}
-    - {output: waveform, criterion: thresholded_snr, weight: 0.15}
+    - {output: waveform, criterion: thresholded_snr, weight: 0.05}
 
 data:
   batch_size: 8
@@ -17,7 +17,7 @@ data:
     level_db: [-25, -25]
     augment:  # Five minutes of speech and a dozen noises go a long way only when they are varied.
       speed: [0.6, 1.2]  # Down to deeper voices than any in the sample.
-      speech_eq_db: 12
+      speech_eq_db: 8
       noise_speed: [0.5, 2]
       noise_eq_db: 12
       hiss: 0.2
