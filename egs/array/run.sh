@@ -13,9 +13,9 @@ simulate() { # NAME PART [OPTION]...
   python "$here/simulate.py" --speech "$corpus/speech/$2" --noise "$corpus/noise/$2" -o "$exp/data/$1.partial" "${@:3}"
   mv "$exp/data/$1.partial" "$exp/data/$1"
 }
-simulate train train --seed 0 --count "${TRAIN_COUNT:-1500}" --rooms "${TRAIN_ROOMS:-100}" --seconds 3
-simulate valid dev --seed 1 --count 12 --rooms 12 --seconds 4
-simulate test dev --seed 2 --count "${TEST_COUNT:-40}" --rooms "${TEST_COUNT:-40}"
+simulate train train --seed 0 --count "${TRAIN_COUNT:-800}" --rooms "${TRAIN_ROOMS:-40}" --seconds 2
+simulate valid dev --seed 3 --count 6 --rooms 6 --seconds 4
+simulate test dev --seed 4 --count "${TEST_COUNT:-24}" --rooms "${TEST_COUNT:-24}"
 
 data="${exp//\'/\'\'}/data"
 for name in masks signal; do

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from enhkit.audio import map_segments
 from enhkit.decoders.stft import StftDecoder
@@ -14,10 +15,13 @@ from enhkit.errors import ConfigError, InputError
 from enhkit.inference import LoadedModel
 from enhkit.inference.pipeline import attenuation_floor
 from enhkit.spatial.beamformers import apply_beamformer, mvdr_souden
-from enhkit.spatial.covariances import covariance
+from enhkit.spatial.covariances import TINY, covariance
 
 SEGMENT_SECONDS, CONTEXT_SECONDS = 10, 2
-HOP_SECONDS, HOPS_A_WINDOW = 0.032, 4
+#: A window of 256 ms holds most of a room's response, as one steering vector for each bin assumes.
+HOP_SECONDS, HOPS_A_WINDOW = 0.064, 4
+#: How much more the noise that the beamformer leaves counts than the speech that it distorts.
+NOISE_WEIGHT = 4
 MAX_MICROPHONES = 64
 #: A microphone with less than this share of the median power counts as dead.
 DEAD = 1e-3
@@ -52,8 +56,25 @@ def _enhance(samples: np.ndarray, rate: int, model: LoadedModel, floor: float) -
 def _steer(samples: np.ndarray, denoised: np.ndarray, rate: int) -> np.ndarray:
     hop = round(HOP_SECONDS * rate)
     encoder = StftEncoder(rate, HOPS_A_WINDOW * hop, hop, shape="hann")
-    frames, speech = (encoder(torch.from_numpy(signal.T)) for signal in (samples, denoised))
-    speech_power, noise_power = power(speech).sum(0), power(frames - speech).sum(0)
+    frames, estimates = (encoder(torch.from_numpy(signal.T)) for signal in (samples, denoised))
+    speech_power, noise_power = power(estimates).sum(0), power(frames - estimates).sum(0)
     mask = speech_power / (speech_power + noise_power + 1e-30)
-    weights = mvdr_souden(covariance(frames, mask), covariance(frames, 1 - mask))
+    weights = _weights(covariance(frames, mask), covariance(frames, 1 - mask))
     return StftDecoder(encoder)(apply_beamformer(weights, frames))[: len(samples), None].numpy()
+
+
+def _weights(speech: Tensor, noise: Tensor) -> Tensor:
+    """MVDR, corrected for a room, whose speech has more than the one direction that MVDR passes undistorted.
+
+    Each bin is scaled to fit the speech at the first microphone, and where little noise is there to remove,
+    it moves back towards that microphone alone.
+    """
+
+    def form(left: Tensor, matrices: Tensor, right: Tensor) -> Tensor:
+        return torch.einsum("fc,fcd,fd->f", left.conj(), matrices, right)[:, None]
+
+    weights = mvdr_souden(speech, noise)
+    first = torch.eye(weights.shape[1], dtype=weights.dtype)[0].expand_as(weights)
+    step = weights * form(weights, speech, first) / (form(weights, speech, weights).real + TINY) - first
+    cost = form(step, speech + NOISE_WEIGHT * noise, step).real + TINY
+    return first + step * (-NOISE_WEIGHT * form(step, noise, first).real / cost).clamp(0, 1)

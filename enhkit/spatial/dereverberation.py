@@ -58,7 +58,7 @@ class _Wpe:
             rows = (1 + self.taps) * channels
             self.statistics = np.zeros((len(self.window) // 2 + 1, rows, rows), np.complex128)
         spectra = np.stack([self._analyse(channel) for channel in samples.T], 1)
-        heard = spectra.any((0, 1))
+        heard = np.asarray(spectra.any((0, 1)))
         step = max(1, _CACHED_VALUES // (2 * self.statistics.shape[1] * len(heard)))
         for start in range(0, len(spectra), step):
             bins = slice(start, start + step)
@@ -83,7 +83,7 @@ class _Wpe:
         Real and imaginary parts are stacked, because BLAS takes half the time for a real matrix times its transpose.
         """
         bins, channels, count = spectra.shape
-        stack = np.zeros((bins, 2, 1 + self.taps, channels, count))
+        stack: np.ndarray = np.zeros((bins, 2, 1 + self.taps, channels, count))
         stack[:, 0, 0], stack[:, 1, 0] = spectra.real, spectra.imag
         for tap, lag in enumerate(range(self.delay, self.delay + self.taps), 1):
             stack[:, :, tap, :, lag:] = stack[:, :, 0, :, :-lag]

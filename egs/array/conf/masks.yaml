@@ -6,11 +6,11 @@ model:
   mask_type: psm^2
 
 data:
-  train: {name: folders, path: data/train, seconds: 3}
+  train: {name: folders, path: data/train, seconds: 2}
   valid: {name: folders, path: data/valid, seconds: null}
   batch_size: 4
   workers: 0
 
 optimizer: {name: muon, lr: 3e-3}
 schedule: {name: linear, warmup_steps: 20}
-trainer: {max_steps: 600, validate_every: 200, average: 0.98}
+trainer: {max_steps: 300, validate_every: 300, average: 0.95}

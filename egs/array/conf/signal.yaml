@@ -5,11 +5,11 @@ model:
   loss: [{output: waveform, criterion: snr}]
 
 data:
-  train: {name: folders, path: data/train, seconds: 3}
+  train: {name: folders, path: data/train, seconds: 2}
   valid: {name: folders, path: data/valid, seconds: null}
   batch_size: 4
   workers: 0
 
 optimizer: {name: muon, lr: 3e-3}
 schedule: {name: linear, warmup_steps: 20}
-trainer: {max_steps: 1500, validate_every: 500, average: 0.99}
+trainer: {max_steps: 900, validate_every: 900, average: 0.98}
