@@ -1,6 +1,7 @@
 """The peers of `denoisers.py` as commands, each used as its own documentation shows: `PEER IN OUT [CHECKOUT]`."""
 
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -41,10 +42,18 @@ def noisereduce(audio: np.ndarray, rate: int) -> np.ndarray:
     return reduce_noise(audio, rate)
 
 
+def import_without_torch(package: str) -> None:
+    """noisereduce imports torch where it is installed, though its defaults do not use it. Do not count that."""
+    import_module("scipy.signal")
+    sys.modules["torch"] = None  # type: ignore[assignment]
+    import_module(package)
+    del sys.modules["torch"]
+
+
 if __name__ == "__main__":
     peer, source, target, *options = sys.argv[1:]
-    if peer == "noisereduce":  # It would import torch, which its defaults do not use.
-        sys.modules["torch"] = None  # type: ignore[assignment]
+    if peer == "noisereduce":
+        import_without_torch(peer)
     audio, rate = soundfile.read(source, dtype="float32")
     run = {"gtcrn": gtcrn, "rnnoise": rnnoise, "noisereduce": noisereduce}[peer]
     soundfile.write(target, run(audio, rate, *options), rate)  # type: ignore[operator]

@@ -23,8 +23,9 @@ LAUNCHER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(time.perf_counter() - start, peak * (1 if sys.platform == "darwin" else 1024) / 1e6)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+megabytes = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, megabytes)
 """
 
 #: Processes block number `index` of the test signal; and the milliseconds of audio in a block.
@@ -100,12 +101,11 @@ def write_recording(path: Path, audio: np.ndarray, seconds: float, rate: int) ->
             writer.write(audio[: size - start])
 
 
-def time_command(command: list[str]) -> tuple[float, float]:
+def time_command(command: list[str]) -> list[float]:
     done = subprocess.run([sys.executable, "-S", "-c", LAUNCHER, *command], capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
-    seconds, megabytes = map(float, done.stdout.split())
-    return seconds, megabytes
+    return list(map(float, done.stdout.split()))
 
 
 def time_files(audio: np.ndarray, arguments: argparse.Namespace, folder: Path) -> None:
@@ -118,16 +118,16 @@ def time_files(audio: np.ndarray, arguments: argparse.Namespace, folder: Path) -
     for name, package in (("RNNoise", "pyrnnoise"), ("noisereduce", "noisereduce")):
         if find_spec(package):
             everyone[name] = [*script, name.lower(), source, target]
-    minutes = arguments.minutes
-    cases = [(3, RATE, everyone), (60 * minutes, RATE, everyone), (60 * minutes, 48000, ours)]
-    cases += [(36 * minutes, RATE, ours), (360 * minutes, RATE, ours)]
-    print("\n| File | Command | Seconds, start to finish | Peak MB |\n|---|---|---:|---:|")
-    for seconds, rate, commands in cases:
+    middle, repeats = 60 * arguments.minutes, arguments.repeats
+    cases = [(3, RATE, everyone, repeats), (middle, RATE, everyone, repeats), (middle, 48000, ours, repeats)]
+    cases += [(0.6 * middle, RATE, ours, 1), (6 * middle, RATE, ours, 1)]  # These two are for their memory.
+    print("\n| File | Command | Seconds, start to finish | CPU seconds | Peak MB |\n|---|---|---:|---:|---:|")
+    for seconds, rate, commands, count in cases:
         write_recording(Path(source), audio, seconds, rate)
-        rounds = [[time_command(command) for command in commands.values()] for _ in range(arguments.repeats)]
+        rounds = [[time_command(command) for command in commands.values()] for _ in range(count)]
         length = f"{seconds:g} s" if seconds < 60 else f"{seconds / 60:g} min"
-        for name, (wall, peak) in zip(commands, np.median(rounds, 0), strict=True):
-            print(f"| {length}, {rate // 1000} kHz | {name} | {wall:.2f} | {peak:.0f} |", flush=True)
+        for name, (wall, cpu, peak) in zip(commands, np.median(rounds, 0), strict=True):
+            print(f"| {length}, {rate // 1000} kHz | {name} | {wall:.2f} | {cpu:.2f} | {peak:.0f} |", flush=True)
 
 
 def main() -> None:
