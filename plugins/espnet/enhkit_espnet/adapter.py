@@ -22,7 +22,7 @@ _OUTPUTS = {"mask": Output(), "noise_mask": Output("noises"), "dereverb_mask": O
 
 def _fit_time(x: Tensor, steps: int) -> Tensor:
     """Cut or extend `(..., T, F)` to `steps` frames."""
-    return x if x.shape[-2] == steps else F.pad(x, (0, 0, 0, steps - x.shape[-2]))
+    return F.pad(x, (0, 0, 0, steps - x.shape[-2]))
 
 
 def _join(parts: Sequence[Separation], order: Tensor, steps: int) -> Separation:
@@ -80,7 +80,7 @@ class EspnetAdapter(Separator):
     def _separate(self, frames: Tensor) -> Separation:
         """Items that are all of one length."""
         steps = frames.shape[-2]
-        frames = _fit_time(frames, max(steps, self.min_frames))
+        frames = _fit_time(frames, torch.sym_max(steps, self.min_frames))
         change = frames - frames[..., :1, :] if self.takes_waveform else frames
         silent = power(change.detach()).flatten(1).amax(1) < 1e-24
         # Zeroing the result is not enough: a NaN inside the network would still reach the gradients.

@@ -43,7 +43,7 @@ def import_espnet(
     if calibrate and not weights:
         raise ConfigError("--calibrate measures a trained model: give its weights too")
 
-    found, origin = find_rate(settings) if rate is None else (rate, "--rate")
+    found, origin = find_rate(settings, rate)
     if origin:
         print(f"The rate is {found} Hz, from {origin}.")
     try:

@@ -18,7 +18,8 @@ if not TYPE_CHECKING and find_spec("espnet2"):  # ESPnet checks the classes of t
     from espnet2.enh.separator.abs_separator import AbsSeparator
     from espnet2.train.abs_espnet_model import AbsESPnetModel
 else:
-    AbsSeparator = AbsESPnetModel = nn.Module
+    AbsSeparator = nn.Module
+    AbsESPnetModel = nn.Module
 
 _FIELDS = {"references": "speech_ref", "noises": "noise_ref", "dereverberated": "dereverb_ref"}
 

@@ -53,7 +53,7 @@ def kept_parts(settings: Settings, name: str, rate: int) -> Section:
         for key in ("normalize_variance", "normalize_variance_per_ch")
     }
     switches["scale_stft"] = name in ANY_RATE and front_end["encoder_conf"].get("default_fs", rate) != rate
-    separator = {"name": "espnet", "type": name, "conf": settings.section("separator_conf").take_all()}
+    separator: Section = {"name": "espnet", "type": name, "conf": settings.section("separator_conf").take_all()}
     if name == "tcn_nomask":
         settings.accept(mask_module="multi_mask")
         separator["mask_module"] = settings.section("mask_module_conf").take_all()

@@ -58,7 +58,8 @@ def _reachable(keys: Section, label: str, objection: Objection, notes: list[str]
 
 
 def _from_criterions(items: list[Settings], objection: Objection) -> Section:
-    terms, assignment = [], None
+    terms: list[Section] = []
+    assignment = None
     for item in items:
         where, wrapper, term = item.path.rstrip("."), item.take("wrapper", "fixed_order").lower(), _term(item)
         if isinstance(term, dict) and "target" in term:

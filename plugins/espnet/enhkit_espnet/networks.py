@@ -69,7 +69,7 @@ class WithMaskModule(nn.Module):
         conf = {"bottleneck_dim": separator.output_dim, "max_num_spk": max(3, num_sources), **conf}
         if conf["max_num_spk"] < num_sources:
             raise ValueError(f"mask_module.max_num_spk is less than num_sources ({num_sources})")
-        self.mask_module = construct(load_class("diar.layers.multi_mask:MultiMask"), conf, size)
+        self.mask_module: nn.Module = construct(load_class("diar.layers.multi_mask:MultiMask"), conf, size)
 
     def forward(self, frames: Tensor, lengths: Tensor, additional: dict) -> Result:
         return self.mask_module(frames, lengths, self.separator(frames, lengths)[0], self.num_sources)

@@ -30,15 +30,16 @@ def _rate_of_stats(settings: Settings) -> int | None:
     return int(found[1]) * (1000 if found[2] else 1) if found else None
 
 
-def find_rate(settings: Settings) -> tuple[int, str | None]:
+def find_rate(settings: Settings, given: int | None) -> tuple[int, str | None]:
     """The rate and where it was found; `None` in place of that when it is only ESPnet's default."""
     conf, stft_rate = settings.section("separator_conf"), settings.section("encoder_conf").peek("default_fs", None, int)
     any_rate = settings.peek("separator", "rnn").lower() in ANY_RATE
     always_48k = settings.section("model_conf").take("always_forward_in_48k", False)
     stated = settings.take("sample_rate", None, int)
     clues = {
+        "model_conf.always_forward_in_48k": 48000 if always_48k and not any_rate else None,
+        "--rate": given,
         "encoder_conf.default_fs": stft_rate if any_rate else None,
-        "model_conf.always_forward_in_48k": 48000 if always_48k else None,
         "the training audio": _rate_of_data(mixture_table(settings, "train")),
         "the name of the statistics folder": _rate_of_stats(settings),
         "preprocessor_conf.sample_rate": settings.section("preprocessor_conf").take("sample_rate", None, int),

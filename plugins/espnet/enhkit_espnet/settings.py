@@ -13,7 +13,7 @@ class Settings:
     """One section. `notes`, which all sections of a config share, tell what was changed in translation."""
 
     def __init__(self, values: Mapping[str, Any], path: str = "", notes: list[str] | None = None) -> None:
-        self.values, self.path = values, path
+        self.values, self.path = {str(key): value for key, value in values.items()}, path
         self.notes = [] if notes is None else notes
         self._used: set[str] = set()
         self._sections: dict[str, list[Settings]] = {}
@@ -34,7 +34,7 @@ class Settings:
         self._used.update(self.values)
         return dict(self.values)
 
-    def accept(self, **values: Any) -> None:
+    def accept(self, /, **values: Any) -> None:
         """Count each key as translated if it has this value, which is what enhkit does anyway."""
         self._used.update(key for key, value in values.items() if self.values.get(key) == value)
 

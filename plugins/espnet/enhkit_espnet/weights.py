@@ -4,6 +4,7 @@ import pickle
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -46,7 +47,8 @@ def predates_tcn_prelu(weights: Mapping[str, Tensor]) -> bool:
 
 def _espnet_view(model: EnhancementModel) -> dict[str, Tensor]:
     """The model's own tensors, under ESPnet's names and in ESPnet's shapes. Writing to them changes the model."""
-    network, parts = model.separator.get_submodule("network"), {}
+    network: Any = model.separator.network
+    parts: dict[str, Any] = {}
     if isinstance(network, WithFrontEnd):
         network, parts = network.separator, {"encoder": network.encoder, "decoder": network.decoder}
     if isinstance(network, WithMaskModule):

@@ -5,6 +5,7 @@ import torch
 from torch_complex.tensor import ComplexTensor
 
 import enhkit
+from enhkit.export import export_onnx
 from enhkit.testing import check_separator
 from enhkit_espnet import EspnetAdapter
 from enhkit_espnet.catalog import RUN_ONLY
@@ -56,6 +57,10 @@ def test_a_beamformers_three_kinds_of_mask_are_trained(section):
     signals = {name: torch.randn(1, 1, 2, 2000) for name in ("references", "noises", "dereverberated")}
     step = enhkit.build_model(config)(enhkit.Batch(signals | {"mixture": torch.randn(1, 2, 2000)}))
     assert set(step.stats) == {"mask_mse", "noise_mask_mse", "dereverb_mask_mse"}
+
+
+def test_espnets_tcn_exports(section, tmp_path):
+    assert export_onnx(enhkit.build_model(section("tcn")), tmp_path / "model.onnx").snr >= 60
 
 
 def test_a_folder_stores_espnets_defaults(espnet, tmp_path):

@@ -162,6 +162,7 @@ def test_warm_up_schedules_give_espnets_rates(name, espnet, translate, tiny):
         ({"train_shape_file": ["exp/enh_stats_16k/train/speech_mix_shape"], "sample_rate": 8000}, 16000, False),
         ({"train_shape_file": ["exp/enh_stats_44100/train/speech_mix_shape"]}, 44100, False),
         ({"sample_rate": 24000}, 24000, False),
+        ({"sample_rate": 24000, "model_conf": {"always_forward_in_48k": True}}, 48000, False),
         ({"sample_rate": 8000}, 8000, True),
         ({}, 16000, True),
     ],
