@@ -1,4 +1,4 @@
-# A smaller model for about ten minutes of one CPU core. run.sh fills in the data.
+# A smaller model for about eight minutes of one CPU core. run.sh fills in the data.
 seed: 0
 
 model:
@@ -41,4 +41,4 @@ data:
 
 optimizer: {name: muon, lr: 7e-3, weight_decay: 0.04}
 schedule: {name: linear, warmup_steps: 40}
-trainer: {max_steps: 3200, validate_every: 800, monitor: accuracy, average: 0.99, precision: bf16}
+trainer: {max_steps: 2200, validate_every: 800, monitor: accuracy, average: 0.99, precision: bf16}

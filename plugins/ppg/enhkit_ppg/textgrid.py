@@ -1,7 +1,7 @@
 """Praat's TextGrid, in its long and short text forms."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 Segment = tuple[float, float, str]
@@ -41,11 +41,11 @@ def parse_textgrid(text: str, tier: str | None = None) -> list[Segment]:
     return tiers[chosen[0]]
 
 
-def format_textgrid(segments: Iterable[Segment], count: int, seconds: float) -> Iterator[str]:
-    """The long form, piece by piece, with one tier named `phones` of `count` segments."""
+def format_textgrid(segments: Sequence[Segment], seconds: float) -> Iterator[str]:
+    """The long form, piece by piece, with one tier named `phones`."""
     yield f'File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = 0\nxmax = {seconds:.7f}\ntiers? <exists>\n'
     yield 'size = 1\nitem []:\n    item [1]:\n        class = "IntervalTier"\n        name = "phones"\n'
-    yield f"        xmin = 0\n        xmax = {seconds:.7f}\n        intervals: size = {count}\n"
+    yield f"        xmin = 0\n        xmax = {seconds:.7f}\n        intervals: size = {len(segments)}\n"
     for number, (start, end, label) in enumerate(segments, 1):
         quoted = label.replace('"', '""')
         yield f"        intervals [{number}]:\n            xmin = {start:.7f}\n            xmax = {end:.7f}\n"

@@ -1,35 +1,45 @@
 """Posteriors for people: phone segments as a TextGrid, and a picture."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from enhkit import atomic_path
 from enhkit_ppg.frame_files import FrameFile
-from enhkit_ppg.textgrid import Segment, format_textgrid
+from enhkit_ppg.textgrid import format_textgrid
 
 _MAX_COLUMNS, _MAX_NAMED_ROWS = 3000, 120
+# In nats times seconds: enough to remove the one-frame flickers between two phones.
+_CHANGE_COST = 0.012
 _drawing = threading.Lock()  # Matplotlib's fonts are shared between threads.
 
 
-def _segments(ppg: FrameFile, phones: Sequence[str], frame_rate: float, seconds: float) -> Iterator[Segment]:
-    """Runs of the likeliest phone. Frame t lasts from t to t + 1 hops, as it does when labels are read."""
-    start, current = 0.0, None
-    for frame, best in enumerate(best for block in ppg.blocks() for best in block.argmax(1).tolist()):
-        if best != current and frame / frame_rate < seconds:
-            if current is not None:
-                yield start, frame / frame_rate, phones[current]
-            start, current = frame / frame_rate, best
-    if current is not None:
-        yield start, seconds, phones[current]
+def _likeliest_runs(ppg: FrameFile, penalty: float) -> list[tuple[int, int]]:
+    """The first frame and class of each run on the likeliest path, when a change of class costs `penalty` nats."""
+    scores, entered = np.zeros(ppg.size), np.zeros(ppg.size, int)
+    # For each frame, the frame at which the leading run began, and its class.
+    leaders = np.zeros((ppg.count, 2), np.int32)
+    for frame, row in enumerate(row for block in ppg.blocks() for row in np.log(block + 1e-12)):
+        changed = scores < (floor := scores.max() - penalty)
+        entered[changed], scores[changed] = frame, floor
+        scores += row
+        leaders[frame] = entered[leader := scores.argmax()], leader
+    runs = [(ppg.count, 0)]
+    while runs[-1][0]:
+        runs.append(tuple(leaders[runs[-1][0] - 1].tolist()))
+    return runs[:0:-1]
 
 
 def write_textgrid(path: Path, ppg: FrameFile, phones: Sequence[str], frame_rate: float, seconds: float) -> None:
-    count = sum(1 for _ in _segments(ppg, phones, frame_rate, seconds))
+    """Frame t lasts from t to t + 1 hops, as it does when labels are read."""
+    runs = _likeliest_runs(ppg, _CHANGE_COST * frame_rate)
+    times = [time for first, _ in runs if (time := first / frame_rate) < seconds] + [seconds]
+    segments = [(start, end, phones[index]) for (start, end), (_, index) in zip(pairwise(times), runs, strict=False)]
     with atomic_path(path) as partial, partial.open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(format_textgrid(_segments(ppg, phones, frame_rate, seconds), count, seconds))
+        file.writelines(format_textgrid(segments, seconds))
 
 
 def write_picture(path: Path, ppg: FrameFile, phones: Sequence[str], frame_rate: float) -> None:

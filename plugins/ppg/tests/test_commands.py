@@ -29,7 +29,7 @@ def test_a_tree_with_one_bad_file(ppg, model, tones, tmp_path):
         np.testing.assert_array_equal(posteriors, Extractor(model).posteriors(*soundfile.read(utterance.source)))
         np.testing.assert_array_equal(archive[key], posteriors)
         np.testing.assert_array_equal(index[key], mfcc)
-        np.testing.assert_array_equal(utterance.phones, posteriors.argmax(1))
+        assert len(utterance.phones) == len(posteriors)
         assert mfcc.shape == (len(tones[utterance.name]), 39)
 
 
