@@ -112,8 +112,10 @@ def convert(value: Any, annotation: Any, path: str = "") -> Any:
         return tuple(items) if origin is tuple else items
     if origin in (dict, Mapping) and isinstance(value, Mapping):
         return {key: convert(item, arguments[1], _join(path, key)) for key, item in value.items()}
-    if annotation is Path and type(value) in (str, int):
-        return Path(str(value)).expanduser()
+    if annotation is Path and isinstance(value, str):
+        return Path(value).expanduser()
+    if annotation is Path and type(value) in (int, float):
+        raise _KeyedError(f"{path}: this path reads as the number {value}; put ./ in front of it")
     if annotation is int and isinstance(value, float) and value.is_integer():
         return int(value)
     if origin is Literal and isinstance(value, str):

@@ -62,7 +62,7 @@ class Folders(Aligned):
 
     def __init__(
         self,
-        path: Paths = Path(),
+        path: Paths | None = None,
         mixture: Path | None = None,
         references: Paths | None = None,
         noises: Paths | None = None,
@@ -81,14 +81,14 @@ class Folders(Aligned):
         named = {"mixture": mixture, "references": references, "noises": noises, "dereverberated": dereverberated}
         needed = model.fields if model is not None else {}
         groups = []
-        for root in as_list(path):
+        for root in as_list(path or Path()):
             if not root.is_dir():
                 raise ConfigError(f"{root} is not a folder")
             group = {}
             for name, given in named.items():
                 if given is not None:
                     folders = [root / folder for folder in as_list(given)]
-                elif root == Path() and mixture is not None:  # No `path`: the working folder is not the corpus.
+                elif path is None and mixture is not None:  # The working folder is not the corpus.
                     folders = []
                 else:
                     folders = _usual_folders(root, name, name in needed)

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rich.console import Console
+from rich.progress import track
 
 from enhkit.audio import find_audio, read_audio
 from enhkit.errors import ConfigError, InputError
@@ -43,7 +45,10 @@ def _cached(files: Sequence[Path], rate: int) -> tuple[Path, np.ndarray]:
     if not (samples.is_file() and index.is_file()):
         sizes, problems, threads = [], [], min(os.cpu_count() or 1, 16)
         with atomic_path(samples) as partial, partial.open("wb") as sink, ThreadPoolExecutor(threads) as workers:
-            for start in range(0, len(files), 4 * threads):
+            console, starts = Console(stderr=True), range(0, len(files), 4 * threads)
+            for start in track(
+                starts, "Decoding audio", console=console, transient=True, disable=not console.is_terminal
+            ):
                 for result in workers.map(lambda path: _decode(path, rate), files[start : start + 4 * threads]):
                     if isinstance(result, InputError):
                         problems.append(str(result))

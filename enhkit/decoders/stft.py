@@ -25,6 +25,8 @@ class StftDecoder(Decoder):
         envelope = F.pad(taper**2, (0, -space.window % space.hop)).reshape(-1, space.hop).sum(0)
         if envelope.min() < 1e-4:
             raise ValueError(f"a hop of {space.hop} leaves gaps between these windows; use half the window or less")
+        # Dividing by a window's faint tail turns any change to its frame into a click. `reflect` is torch.istft's twin.
+        self.floor = 1e-12 if space.framing.align == "reflect" else 0.005
         self.register_buffer("taper", taper.clone(), persistent=False)
         self.register_buffer("synthesis", taper / envelope.repeat(space.framing.overlap)[: space.window], False)
 
@@ -37,4 +39,4 @@ class StftDecoder(Decoder):
             return framing.join(windows * self.synthesis, lengths, state)
         # Fewer windows overlap at the two ends of these framings, so divide by those that are there.
         envelope = framing.join(self.taper.square().expand_as(windows), lengths)
-        return framing.join(windows * self.taper, lengths) / envelope.clamp(min=1e-12)
+        return framing.join(windows * self.taper, lengths) / envelope.clamp(min=self.floor)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from torch import Tensor, nn
 
+from enhkit.audio.samples import MAX_RATE, MIN_RATE
 from enhkit.config.schema import Part
 from enhkit.interfaces.batch import Batch
 from enhkit.layers.padding import masked_mean
@@ -61,8 +62,8 @@ class Model(nn.Module, ABC):
 
     def __init__(self, rate: int) -> None:
         super().__init__()
-        if rate < 1:
-            raise ValueError(f"rate must be a positive number of samples a second, not {rate}")
+        if not MIN_RATE <= rate <= MAX_RATE:
+            raise ValueError(f"rate is in Hz, such as 16000, from {MIN_RATE} to {MAX_RATE}; not {rate}")
         self.rate = rate
 
     @property

@@ -64,9 +64,9 @@ class EnhancementModel(Model):
         self.objective = Objective(terms, assignment, mixture_consistency)
         self.heads = Heads(heads or {}, rate, num_sources)
         #: Whether training leaves the estimates' gain and sign free, so that `calibrate` has to find them.
-        self.level_is_free = not mixture_consistency and all(
-            term.criterion.scale_invariant for term in terms if term.of == "references"
-        )
+        free = [term.criterion.scale_invariant for term in terms if term.of == "references" and term.weight]
+        self.level_is_free = all(free) and not mixture_consistency
+        self.sign_is_free = any(free) and not mixture_consistency  # The other terms may see magnitudes alone.
         self.register_buffer("gain", torch.ones(num_sources, 1))
         if num_sources == 1:
             self.takes, self.gives = Signal("mixture", rate), Signal("enhanced", rate)
@@ -150,7 +150,7 @@ class EnhancementModel(Model):
             if own is not None:
                 loss, stats["decoder_loss"] = loss + own, own.detach()
         if losses.waveforms is not None and self.heads.trained:
-            added, head_stats = self.heads(batch, losses.waveforms, references)
+            added, head_stats = self.heads(batch, losses.waveforms, references, rescale=self.level_is_free)
             loss, stats = loss + added, stats | head_stats
         if "waveform_si_snr" in stats:
             stats["si_snr"] = -stats.pop("waveform_si_snr")
@@ -185,7 +185,7 @@ class EnhancementModel(Model):
     def calibrate(self, batches: Iterable[Batch]) -> None:
         """Store the gain that best fits each estimate to the mixture, if the loss left it free. Needs no references."""
         self.gain.fill_(1)
-        if not self.level_is_free:
+        if not (self.level_is_free or self.sign_is_free):
             return
         inner, energy = torch.zeros_like(self.gain), torch.zeros_like(self.gain)
         for batch in batches:
@@ -195,7 +195,7 @@ class EnhancementModel(Model):
             weight = 1 / mixture.square().sum(-1, keepdim=True).clamp(min=1e-12)
             inner += (weight * estimates * mixture).sum((0, 2))[:, None]
             energy += (weight * estimates * estimates).sum((0, 2))[:, None]
-        self.gain.copy_(torch.where(energy > 0, inner / energy, 1))
+        self.gain.copy_(torch.where(inner != 0, inner / energy if self.level_is_free else inner.sign(), 1))
 
     def preview(self, batch: Batch) -> dict[str, Audio | Picture]:
         lengths = batch.lengths("mixture")

@@ -15,7 +15,10 @@ def locate_model(model: str | Path) -> Path:
     """
     registry = get_registry()
     if isinstance(model, str) and model.lower() in registry.names("bundled"):
-        return registry.load("bundled", model)
+        path = registry.load("bundled", model)
+        if not (path / WEIGHTS).is_file():
+            raise ConfigError(f"the bundled model {model} is missing from {path}: install its package again")
+        return path
     path = _download(model[5:]) if isinstance(model, str) and model.startswith("hf://") else Path(model).expanduser()
     if path.is_file() and path.suffix.lower() == ".onnx":
         return path

@@ -97,6 +97,7 @@ class Objective(nn.Module):
             elif term.is_extra:
                 extra = separation.extras[term.output]
                 extra = extra.float() if extra.dtype in (torch.float16, torch.bfloat16) else extra
+                extra = extra.logit(1e-7) if term.undo_sigmoid else extra
                 labels = truth.labels(term.target(separator), term.of, per_channel=extra.ndim == 5)
                 pair = _Pair(term, extra, labels, truth.frame_lengths)
             else:

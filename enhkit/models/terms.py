@@ -32,6 +32,10 @@ class LossTerm:
     weight: float = 1.0
     stft_consistency: bool = False
 
+    def __post_init__(self) -> None:
+        if not self.weight >= 0:
+            raise ValueError(f"weight must be 0 or more, not {self.weight:g}")
+
 
 def choose_terms(
     separator: Separator,
@@ -77,6 +81,8 @@ class Term(nn.Module):
             raise ValueError(f"the loss names the output {spec.output!r}, which this separator does not give. {advice}")
         declared = separator.outputs.get(spec.output, Output())
         self.of = declared.of
+        #: The criterion takes logits and the output has been through a sigmoid, which is undone for it.
+        self.undo_sigmoid = self.criterion.logits and declared.bounds == (0.0, 1.0)
         domain = "waveform" if spec.output == "waveform" else "frames"
         if self.criterion.domain not in (domain, "any"):
             raise ValueError(f"the criterion {spec.criterion.name} takes {self.criterion.domain}, not {spec.output}")
@@ -108,8 +114,8 @@ class Term(nn.Module):
             raise ValueError(f"the label {name} is complex and {self.output} is real: set the activation to complex")
         bounds = declared.bounds
         if self.criterion.logits:
-            if bounds and bounds[0] > -float("inf"):
-                raise ValueError(f"this criterion takes logits, and {self.output} has passed through an activation")
+            if not self.undo_sigmoid and (bounds or self.output == "mask"):
+                raise ValueError(f"this criterion takes logits or a sigmoid's output, and {self.output} is neither")
             bounds = (0.0, 1.0)
         if bounds and target.bounds and (target.bounds[0] < bounds[0] or target.bounds[1] > bounds[1]):
             raise ValueError(

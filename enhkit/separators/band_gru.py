@@ -122,7 +122,7 @@ class BandGru(MaskSeparator):
         spans = [count * width for count, width in bands]
         if not space.complex or sum(spans) != space.size - 1:
             raise ValueError(f"needs an STFT, and bands that cover its {space.size - 1} lower bins, not {sum(spans)}")
-        self.outputs["mask"] = Output(complex=True)
+        self.outputs["mask"] = Output(bounds=(0.0, 1.0), complex=True)
         self.counts = [count for count, _ in bands]
         self.features = Features(spans[0], mean_seconds * space.frame_rate)
         indices = [_band_index(sum(spans[:at]), *band, space.size, spans[0]) for at, band in enumerate(bands)]

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from enhkit.config import write_config
 from enhkit.errors import ConfigError
 from enhkit.files import atomic_path
+from enhkit.models.locate import WEIGHTS
 from enhkit.training.config import differences
 
 #: The data workers of a killed run hold its lock for up to five seconds.
@@ -60,6 +61,8 @@ class Experiment:
 
     def resume(self, config: dict[str, Any], model: nn.Module) -> dict[str, Any] | None:
         """The checkpoint to continue from, if there is one. It must have been made with this resolved config."""
+        if (self.folder / WEIGHTS).exists():
+            raise ConfigError(f"{self.folder} is a model folder; train into another, with init={self.folder}")
         if not self.checkpoint.exists():
             for folder in (self.best, self.last):
                 if folder.exists():

@@ -34,6 +34,8 @@ def merge(base: Any, changes: Any) -> Any:
     """`base` with `changes` laid over it, section by section. A part with another name starts from nothing."""
     if isinstance(base, Mapping) and isinstance(changes, str) and base.get("name") == changes:
         return base
+    if isinstance(base, list) and isinstance(changes, Mapping) and set(changes) <= set(map(str, range(len(base)))):
+        return [merge(item, changes[str(at)]) if str(at) in changes else item for at, item in enumerate(base)]
     if not (isinstance(base, Mapping) and isinstance(changes, Mapping)):
         return changes
     if changes.get("name", base.get("name")) != base.get("name"):

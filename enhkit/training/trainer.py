@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from copy import deepcopy
 from dataclasses import asdict
 from functools import cache
@@ -57,7 +57,6 @@ class Trainer:
     """The constructor checks all that it can before other ranks are started or anything is written."""
 
     def __init__(self, config: TrainingConfig, experiment: Experiment) -> None:
-        self.began = time.monotonic()
         self.config, self.experiment, self.interrupted = config, experiment, Event()
         self.fabric, self.ranks = make_fabric(config.trainer)
         self.parts = self.ranks * config.trainer.accumulate
@@ -75,7 +74,7 @@ class Trainer:
         self.resolved = to_plain(config) | {"model": to_plain(self.model.config)}
         self.saved = experiment.resume(self.resolved, self.model)
         self.progress = Progress(**self.saved["progress"]) if self.saved else Progress()
-        self.began -= self.progress.seconds
+        self.began = time.monotonic() - self.progress.seconds  # Decoding a corpus does not use up the budget.
         self.last_good: dict[str, Any] | None = self.saved["last_good"] if self.saved else None
         self.meter = Meter(self.ranks)
         self.skipped_in_a_row = 0
@@ -194,6 +193,10 @@ class Trainer:
                 elif outcome.interrupted or progress.seconds >= self.saved_at + 60 * settings.save_minutes:
                     self._save()
             if outcome.interrupted:
+                if not progress.is_validated:
+                    with self._finished_weights():
+                        if self.rank == 0:
+                            save_model(self.model, self.experiment.last)
                 self.reporter.say(f"interrupted and saved after step {progress.step}; the same command resumes")
                 raise KeyboardInterrupt
 
@@ -222,16 +225,22 @@ class Trainer:
                     "Check the items named above, lower optimizer.lr, or set trainer.precision=32"
                 )
 
-    def _validate(self) -> None:
-        """Calibrate, measure and store the averaged weights; then write the checkpoint."""
-        progress, settings = self.progress, self.config.trainer
-        self.model.set_step(progress.step)
+    @contextmanager
+    def _finished_weights(self) -> Iterator[None]:
+        """Within this, the model holds its averaged weights, calibrated."""
+        self.model.set_step(self.progress.step)
         with self.learner.average.applied():
             if self.ranks > 1:  # Each rank has its own batch norm statistics; the first rank's are saved.
                 for buffer in self.learner.buffers():
                     torch.distributed.broadcast(buffer, 0)
             with seeded(0, self.device), torch.no_grad():
                 self.model.calibrate(self.calibration)
+            yield
+
+    def _validate(self) -> None:
+        """Measure and store the finished weights; then write the checkpoint."""
+        progress, settings = self.progress, self.config.trainer
+        with self._finished_weights():
             stats = self.validator.measure(self.model)
             improved = progress.judge(stats, settings, self.config.schedule)
             if self.rank == 0:

@@ -112,3 +112,9 @@ def test_si_snr_is_not_fooled_by_quiet_or_silent_estimates():
     estimate = torch.randn(1, 2, 4000)
     torch.testing.assert_close(SiSnr()(estimate / 100, reference), SiSnr()(estimate / 2, reference), atol=0.01, rtol=0)
     assert SiSnr()(0 * estimate, reference)[0, 0] > SiSnr()(estimate, reference)[0, 0]
+
+
+@pytest.mark.parametrize("name", ["si_snr", "snr"])
+def test_a_leak_into_an_item_with_no_source_is_on_the_same_scale(name):
+    estimate = torch.randn(1, 1, 8000) * 10 ** (-30 / 20)
+    assert build(name)(estimate, 0 * estimate).item() == pytest.approx(30, abs=0.3)

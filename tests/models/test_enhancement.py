@@ -9,6 +9,7 @@ from enhkit.losses import si_snr
 RNN = {"name": "rnn", "hidden": 8, "layers": 1}
 STFT = {"name": "stft", "window": 64, "hop": 32}
 CONV = {"name": "conv", "size": 16, "window": 16, "hop": 8}
+BCE = {"output": "mask", "criterion": "bce", "target": "irm"}
 LOSS_TYPES = ["mask_mse", "magnitude", "spectrum", "spectrum_log", "si_snr"]
 
 
@@ -96,6 +97,41 @@ def test_terms_share_one_weighted_assignment():
     fixed = [model.losses(batch, torch.tensor([order] * 2)) for order in ([0, 1], [1, 0])]
     torch.testing.assert_close(model.losses(batch).total, torch.minimum(fixed[0].total, fixed[1].total))
     torch.testing.assert_close(fixed[0].total, 0.01 * fixed[0].terms["waveform_si_snr"] + 5 * fixed[0].terms["mask_l1"])
+
+
+def test_cross_entropy_of_a_sigmoid_mask():
+    model, batch = build(num_sources=1, loss=[BCE]), only(make_batch(1), "mixture", "references")
+    mask = model.analyse(batch["mixture"]).extras["mask"].detach().numpy()
+    x, s = numpy_stft(batch["mixture"])[:, None], numpy_stft(batch["references"])
+    irm = abs(s) / (abs(s) + abs(x - s))
+    assert model(batch).loss.item() == pytest.approx(
+        -(irm * np.log(mask) + (1 - irm) * np.log(1 - mask)).mean(), rel=1e-4
+    )
+
+
+def test_a_head_hears_the_estimate_at_its_level_whatever_gain_si_snr_leaves():
+    head = {"model": {"name": "enhancement", "separator": RNN, "encoder": STFT}}
+    model = build(num_sources=1, separator=RNN | {"activation": "linear"}, heads={"second": head})
+    batch = make_batch(1)
+    before = model(batch).stats["second_loss"]
+    for parameter in model.separator.heads.parameters():
+        parameter.data *= -10
+    torch.testing.assert_close(model(batch).stats["second_loss"], before)
+
+
+def test_the_sign_is_restored_when_only_magnitudes_fix_the_level():
+    terms = [{"criterion": "si_snr"}, {"criterion": "multi_resolution_stft"}]
+    model = build(num_sources=1, separator=RNN | {"activation": "linear"}, loss=terms)
+    model.separator.heads["mask"].linear.bias.data.fill_(-3)
+    model.calibrate([make_batch(1)])
+    assert model.gain.item() == -1
+
+
+@pytest.mark.parametrize("align", ["center", "start"])
+def test_no_click_where_one_window_covers_the_edge(align):
+    model = build(encoder={"name": "stft", "shape": "hann", "align": align})
+    mixture = torch.randn(1, 10495)
+    assert model.separate(mixture).abs().max() < mixture.abs().max()
 
 
 def test_the_reference_channel():
@@ -190,7 +226,9 @@ def test_the_defaults_learn_and_the_level_is_restored():
         ({"encoder": STFT | {"hop": 64}}, "leaves gaps"),
         ({"loss": [{"output": "masks", "target": "irm"}]}, "Did you mean 'mask'"),
         ({"loss": [{"output": "mask", "criterion": "mse"}]}, "needs a target"),
-        ({"loss": [{"output": "mask", "criterion": "bce", "target": "ibm"}]}, "takes logits"),
+        ({"separator": RNN | {"activation": "linear"}, "loss": [BCE]}, "takes logits"),
+        ({"loss": [{"weight": -1}]}, "0 or more"),
+        ({"rate": 16}, "rate is in Hz"),
         ({"loss": [{"output": "spectrum"}]}, "takes waveform"),
         ({"loss": [{}], "loss_type": "si_snr"}, "either"),
         ({"assignment": "mixit", "loss_type": "spectrum"}, "MixIT"),

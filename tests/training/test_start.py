@@ -56,3 +56,15 @@ def test_the_bundled_denoiser_fine_tunes_under_another_loss(cli, paired, tmp_pat
     assert status == 0 and "starting from denoise" in log
     before, after = (dict(enhkit.load_model(model).named_parameters()) for model in ("denoise", tmp_path / "exp"))
     assert 0 < max(float((after[name] - before[name]).detach().abs().max()) for name in before) < 1e-4
+
+
+def test_one_term_of_a_stored_loss_can_be_overridden():
+    model = starting_model({"loss": {"1": {"weight": 7}}}, "denoise").model
+    stored = enhkit.load_model("denoise").objective.terms
+    assert [term.weight for term in model.objective.terms] == [stored[0].weight, 7, stored[2].weight]
+
+
+def test_a_model_folder_is_no_experiment_folder(cli, paired, tmp_path):
+    enhkit.save_model(enhkit.load_model("denoise"), tmp_path / "mine")
+    status, _, error = cli("train", paired, "-o", tmp_path / "mine")
+    assert status == 2 and "is a model folder" in error

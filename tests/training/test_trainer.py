@@ -70,6 +70,8 @@ def test_a_signal_saves_the_step_under_way(run, toy, fitter, tmp_path, monkeypat
         patch.setattr(fitter, "set_step", lambda self, step: step == 5 and os.kill(os.getpid(), number))
         train(toy, tmp_path / "a", catch_signals=True)
     assert signal.getsignal(number) is handler
+    last, best = ((tmp_path / "a" / name / "model.safetensors").read_bytes() for name in ("last", "model"))
+    assert last != best
     resumed = run("a")
     assert "resuming after step 6" in resumed.log
     same(resumed.last, run("whole").last)

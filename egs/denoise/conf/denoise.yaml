@@ -6,7 +6,7 @@ model:
   separator: {name: band-gru}
   loss:
     - {output: spectrum, criterion: {name: compressed, removal_weight: 2}, weight: 100, stft_consistency: true}
-    - {output: waveform, criterion: loudness, weight: 2}
+    - {output: waveform, criterion: loudness, weight: 3}
     - {output: waveform, criterion: {name: thresholded_snr, max_db: 35}, weight: 0.15}
 
 data:
@@ -32,7 +32,7 @@ data:
       hiss: 0.12
       hum: 0.04
       clicks: 0.04
-      rumble: 0.25
+      rumble: 0.3
       narrow_band: 0.1
       pauses: 0.5
       dropouts: 0.03
