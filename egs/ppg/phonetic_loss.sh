@@ -9,9 +9,10 @@ here=$(dirname "$0") corpus=$1 exp=$2 overrides=("${@:3}")
 
 tune() { # NAME [KEY=VALUE]...
   bash "$here/../denoise/run.sh" "$corpus"/{speech,noise,rir}/train "$corpus"/{speech,noise}/dev "$exp/$1" \
-    init=denoise 'model={}' seed=1 data.batch_size=32 data.valid.count=32 optimizer.lr=5e-4 schedule.warmup_steps=20 \
+    init=denoise 'model={}' seed=1 data.batch_size=4 data.train.seconds=2 data.workers=0 data.valid.count=8 \
+    optimizer.lr=5e-4 schedule.warmup_steps=20 \
     trainer.max_steps=null trainer.max_minutes=2 trainer.average=0.99 trainer.validate_every=100000 \
-    "${@:2}" ${overrides[@]+"${overrides[@]}"}
+    trainer.precision=bf16 "${@:2}" ${overrides[@]+"${overrides[@]}"}
 }
 
 tune plain

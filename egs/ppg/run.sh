@@ -21,5 +21,5 @@ for part in train valid; do
   paths+=("data.$part.audio=$(quoted "$corpus/speech/train")" "data.$part.labels=$(quoted "$data/train.ctm")")
   paths+=("data.$part.ids=$(quoted "$data/$part.ids")")
 done
-enhkit train "${CONFIG:-$here/conf/ppg.yaml}" -o "$exp" "${paths[@]}" "${@:3}"
+enhkit train "$here/conf/ppg.yaml" -o "$exp" "${paths[@]}" "${@:3}"
 python "$here/evaluate.py" "$exp/model" "$corpus/speech/dev" "$data/dev.ctm" --noise "$corpus/noise/dev" --snr 10

@@ -1,17 +1,17 @@
-# The bundled model. run.sh fills in the data.
+# The bundled model: about eight minutes of one CPU core. run.sh fills in the data.
 seed: 0
 
 model:
   name: ppg
-  # 64 log-mel bands against the level of the 0.8 s around them.
-  encoder: {name: mfcc, hop: 160, bands: 64, coefficients: null, deltas: 0, level_frames: 40, reference_db: 0, floor_db: -50}
-  network: {planes: [16, 32, 48], convs: 1, kernel: 1, channels: 192, blocks: 9, lstms: 0, dropout: 0.1}
-  masking: {count: 2, frames: 8, bands: 10, warp: 2}
+  # 40 log-mel bands against the level of the 0.8 s around them.
+  encoder: {name: mfcc, hop: 160, bands: 40, coefficients: null, deltas: 0, level_frames: 40, reference_db: 0, floor_db: -50}
+  network: {planes: [16, 16], convs: 1, kernel: 1, channels: 128, blocks: 6, lstms: 0}
+  masking: {count: 1, frames: 4, bands: 4, warp: 1}
 
 data:
-  batch_size: 96
-  valid_batch_size: 16
-  workers: 3
+  batch_size: 16
+  valid_batch_size: 4
+  workers: 0
   train:
     name: phones-mixing
     audio: data/speech
@@ -20,12 +20,12 @@ data:
     mixing:
       noise: data/noise/train
       rir: data/rir/train
-      seconds: 3
-      snr_db: [0, 25]
-      reverb: 0.25
+      seconds: 2
+      snr_db: [3, 25]
+      reverb: 0.15
       augment:
-        speed: [0.84, 1.19]
-        speech_eq_db: 8
+        speed: [0.88, 1.14]
+        speech_eq_db: 6
         noise_speed: [0.7, 1.4]
         noise_eq_db: 10
         babble: 0.1
@@ -34,11 +34,11 @@ data:
         clicks: 0.03
         rumble: 0.2
         narrow_band: 0.08
-        pauses: 0.25
+        pauses: 0.2
         high_snr: 0.25
-        no_noise: 0.25
+        no_noise: 0.35
   valid: {name: phones, audio: data/speech, labels: data/phones.ctm, ids: data/valid.ids}
 
-optimizer: {name: muon, lr: 4e-3, weight_decay: 0.1}
-schedule: {name: linear, warmup_steps: 100}
-trainer: {max_steps: 8000, validate_every: 1000, monitor: accuracy, average: 0.995}
+optimizer: {name: muon, lr: 7e-3, weight_decay: 0.04}
+schedule: {name: linear, warmup_steps: 40}
+trainer: {max_steps: 2200, validate_every: 800, monitor: accuracy, average: 0.99, precision: bf16}

@@ -1,0 +1,80 @@
+format: 1
+plugins:
+  enhkit: 0.1.0
+model:
+  name: ppg
+  rate: 16000
+  encoder:
+    name: mfcc
+    window: 400
+    hop: 160
+    fft: 512
+    align: center
+    preemphasis: 0.97
+    bands: 40
+    low: 30.0
+    high: 7600.0
+    reference_db: 0.0
+    floor_db: -50.0
+    coefficients: null
+    deltas: 0
+    delta_width: 9
+    level_frames: 40
+  classes:
+  - SIL
+  - AA
+  - AE
+  - AH
+  - AO
+  - AW
+  - AY
+  - B
+  - CH
+  - D
+  - DH
+  - EH
+  - ER
+  - EY
+  - F
+  - G
+  - HH
+  - IH
+  - IY
+  - JH
+  - K
+  - L
+  - M
+  - N
+  - NG
+  - OW
+  - OY
+  - P
+  - R
+  - S
+  - SH
+  - T
+  - TH
+  - UH
+  - UW
+  - V
+  - W
+  - Y
+  - Z
+  - ZH
+  network:
+    planes:
+    - 16
+    - 16
+    convs: 1
+    channels: 128
+    kernel: 1
+    blocks: 6
+    block_kernel: 9
+    lstms: 0
+    hidden: 128
+    dropout: 0.0
+  masking:
+    count: 1
+    frames: 4
+    bands: 4
+    warp: 1.0
