@@ -156,7 +156,8 @@ class Heads(nn.Module):
             ours, theirs = (signal.square().sum(-1, keepdim=True) for signal in (estimates, references))
             estimates = estimates * sign * ((theirs + 1e-12) / (ours + 1e-12)).sqrt()
         heard, clean = self._start(estimates, lengths), self._start(references, lengths)
-        total, stats = estimates.new_zeros(()), {}
+        total = estimates.new_zeros(())
+        stats: dict[str, Tensor] = {}
         for name, head in self.trained.items():
             if head.config.loss == "own":
                 step = head.model(head.feed(batch, self._signal(head.config.input, heard)))

@@ -167,7 +167,7 @@ def _recordings(audio: Path) -> dict[str, list[Source]]:
         return {name: [source] for name, source in read_scp(audio, option="the folder of the audio instead").items()}
     if not audio.is_dir():
         raise ConfigError(f"{audio} is neither a folder nor a wav.scp")
-    recordings = defaultdict(list)
+    recordings: dict[str, list[Source]] = defaultdict(list)
     for path in find_audio(audio):
         recordings[path.stem].append(path)
     return dict(recordings)
