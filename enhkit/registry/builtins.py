@@ -25,7 +25,7 @@ _PARTS = {
         ("conformer", ".separators.conformer:Conformer", "Conformer masks"),
         ("sepformer", ".separators.sepformer:SepFormer", "Dual-path Transformer"),
         ("tfgridnet", ".separators.tfgridnet:TfGridNet", "TF-GridNet complex spectral mapping"),
-        ("grid-mask", ".separators.grid_mask:GridMask", "Light TF-GridNet masks; the bundled two-talker network"),
+        ("grid-mask", ".separators.grid_mask:GridMask", "TF-GridNet's blocks as a light mask network"),
         ("bsrnn", ".separators.bsrnn:Bsrnn", "Band-split RNN"),
         ("dccrn", ".separators.dccrn:Dccrn", "Deep complex convolution recurrent network"),
         ("beamformer", ".separators.beamformer:Beamformer", "Mask network, optional WPE, then a beamformer"),
