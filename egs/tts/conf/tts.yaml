@@ -1,4 +1,4 @@
-# The bundled `tts`: a narrow Tacotron at 16 kHz that reads phones, with attention steered by predicted durations.
+# A narrow Tacotron for a GPU: 16 kHz, phones as input, and attention steered by predicted durations.
 model:
   name: tacotron
   rate: 16000

@@ -1,4 +1,4 @@
-# tts.yaml, narrowed until one CPU core trains it in 20 minutes.
+# The bundled `tts`: tts.yaml, narrowed until one CPU core trains it in six minutes.
 model:
   name: tacotron
   rate: 16000
@@ -14,4 +14,4 @@ data:
   workers: 0
 optimizer: {name: muon, lr: 4e-3, weight_decay: 0.05, betas: [0.9, 0.98]}
 schedule: {name: linear, warmup_steps: 50, hold: 0.3, floor: 0.02}
-trainer: {max_steps: 3800, validate_every: 500, monitor: distance, mode: min, clip: 1}
+trainer: {max_steps: 1240, validate_every: 500, monitor: distance, mode: min, clip: 1}

@@ -1,4 +1,4 @@
-# The voice of the bundled `resynth`: phone posteriors to speech.
+# A voice for a GPU: phone posteriors to speech.
 model:
   name: voice
   posterior_encoder: {prenet_dropout: 0.1, kernels: 8, channels: 48, dropout: 0.1}

@@ -1,4 +1,4 @@
-# voice.yaml, narrowed until one CPU core trains it in 6 minutes.
+# The voice of the bundled `resynth`: voice.yaml, narrowed until one CPU core trains it in five minutes.
 model:
   name: voice
   posterior_encoder: {prenet: [96, 64], prenet_dropout: 0, kernels: 6, channels: 32, projection: 128, highways: 2, hidden: 96}
@@ -9,4 +9,4 @@ data:
   workers: 0
 optimizer: {name: muon, lr: 5e-3, weight_decay: 0.02, betas: [0.9, 0.98]}
 schedule: {name: linear, warmup_steps: 30, hold: 0.3, floor: 0.02}
-trainer: {max_steps: 1800, validate_every: 600, clip: 1}
+trainer: {max_steps: 1312, validate_every: 600, clip: 1}
