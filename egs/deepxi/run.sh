@@ -11,7 +11,6 @@ paths=()
 for kind in speech noise; do
   paths+=("data.train.$kind='$corpus/$kind/train'" "data.valid.$kind='$corpus/$kind/dev'")
 done
-[ "$1" = bundled ] && paths+=("data.train.rir='$corpus/rir/train'")
 
 enhkit train "$config" -o "$exp" "${paths[@]}" "${@:4}"
 enhkit train "$config" --validate "$exp/model" "${paths[@]}" "${@:4}"

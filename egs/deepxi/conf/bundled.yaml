@@ -1,7 +1,7 @@
-# The bundled `deepxi` model: a causal ResNet of fewer and wider blocks, whose input ignores level.
+# The bundled `deepxi` model: a causal ResNet small enough to train on a CPU, whose input ignores level.
 model:
   encoder: {name: stft, window: 512, hop: 256, shape: symmetric_hamming}
-  separator: {name: deepxi, features: relative, depth: 15, bottleneck: 128}
+  separator: {name: deepxi, features: relative, depth: 5, width: 192, bottleneck: 96}
   loss:
     - {output: logits, target: mapped_snr, criterion: bce}
     # The gain is differentiable, so the audio can say which errors in ξ are heard.
@@ -13,8 +13,7 @@ data:
     name: mixing
     speech: corpus/speech/train
     noise: corpus/noise/train
-    rir: corpus/rir/train
-    reverb: 0.15
+    seconds: 2.5
     snr_db: [-5, 20]
     residual_db: -30  # Floors ξ, so that the network spends nothing on telling -40 dB from -80.
     augment:
@@ -40,11 +39,11 @@ data:
     noise: corpus/noise/dev
     snr_db: [0, 20]
     residual_db: -30
-    count: 256
+    count: 32
     augment: {babble: 0.2, hiss: 0.1, rumble: 0.4, pauses: 0.4}
-  batch_size: 64
-  workers: 2
+  batch_size: 12
+  workers: 0
 
-optimizer: {name: muon, lr: 2e-3, weight_decay: 0.05}
-schedule: {name: linear, warmup_steps: 100, hold: 0.3}
-trainer: {max_minutes: 18, validate_every: 2000, precision: bf16, average: 0.998}
+optimizer: {name: muon, lr: 4e-3, weight_decay: 0.05}
+schedule: {name: linear, warmup_steps: 30, hold: 0.1}
+trainer: {max_steps: 3000, validate_every: 1000, precision: bf16, average: 0.99}

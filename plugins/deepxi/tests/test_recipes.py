@@ -9,7 +9,7 @@ import enhkit
 CONFIGS = Path(__file__).parents[3] / "egs/deepxi/conf"
 SMALL = {
     "original": ["trainer.max_epochs=null"],
-    "bundled": ["data.train.rir=null", "data.train.seconds=1", "data.valid.count=2"],
+    "bundled": ["data.train.seconds=1", "data.valid.count=2"],
 }
 
 

@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import enhkit
+from enhkit.audio import find_audio, read_audio, write_audio
+from enhkit.config import read_config, to_plain
+from enhkit.losses import si_snr
+
+
+def test_its_config_is_the_recipes():
+    recipe = read_config(Path(__file__).parents[3] / "egs/deepxi/conf/bundled.yaml")
+    assert to_plain(enhkit.load_model("deepxi").config) == to_plain(enhkit.build_model(recipe["model"]).config)
+
+
+def test_it_removes_noise_at_any_level_and_estimates_the_snr(cli, sample, tmp_path):
+    speech = read_audio(find_audio(sample / "speech/dev")[0], 16000)[0][:, 0]
+    noise = np.random.default_rng(0).standard_normal(len(speech), np.float32) * speech.std()
+    model, mixture = enhkit.load("deepxi"), (speech + noise * 10 ** (-5 / 20)) / 2
+    estimate = model.enhance(mixture, 16000)
+    assert si_snr(torch.tensor(estimate), torch.tensor(speech)) > 9
+    np.testing.assert_allclose(100 * model.enhance(mixture / 100, 16000), estimate, atol=1e-4)
+    write_audio(tmp_path / "a.wav", mixture, 16000)
+    status, out, _ = cli("deepxi", tmp_path / "a.wav", "-o", tmp_path / "out")
+    assert status == 0 and float(out.split()[2]) == pytest.approx(5, abs=3)
