@@ -87,6 +87,7 @@ class Attention(nn.Module):
         return torch.cat(outputs, 1), torch.cat(alignment, 1), focus
 
     def _in_window(self, focus: Focus) -> Tensor:
+        assert self.window is not None
         last = focus.history[:, :1]
         ahead = torch.arange(last.shape[-1], device=last.device) - last.argmax(-1, keepdim=True)
         return focus.padding.masked_fill((ahead < -1) | (ahead > self.window), -torch.inf)

@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from functools import cache, cached_property
 from pathlib import Path
 
-CONSONANTS = ("B", "CH", "D", "DH", "F", "G", "HH", "JH", "K", "L", "M", "N", "NG", "P", "R", "S", "SH", "T", "TH")
-CONSONANTS += ("V", "W", "Y", "Z", "ZH")
+CONSONANTS = tuple("B CH D DH F G HH JH K L M N NG P R S SH T TH V W Y Z ZH".split())  # noqa: SIM905
 VOWELS = ("AA", "AE", "AH", "AO", "AW", "AY", "EH", "ER", "EY", "IH", "IY", "OW", "OY", "UH", "UW")
 #: Vowels that are often unstressed are phones of their own then. The others are too rare to learn from little speech.
 WEAK_VOWELS = ("AH0", "ER0", "IH0", "IY0", "OW0", "UW0")

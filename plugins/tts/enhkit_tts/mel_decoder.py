@@ -94,7 +94,8 @@ class MelDecoder(nn.Module):
 
         With durations the limit is their end, and the stop output is not asked.
         """
-        carried, parts = self._start(memory), []
+        carried = self._start(memory)
+        parts: list[Decoded] = []
         fed = memory.values.new_zeros(len(limits), 1, self.bands)
         steps, stopped = limits, torch.zeros_like(limits, dtype=torch.bool)
         while len(parts) < int(steps.max()):

@@ -43,8 +43,8 @@ def _key(cell: str, recordings: Mapping[str, Path]) -> str:
 
 def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Between bars, quotes are text: LJSpeech opens them on one line and closes them on another."""
-    quoting = csv.QUOTE_NONE if delimiter == "|" else csv.QUOTE_MINIMAL
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, quoting=quoting, skipinitialspace=True)
+    quote = None if delimiter == "|" else '"'
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, quotechar=quote, skipinitialspace=True)
     for row in reader:
         # A spreadsheet that took the bars for text has quoted whole lines, or padded them with its own delimiter.
         cells = [cell.strip(' \t\xa0"') for cell in row]
