@@ -1,0 +1,56 @@
+"""Compare `enhkit dereverb` with nara_wpe (pip install nara_wpe) on a folder that simulate.py wrote.
+
+Prints SI-SNR against the first 50 ms of the room, and CPU seconds for each minute of audio. Set OMP_NUM_THREADS=1.
+"""
+
+import argparse
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from nara_wpe.utils import istft, stft
+from nara_wpe.wpe import wpe_v8
+
+from enhkit.audio import find_audio, read_audio
+from enhkit.losses import si_snr
+from enhkit.spatial import dereverb_blocks
+
+RATE = 16000
+
+
+def nara(samples: np.ndarray) -> np.ndarray:
+    frames = wpe_v8(stft(samples.T, 512, 128).transpose(2, 0, 1), taps=10, delay=3, iterations=3)
+    return istft(frames.transpose(1, 2, 0), 512, 128).T[: len(samples)]
+
+
+def ours(samples: np.ndarray, **options: int) -> np.ndarray:
+    return np.concatenate(list(dereverb_blocks([samples], RATE, **options)))
+
+
+SYSTEMS = {"unprocessed": np.copy, "nara_wpe": nara, "dereverb --delay 3": partial(ours, delay=3), "dereverb": ours}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--mics", type=int, nargs="+", default=[1, 2, 4])
+    options = parser.parse_args()
+
+    mixtures, references = (
+        [read_audio(path, RATE)[0] for path in find_audio(options.data / folder)] for folder in ("mix", "dereverb1")
+    )
+    minutes = sum(map(len, mixtures)) / RATE / 60
+    for mics in options.mics:
+        for name, system in SYSTEMS.items():
+            start = time.process_time()
+            estimates = [system(mixture[:, :mics]) for mixture in mixtures]
+            seconds = (time.process_time() - start) / minutes
+            pairs = zip(estimates, references, strict=True)
+            scores = [si_snr(torch.tensor(a[:, 0]).float(), torch.tensor(b[:, 0])) for a, b in pairs]
+            print(f"{mics} mics  {name:20}{np.mean(scores):6.2f} dB{seconds:7.2f} s")
+
+
+if __name__ == "__main__":
+    main()
