@@ -16,7 +16,8 @@ class Cepstra:
     def __init__(self, rate: int) -> None:
         self.hop = round(HOP_SECONDS * rate)
         mels = np.log1p(np.fft.rfftfreq(2 * self.hop, 1 / rate) / 700)
-        centres, width = np.linspace(*np.log1p(np.array([60, min(7000, 0.45 * rate)]) / 700), BANDS + 2, retstep=True)
+        low, high = np.log1p(60 / 700), np.log1p(min(7000, 0.45 * rate) / 700)
+        centres, width = np.linspace(low, high, BANDS + 2, retstep=True)
         self._bands = np.maximum(0, 1 - np.abs(mels[:, None] - centres[1:-1]) / width)
 
     def __call__(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
