@@ -10,14 +10,14 @@ model:
     - {output: waveform, criterion: {name: thresholded_snr, max_db: 35}, weight: 0.15}
 
 data:
-  batch_size: 64
-  workers: 4
+  batch_size: 12
+  workers: 1
   train:
     name: mixing
     speech: data/speech/train
     noise: data/noise/train
     rir: data/rir/train
-    seconds: 4
+    seconds: 3
     snr_db: [-5, 20]
     level_db: [-25, -25]  # The network ignores level, and the compressed loss does not.
     residual_db: -38  # A trace of noise in the target makes the model take less of the speech with it.
@@ -44,10 +44,10 @@ data:
     speech: data/speech/dev
     noise: data/noise/dev
     seconds: 8
-    count: 128
+    count: 24
     snr_db: [0, 20]
     level_db: [-25, -25]
 
-optimizer: {name: muon, lr: 4e-3, weight_decay: 0.02}
-schedule: {name: linear, warmup_steps: 200}
-trainer: {max_steps: 30000, validate_every: 2000, average: 0.999, clip: 5}
+optimizer: {name: muon, lr: 3.5e-3, weight_decay: 0.02}
+schedule: {name: linear, warmup_steps: 50}
+trainer: {max_steps: 7500, validate_every: 1000, average: 0.998, clip: 5, precision: bf16}
