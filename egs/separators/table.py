@@ -11,11 +11,11 @@ def main(folder: Path) -> None:
     histories = sorted(folder.glob("*/history.json"))
     if not histories:
         sys.exit(f"there are no finished experiments in {folder}")
-    print("| Separator | Parameters | Minutes | Steps | SI-SNR (dB) |\n|---|--:|--:|--:|--:|")
+    print("| Separator | Parameters | Steps | SI-SNR (dB) |\n|---|--:|--:|--:|")
     for history in histories:
         last = json.loads(history.read_text(encoding="utf-8"))[-1]
         size = sum(parameter.numel() for parameter in load_model(history.parent / "last").parameters())
-        cells = [f"`{history.parent.name}`", f"{size:,}", f"{last['minutes']:.1f}", f"{last['step']:,}"]
+        cells = [f"`{history.parent.name}`", f"{size:,}", f"{last['step']:,}"]
         print(f"| {' | '.join(cells)} | {last['si_snr']:.1f} |")
 
 

@@ -1,4 +1,4 @@
-"""TF-GridNet's blocks as a light mask network that learns in minutes: the bundled two-talker model."""
+"""TF-GridNet's blocks as a light mask network, at about a tenth of real time on one CPU core."""
 
 import math
 

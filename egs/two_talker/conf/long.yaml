@@ -1,33 +1,26 @@
-# Second stage: mixtures as long as the chunks of `enhkit separate`, with more pauses, turns and lone talkers.
+# Second stage: longer mixtures, with pauses, turns, lone talkers and mild noise.
 seed: 1
-init: exp/short/model
+init: exp/short/last
 
 data:
-  batch_size: 6
-  workers: 2
+  batch_size: 12
+  workers: 0
   train:
     name: mixing
     speech: data/speech/train
     noise: data/noise/train
-    rir: data/rir/train
-    seconds: 9.98  # 500 frames.
-    ratio_db: [-6, 6]
-    snr_db: [12, 35]
-    reverb: 0.08
+    seconds: 4.98
+    snr_db: [15, 35]
     augment:
-      speed: [0.8, 1.2]
-      speech_eq_db: 4
-      noise_speed: [0.7, 1.4]
-      noise_eq_db: 8
+      speed: [0.8, 1.1]
+      speech_eq_db: 3
       hiss: 0.25
       no_noise: 0.7
-      narrow_band: 0.04
-      pauses: 0.3
-      dropouts: 0.08
-      fewer_talkers: 0.08
-      turns: 0.2
-  valid: {name: mixing, speech: data/speech/dev, seconds: 6, count: 96}
+      pauses: 0.15
+      fewer_talkers: 0.15
+      turns: 0.08
+  valid: {name: mixing, speech: data/speech/dev, seconds: 4, count: 48}
 
 optimizer: {name: muon, lr: 1.6e-3, weight_decay: 0.05, betas: [0.9, 0.99]}
-schedule: {name: linear, warmup_steps: 30}
-trainer: {max_steps: 2500, validate_every: 1000, monitor: si_snr, average: 0.995, clip: 5}
+schedule: {name: linear, warmup_steps: 15}
+trainer: {max_steps: 140, validate_every: 500, monitor: si_snr, average: 0.99, clip: 5, precision: bf16}

@@ -1,17 +1,21 @@
-# A DPRNN that starts to separate two talkers within minutes on one CPU core.
+# A DPRNN that starts to take speech out of noise within a minute on one CPU core.
 model:
-  rate: 8000
-  num_sources: 2
   encoder: {name: conv, size: 128, window: 64, hop: 32}
   separator: {name: dprnn, size: 64, hidden: 48, chunk: 32, blocks: 2}
   loss: [{output: waveform, criterion: si_snr}]
 
 data:
-  train: {name: mixing, speech: data/speech/train, seconds: 2, augment: {speed: [0.85, 1.15]}}
-  valid: {name: mixing, speech: data/speech/dev, seconds: 4, count: 100}
+  train:
+    name: mixing
+    speech: data/speech/train
+    noise: data/noise/train
+    seconds: 1
+    snr_db: [-5, 10]
+    augment: {speed: [0.85, 1.15]}
+  valid: {name: mixing, speech: data/speech/dev, noise: data/noise/dev, seconds: 4, snr_db: [0, 0], count: 32}
   batch_size: 4
   workers: 0
 
 optimizer: {name: muon, lr: 3e-3}
-schedule: {name: linear, warmup_steps: 50, hold: 0.3}
-trainer: {max_minutes: 8, validate_every: 2000, monitor: si_snr, average: 0.99}
+schedule: {name: linear, warmup_steps: 20, hold: 0.3}
+trainer: {max_steps: 200, validate_every: 2000, monitor: si_snr, average: 0.99}
