@@ -210,7 +210,7 @@ class Mixing(Dataset):
 
     def _babble(self, rng: np.random.Generator) -> np.ndarray:
         crowd = np.zeros(self.size, np.float32)
-        for group in self.speakers.groups(rng.integers(5, 14), rng):
+        for group in self.speakers.groups(int(rng.integers(5, 14)), rng):
             voice = effects.unit_rms(self.speech.stretch(self.speakers.clip(group, rng), self.size, rng))
             crowd += np.resize(voice, self.size) * np.float32(rng.uniform(0.5, 1))
         return crowd
@@ -227,7 +227,7 @@ class Mixing(Dataset):
         size = effects.DIRECT_PATH + int(ROOM_SECONDS * self.rate)
         if self.rooms is None or not wanted:
             return effects.no_room(size)
-        return effects.align_response(self.rooms.read(rng.integers(len(self.rooms))), size)
+        return effects.align_response(self.rooms.read(int(rng.integers(len(self.rooms)))), size)
 
     def finish(self, batch: Batch) -> Batch:
         responses = batch.fields.get("responses")

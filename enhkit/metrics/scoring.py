@@ -107,7 +107,8 @@ def score_recording(recording: Recording, names: Sequence[str], channel: int = 0
         except InputError as error:
             row.error = str(error)
             continue
-        references: Sequence[np.ndarray | None] = signals.references or [None] * len(signals.estimates)
+        absent: Sequence[np.ndarray | None] = [None] * len(signals.estimates)
+        references = signals.references or absent
         trials = [
             Trial(*pair, signals.rate, recording.text) for pair in zip(signals.estimates, references, strict=True)
         ]
