@@ -30,11 +30,9 @@ def mix(
 ) -> None:
     """Write a fixed set of mixtures: noisy/ and clean/, or mix/, s1/, s2/, ..., with noise1/ and mixtures.csv."""
     import numpy as np
-    from rich.console import Console
-    from rich.progress import track
 
     from enhkit.audio import write_audio
-    from enhkit.cli import reported_warnings
+    from enhkit.cli import progress, reported_warnings
     from enhkit.config import Part, apply_overrides
     from enhkit.interfaces import Batch
 
@@ -46,19 +44,20 @@ def mix(
         dataset = Part({"name": "mixing", **apply_overrides(options, settings or [])}).build("dataset", rate=rate)
     names = ["noisy", "clean"] if dataset.talkers == 1 else ["mix", *(f"s{n + 1}" for n in range(dataset.talkers))]
     rows = [["id", "snr_db", "files"]]
-    console = Console(stderr=True)
-    for index in track(range(count), "Mixing", console=console, disable=not console.is_terminal):
-        item, files = dataset.draw(np.random.default_rng([seed, index]))
-        batch = dataset.finish(Batch.collate([item]))
-        signals = dict(zip(names, [batch["mixture"][0], *batch["references"][0]], strict=True))
-        if "noises" in batch:
-            signals["noise1"] = batch["noises"][0, 0]
-        headroom = max(1.0, max(float(signal.abs().max()) for signal in signals.values()) / 0.99)
-        name = f"mix{index:06d}"
-        for folder, signal in signals.items():
-            write_audio(output / folder / f"{name}.wav", (signal / headroom).numpy(), rate)
-        has_snr = "noises" in batch and batch["noises"].any() and batch["references"].any()
-        # Absolute paths: a spreadsheet never reads one as a formula.
-        rows.append([name, f"{item['snr_db']:.2f}" if has_snr else "", ";".join(map(os.path.abspath, files))])
+    with progress(count) as advance:
+        for index in range(count):
+            item, files = dataset.draw(np.random.default_rng([seed, index]))
+            batch = dataset.finish(Batch.collate([item]))
+            signals = dict(zip(names, [batch["mixture"][0], *batch["references"][0]], strict=True))
+            if "noises" in batch:
+                signals["noise1"] = batch["noises"][0, 0]
+            headroom = max(1.0, max(float(signal.abs().max()) for signal in signals.values()) / 0.99)
+            name = f"mix{index:06d}"
+            for folder, signal in signals.items():
+                write_audio(output / folder / f"{name}.wav", (signal / headroom).numpy(), rate)
+            has_snr = "noises" in batch and batch["noises"].any() and batch["references"].any()
+            # Absolute paths: a spreadsheet never reads one as a formula.
+            rows.append([name, f"{item['snr_db']:.2f}" if has_snr else "", ";".join(map(os.path.abspath, files))])
+            advance(1)
     with atomic_path(output / "mixtures.csv") as partial, partial.open("w", newline="", encoding="utf-8") as sink:
         csv.writer(sink).writerows(rows)
