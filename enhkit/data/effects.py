@@ -60,6 +60,12 @@ def slope_curve(rate: int, corner_hz: float, order: float) -> np.ndarray:
     return np.maximum(-10 / np.log(10) * np.logaddexp(0, steepness), -100).astype(np.float32)
 
 
+def anti_alias_curve(rng: np.random.Generator, rate: int) -> np.ndarray:
+    """What a resampler or a converter takes from the top of the band."""
+    above = np.maximum(curve_hz(rate) / (rate / 2) - (start := rng.uniform(0.86, 0.98)), 0) / (1 - start)
+    return np.maximum(-rng.uniform(10, 160) * above ** rng.uniform(1, 3), -100).astype(np.float32)
+
+
 def align_response(response: np.ndarray, size: int) -> np.ndarray:
     """A room response of `size` samples with its direct path, the first strong peak, at `DIRECT_PATH` and 1."""
     strength = np.abs(response)

@@ -40,6 +40,8 @@ class Augment:
     no_noise: float = 0.0
     no_speech: float = 0.0
     fewer_talkers: float = 0.0
+    wind: float = 0.0
+    resampled: float = 0.0
 
     def __post_init__(self) -> None:
         for name, value in ((entry.name, getattr(self, entry.name)) for entry in fields(self)):
@@ -47,8 +49,13 @@ class Augment:
                 raise ValueError(f"{name} must be [low, high] between 0.25 and 4")
             if isinstance(value, float) and not name.endswith("_db") and not 0 <= value <= 1:
                 raise ValueError(f"{name} is a share of the items, from 0 to 1, not {value}")
-        if self.babble + self.hiss + self.hum + self.clicks > 1:
-            raise ValueError("babble, hiss, hum and clicks are shares of the noise, and add up to more than 1")
+        if sum(self.made_up.values()) > 1:
+            raise ValueError("babble, hiss, hum, clicks and wind are shares of the noise, and add up to more than 1")
+
+    @property
+    def made_up(self) -> dict[str, float]:
+        """The share of each kind of noise that needs no recording."""
+        return {kind: getattr(self, kind) for kind in ("babble", "hiss", "hum", "clicks", "wind")}
 
 
 @dataclass
@@ -103,7 +110,7 @@ class Mixing(Dataset):
         self.noise = None if noise is None else AudioPool(noise, rate)
         self.noises = self.noise and Picker(self.noise, 0.7, 0.5)
         self.rooms = None if rir is None else AudioPool(rir, rate)
-        self.has_noise = self.noise is not None or a.babble + a.hiss + a.hum + a.clicks > 0
+        self.has_noise = self.noise is not None or any(a.made_up.values())
         early = model is not None and "dereverberated" in model.fields
         if not self.has_noise and self.talkers == 1 and not early:
             raise ValueError("one talker and no noise leaves nothing to remove: give noise, or more talkers")
@@ -134,6 +141,8 @@ class Mixing(Dataset):
         if self.has_noise and not noiseless and rng.random() < a.no_speech:
             speech[:] = 0
         band = self._band(rng)
+        if a.resampled and rng.random() < a.resampled:
+            band = band + effects.anti_alias_curve(rng, self.rate)
         item = {
             "speech": speech,
             "speech_curves": np.stack([effects.random_curve(rng, self.rate, a.speech_eq_db) + band for _ in speech]),
@@ -180,14 +189,17 @@ class Mixing(Dataset):
 
     def _noise(self, rng: np.random.Generator) -> _Noise:
         a = self.augment
-        shares = np.array([a.babble, a.hiss, a.hum, a.clicks, 0])
-        shares[4] = 0 if self.noise is None else max(1 - shares.sum(), 0)
-        kind = rng.choice(["babble", "hiss", "hum", "clicks", "recorded"], p=shares / shares.sum())
+        shares = np.array([*a.made_up.values(), 0])
+        shares[-1] = 0 if self.noise is None else max(1 - shares.sum(), 0)
+        kind = rng.choice([*a.made_up, "recorded"], p=shares / shares.sum())
         noise = _Noise(np.empty(0), effects.random_curve(rng, self.rate, a.noise_eq_db), self.reverb)
         if kind == "recorded":
             noise.samples = self._recorded(rng, noise.files)
         elif kind == "babble":
             noise.samples, noise.reverb = self._babble(rng), 0.7
+        elif kind == "wind":
+            noise.samples = synthetic.hiss(rng, self.size, self.rate)
+            noise.curve += effects.slope_curve(self.rate, 2 ** rng.uniform(3, 6.5), rng.uniform(1, 3.5))
         else:
             noise.samples = getattr(synthetic, kind)(rng, self.size, self.rate)
         if kind == "hiss":

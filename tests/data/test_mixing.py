@@ -10,8 +10,9 @@ import enhkit
 from enhkit import Batch, Part
 from enhkit.data.pool import AudioPool, Picker
 
-EVERYTHING = dict.fromkeys(["babble", "hiss", "hum", "clicks"], 0.2) | {"speed": [0.8, 1.2], "noise_speed": [0.5, 2]}
-EVERYTHING |= dict.fromkeys(["second_noise", "rumble", "narrow_band", "pauses", "dropouts"], 0.5)
+EVERYTHING = dict.fromkeys(["babble", "hiss", "hum", "clicks", "wind"], 0.15)
+EVERYTHING |= {"speed": [0.8, 1.2], "noise_speed": [0.5, 2]}
+EVERYTHING |= dict.fromkeys(["second_noise", "rumble", "narrow_band", "resampled", "pauses", "dropouts"], 0.5)
 EVERYTHING |= {"speech_eq_db": 6, "noise_eq_db": 12}
 
 
@@ -125,3 +126,23 @@ def test_mix_writes_the_same_set_for_the_same_seed(cli, folders, tmp_path):
     assert status == 2 and "already holds" in error
     assert cli(*arguments, "--talkers", 2, "-o", tmp_path / "two")[0] == 0
     assert sorted(path.name for path in (tmp_path / "two").iterdir()) == ["mix", "mixtures.csv", "noise1", "s1", "s2"]
+
+
+def band_db(x, low, high):
+    spectrum = torch.fft.rfft(x * torch.hann_window(x.shape[-1])).abs().square()
+    hz = torch.fft.rfftfreq(x.shape[-1], 1 / 16000)
+    return 10 * spectrum[..., (hz >= low) & (hz <= high)].mean(-1).log10()
+
+
+def test_a_resampled_mixture_loses_only_the_top_of_its_band(folders):
+    noise = draw(mixing(speech=folders["speech"], noise=folders["noise"], augment={"resampled": 1}), range(20))[
+        "noises"
+    ]
+    middle = band_db(noise, 1000, 5000)
+    assert (band_db(noise, 5500, 6800) - middle).abs().max() < 3
+    assert (band_db(noise, 7950, 8000) - middle).max() < -6
+
+
+def test_wind_lies_below_speech(folders):
+    noise = draw(mixing(speech=folders["speech"], augment={"wind": 1}), range(20))["noises"]
+    assert (band_db(noise, 0, 80) - band_db(noise, 500, 4000)).min() > 15
