@@ -27,7 +27,9 @@ data:
       hum: 0.04
       clicks: 0.03
       rumble: 0.4
-      narrow_band: 0.06
+      wind: 0.08
+      narrow_band: 0.08
+      resampled: 0.7
       pauses: 0.4
       dropouts: 0.02
       high_snr: 0.15
@@ -40,10 +42,10 @@ data:
     snr_db: [0, 20]
     residual_db: -30
     count: 32
-    augment: {babble: 0.2, hiss: 0.1, rumble: 0.4, pauses: 0.4}
+    augment: {babble: 0.2, hiss: 0.1, rumble: 0.4, pauses: 0.4, resampled: 0.7}
   batch_size: 12
   workers: 0
 
-optimizer: {name: muon, lr: 4e-3, weight_decay: 0.05}
+optimizer: {name: muon, lr: 3e-3, weight_decay: 0.05}
 schedule: {name: linear, warmup_steps: 30, hold: 0.1}
-trainer: {max_steps: 3000, validate_every: 1000, precision: bf16, average: 0.99}
+trainer: {max_steps: 15000, validate_every: 2500, precision: bf16, average: 0.998}

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import enhkit
-from enhkit.audio import find_audio, read_audio, write_audio
+from enhkit.audio import find_audio, read_audio, resample, write_audio
 from enhkit.config import read_config, to_plain
 from enhkit.losses import si_snr
 
@@ -25,3 +25,8 @@ def test_it_removes_noise_at_any_level_and_estimates_the_snr(cli, sample, tmp_pa
     write_audio(tmp_path / "a.wav", mixture, 16000)
     status, out, _ = cli("deepxi", tmp_path / "a.wav", "-o", tmp_path / "out")
     assert status == 0 and float(out.split()[2]) == pytest.approx(5, abs=3)
+
+
+def test_noise_that_was_resampled_is_still_noise():
+    noise = resample(np.random.default_rng(0).standard_normal(144000, np.float32) / 30, 48000, 16000)
+    assert enhkit.load("deepxi").enhance(noise, 16000).std() < noise.std() / 10
