@@ -16,6 +16,7 @@ Range = tuple[float, float]
 MAX_SECONDS = 600
 ROOM_SECONDS = 0.8
 EARLY_SECONDS = 0.05
+SPLICE_SECONDS = (1.2, 3.5)
 
 
 @dataclass
@@ -42,6 +43,7 @@ class Augment:
     fewer_talkers: float = 0.0
     wind: float = 0.0
     resampled: float = 0.0
+    splices: float = 0.0
 
     def __post_init__(self) -> None:
         for name, value in ((entry.name, getattr(self, entry.name)) for entry in fields(self)):
@@ -175,9 +177,11 @@ class Mixing(Dataset):
         speed = round(float(np.exp(rng.uniform(*np.log(self.augment.speed)))), 2)
         pause = int(rng.uniform(0.05, 0.6) * self.size) if rng.random() < self.augment.pauses else 0
         parts, missing = [], int((self.size - pause) * speed) + 2
+        spliced = self.augment.splices and rng.random() < self.augment.splices
         while missing > 0:
             clip = self.speakers.clip(group, rng)
-            parts.append(effects.fade(self.speech.stretch(clip, missing, rng)))
+            size = min(missing, int(rng.uniform(*SPLICE_SECONDS) * self.rate)) if spliced else missing
+            parts.append(effects.fade(self.speech.stretch(clip, size, rng)))
             missing -= len(parts[-1])
             files.append(self.speech.files[clip])
         # A clean resampler empties the top of the band, and a model would learn that whatever lies there is noise.

@@ -12,6 +12,8 @@ from enhkit.layers import zero_padding
 
 #: Two voices count as one talker's above this cosine, and this is the logit of each unit of cosine.
 SAME_COSINE, SHARPNESS = 0.5, 4.0
+#: Each frame is compared with this many at most, those that matter most, so that memory is linear in the length.
+MAX_PARTNERS = 512
 
 
 def same_order(voices: Tensor) -> tuple[Tensor, Tensor]:
@@ -36,11 +38,15 @@ class FramePit(Criterion):
 
     def __init__(self, max_db: float = 30.0, voice_weight: float = 10.0) -> None:
         super().__init__()
+        if not (max_db > 0 and voice_weight >= 0):
+            raise ValueError("max_db must be above 0, and voice_weight at least 0")
         self.floor, self.voice_weight = 10 ** (-max_db / 10), voice_weight
 
     def forward(self, estimates: Tensor, references: Tensor, lengths: Tensor | None = None) -> Tensor:
-        if estimates.ndim != 4 or estimates.shape[1] != 2 or not estimates.is_complex():
-            raise ValueError("frame_pit needs the complex frames of two sources, with one channel each")
+        if estimates.ndim != 4 or estimates.shape[1] != 2 or not (estimates.is_complex() and references.is_complex()):
+            raise ValueError(
+                "frame_pit needs the complex frames of two sources, with one channel each, as its labels too"
+            )
         columns = 2 * references.shape[-1]
         ours, theirs = (zero_padding(torch.view_as_real(x).flatten(-2), lengths, 2) for x in (estimates, references))
         (first, second), (one, other) = ours[..., :columns].unbind(1), theirs.unbind(1)
@@ -53,9 +59,10 @@ class FramePit(Criterion):
         if ours.shape[-1] > columns:
             left, right = same_order(ours[..., columns:])
             weights = agreement.abs().sqrt()
-            weights = weights / (weights.sum(1, keepdim=True) + 1e-20)
-            entropy = F.softplus(-2 * (left * order) @ (right * order).mT)
-            loss = loss + self.voice_weight * (weights[:, None] @ entropy @ weights[..., None]).flatten()
+            chief, index = weights.topk(min(MAX_PARTNERS, weights.shape[1]))
+            partners = (right * order).take_along_dim(index[..., None], 1)
+            entropy = weights[:, None] @ F.softplus(-2 * (left * order) @ partners.mT) @ chief[..., None]
+            loss = loss + self.voice_weight * entropy.flatten() / (weights.sum(1) * chief.sum(1) + 1e-12)
         return loss[:, None].expand(-1, 2)
 
     def pairwise(self, estimates: Tensor, references: Tensor, lengths: Tensor | None = None) -> Tensor:

@@ -77,15 +77,16 @@ class PitchGrid(Separator):
     ) -> None:
         super().__init__(space, num_sources)
         require_complex(space)
-        require_positive(
-            size=size, pitch_size=pitch_size, frame_size=frame_size, blocks=blocks, pitches=pitches, bands=bands
-        )
-        hz = torch.linspace(0, space.rate / 2, space.size)
-        self.fine = round(fine_hz / (space.rate / 2) * (space.size - 1))
+        require_positive(size=size, pitch_size=pitch_size, frame_size=frame_size, hidden=hidden)
+        require_positive(blocks=blocks, pitches=pitches, bands=bands)
         if num_sources != 2 or size % PEAKS:
             raise ValueError(f"needs num_sources: 2, and a size that is a multiple of {PEAKS}")
-        if not 1 < self.fine < space.size - 1:
-            raise ValueError(f"fine_hz must lie between 0 and half the rate ({space.rate // 2}), not {fine_hz:g}")
+        hz, step = torch.linspace(0, space.rate / 2, space.size), space.rate / 2 / (space.size - 1)
+        if not 2 <= fine_hz / step <= space.size - 2:
+            raise ValueError(
+                f"fine_hz ({fine_hz:g}) needs two bins on each side, and this STFT's are {step:g} Hz apart"
+            )
+        self.fine = round(fine_hz / step)
         self.outputs |= {"mask": Output(complex=True), "unordered": Output(complex=True)}
         self.targets["sources"] = Sources()
         self.default_loss = [

@@ -12,7 +12,9 @@ from enhkit.data.pool import AudioPool, Picker
 
 EVERYTHING = dict.fromkeys(["babble", "hiss", "hum", "clicks", "wind"], 0.15)
 EVERYTHING |= {"speed": [0.8, 1.2], "noise_speed": [0.5, 2]}
-EVERYTHING |= dict.fromkeys(["second_noise", "rumble", "narrow_band", "resampled", "pauses", "dropouts"], 0.5)
+EVERYTHING |= dict.fromkeys(
+    ["second_noise", "rumble", "narrow_band", "resampled", "splices", "pauses", "dropouts"], 0.5
+)
 EVERYTHING |= {"speech_eq_db": 6, "noise_eq_db": 12}
 
 
@@ -146,3 +148,11 @@ def test_a_resampled_mixture_loses_only_the_top_of_its_band(folders):
 def test_wind_lies_below_speech(folders):
     noise = draw(mixing(speech=folders["speech"], augment={"wind": 1}), range(20))["noises"]
     assert (band_db(noise, 0, 80) - band_db(noise, 500, 4000)).min() > 15
+
+
+def test_splices_join_several_stretches_of_one_speaker(tmp_path):
+    write(tmp_path / "speech/one/a.wav", np.linspace(0.1, 1, 16000 * 60))
+    for share, expected in (0, range(1)), (1, range(2, 8)):
+        dataset = mixing(speech=tmp_path / "speech", seconds=8, augment={"hiss": 1, "splices": share})
+        speech = dataset.item(0, np.random.default_rng(0))["speech"][0, 200:-200]
+        assert np.count_nonzero(np.diff((speech < 0.05).astype(int)) == 1) in expected

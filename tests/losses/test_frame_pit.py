@@ -34,6 +34,12 @@ def test_voices_cost_little_when_they_follow_their_talkers_through_the_swaps():
     torch.testing.assert_close(cost(0 * voices), torch.full((3, 2), math.log(2)))
 
 
+def test_voices_of_long_items_are_scored_on_the_same_scale():
+    references = frames(0, 2000)
+    loss = FramePit(voice_weight=1)(torch.cat([references, 0 * references], -1), references)
+    torch.testing.assert_close(loss, torch.full((3, 2), math.log(2) - 30))
+
+
 def test_padding_is_ignored_and_silence_has_finite_gradients():
     references = frames(1)
     references[2] = 0
