@@ -10,7 +10,7 @@ model:
     - {output: waveform, criterion: {name: thresholded_snr, max_db: 35}, weight: 0.15}
 
 data:
-  batch_size: 12
+  batch_size: 16
   workers: 1
   train:
     name: mixing
@@ -28,12 +28,14 @@ data:
       noise_speed: [0.6, 1.5]
       noise_eq_db: 12
       second_noise: 0.5
-      babble: 0.12
+      babble: 0.16
       hiss: 0.12
-      hum: 0.04
+      hum: 0.06
       clicks: 0.04
       rumble: 0.3
+      wind: 0.06
       narrow_band: 0.1
+      resampled: 0.6
       pauses: 0.5
       dropouts: 0.03
       high_snr: 0.15
@@ -47,7 +49,8 @@ data:
     count: 24
     snr_db: [0, 20]
     level_db: [-25, -25]
+    augment: {resampled: 0.6}
 
-optimizer: {name: muon, lr: 3.5e-3, weight_decay: 0.02}
-schedule: {name: linear, warmup_steps: 50}
-trainer: {max_steps: 7500, validate_every: 1000, average: 0.998, clip: 5, precision: bf16}
+optimizer: {name: muon, lr: 3e-3, weight_decay: 0.02}
+schedule: {name: linear, warmup_steps: 50, hold: 0.15}
+trainer: {max_steps: 12000, validate_every: 2000, average: 0.998, clip: 5, precision: bf16}
