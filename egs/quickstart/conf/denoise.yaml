@@ -21,6 +21,7 @@ data:
       noise_speed: [0.5, 2]
       noise_eq_db: 12
       hiss: 0.2
+      resampled: 0.6
       hum: 0.1
       high_snr: 0.1
   valid:
