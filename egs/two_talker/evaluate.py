@@ -23,9 +23,9 @@ TURNS = 8
 PAUSES = (0.2, 0.5, 1.0, 4.0)
 
 
-def mixtures(count: int, **options: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def mixtures(count: int, seconds: float = SECONDS, **options: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each mixture, `(samples,)`, with its references, `(talkers, samples)`."""
-    dataset = Mixing(rate=RATE, talkers=2, seconds=SECONDS, **options)
+    dataset = Mixing(rate=RATE, talkers=2, seconds=seconds, **options)
     for index in range(count):
         batch = dataset.finish(Batch.collate([dataset.item(index, np.random.default_rng([1, index]))]))
         yield batch["mixture"][0].numpy(), batch["references"][0].numpy()
@@ -79,11 +79,11 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("speech", type=Path)
     parser.add_argument("noise", type=Path, nargs="?")
-    parser.add_argument("--count", type=int, default=200, help="mixtures of two talkers; other rows take a quarter")
+    parser.add_argument("--count", type=int, default=200, help="mixtures of two talkers; other rows take fewer")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     model, speech, count = enhkit.load(arguments.model), arguments.speech, arguments.count
-    few = max(1, count // 4)
+    few, fewer = max(1, count // 4), max(1, count // 8)
     began = time.process_time()
     print(f"two talkers at -5 to 5 dB: {overlapped(model, mixtures(count, speech=speech))}")
     print(f"real-time factor, mixing and scoring included: {(time.process_time() - began) / (count * SECONDS):.3f}")
@@ -93,7 +93,9 @@ def main() -> None:
         noisy = mixtures(few, speech=speech, noise=arguments.noise, snr_db=(15, 25))
         print(f"with noise at 15 to 25 dB: {overlapped(model, noisy)}")
     print(f"one talker: {alone(model, mixtures(few, speech=speech))}")
-    print(f"taking turns: {conversations(model, speech, max(1, few // 5))}")
+    print(f"two talkers for a minute: {overlapped(model, mixtures(fewer, 60, speech=speech))}")
+    print(f"one talker for a minute: {alone(model, mixtures(fewer, 60, speech=speech))}")
+    print(f"taking turns: {conversations(model, speech, fewer)}")
 
 
 if __name__ == "__main__":

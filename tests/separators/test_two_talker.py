@@ -28,7 +28,7 @@ def talkers(sample):
 def test_it_separates_them_at_their_levels(model, talkers):
     estimates = model.separate(talkers.sum(0), RATE)
     loss, _ = pit_loss(SiSnr(), torch.from_numpy(estimates)[None], torch.from_numpy(talkers)[None])
-    assert -loss > 6
+    assert -loss > 9
     assert np.abs(20 * np.log10(estimates.std(1) / talkers.std(1))).max() < 2
 
 
@@ -37,11 +37,18 @@ def test_it_does_the_same_40_db_quieter(model, talkers):
     assert np.square(loud - quiet).sum() < 0.01 * np.square(loud).sum()
 
 
-@pytest.mark.xfail(strict=True, reason="these weights still split some lone voices; see the model card")
 def test_one_talker_leaves_one_output_quiet(model, talkers):
     for voice in talkers:
         low, high = sorted(model.separate(voice, RATE).std(1))
-        assert low < high / 5
+        assert low < high / 10
+
+
+def test_talkers_who_take_turns_keep_their_outputs_across_long_pauses(model, talkers):
+    order = [0, 1, 1, 0, 1, 0, 0, 1]
+    turns = np.pad(talkers[order], ((0, 0), (0, 3 * RATE)))
+    estimates = model.separate(turns.ravel(), RATE).reshape(2, len(order), -1)
+    outputs = estimates.std(2).argmax(0)
+    assert list(outputs ^ outputs[0]) == order
 
 
 def test_it_passes_the_checks_and_is_small(model):

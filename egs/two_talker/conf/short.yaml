@@ -3,21 +3,19 @@ seed: 0
 
 model:
   num_sources: 2
-  encoder: {name: stft, window: 640, hop: 320}
-  separator: {name: rnn, hidden: 128, layers: 3, causal: false}
-  loss:
-    - {output: waveform, criterion: {name: thresholded_snr, max_db: 30}}
+  encoder: {name: stft, window: 800, hop: 320}
+  separator: {name: pitch-grid}
 
 data:
-  batch_size: 16
+  batch_size: 6
   workers: 0
   train:
     name: mixing
     speech: data/speech/train
-    seconds: 1.98
-    augment: {speed: [0.8, 1.15], speech_eq_db: 3, fewer_talkers: 0.02}
-  valid: {name: mixing, speech: data/speech/dev, seconds: 4, count: 48}
+    seconds: 3
+    augment: {speed: [0.8, 1.12], speech_eq_db: 3, fewer_talkers: 0.03, turns: 0.03}
+  valid: {name: mixing, speech: data/speech/dev, seconds: 6, count: 48}
 
-optimizer: {name: muon, lr: 4e-3, weight_decay: 0.05, betas: [0.9, 0.99]}
-schedule: {name: linear, warmup_steps: 30, hold: 0.3, floor: 0.4}
-trainer: {max_steps: 3200, validate_every: 250, monitor: si_snr, average: 0.99, clip: 5, precision: bf16}
+optimizer: {name: muon, lr: 2.4e-3, weight_decay: 0.05, betas: [0.9, 0.99]}
+schedule: {name: constant, warmup_steps: 30}
+trainer: {max_steps: 6400, validate_every: 500, monitor: si_snr, average: 0.995, clip: 5, precision: bf16}

@@ -5,7 +5,7 @@ model:
   name: enhancement
   encoder:
     name: stft
-    window: 640
+    window: 800
     hop: 320
     fft: null
     shape: sqrt_hann
@@ -13,14 +13,7 @@ model:
   decoder: null
   rate: 16000
   num_sources: 2
-  loss:
-  - output: waveform
-    criterion:
-      name: thresholded_snr
-      max_db: 30.0
-    target: null
-    weight: 1.0
-    stft_consistency: false
+  loss: null
   loss_type: null
   mask_type: null
   stft_consistency: false
@@ -29,12 +22,12 @@ model:
   ref_channel: 0
   heads: null
   separator:
-    name: rnn
-    hidden: 128
-    layers: 3
-    cell: lstm
-    causal: false
-    dropout: 0.0
-    activation: sigmoid
-    num_noises: 0
-    num_dereverb: 0
+    name: pitch-grid
+    size: 16
+    pitch_size: 32
+    frame_size: 128
+    hidden: 96
+    blocks: 2
+    pitches: 48
+    fine_hz: 1280.0
+    bands: 32
