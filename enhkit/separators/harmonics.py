@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from enhkit.layers import zero_padding
+from enhkit.layers import TimeConv, zero_padding
 
 LOWEST_HZ, HIGHEST_HZ = 62.0, 400.0
 OCTAVES, PEAKS = 5, 4
@@ -96,10 +96,8 @@ class HarmonicBlock(nn.Module):
         self.from_pitches, self.combs_back = nn.Linear(pitch_size, size), Combs(size, numbers, back=True)
         self.shift, self.scale = nn.Linear(size, size), nn.Linear(size, size)
         self.narrow, self.bins_to_frame = nn.Linear(size, 4), nn.Linear(4 * places, frame_size)
-        self.context, self.context_out = (
-            nn.Conv1d(frame_size, frame_size, 3, padding=1),
-            nn.Linear(frame_size, frame_size),
-        )
+        self.context = TimeConv(frame_size, frame_size, 3, causal=False)
+        self.context_out = nn.Linear(frame_size, frame_size)
         self.frame_to_bins, self.widen = nn.Linear(frame_size, 4 * places), nn.Linear(4, size)
 
     def forward(
@@ -124,5 +122,5 @@ class HarmonicBlock(nn.Module):
         bins = bins + _from_planes(self.shift, drawn, bins) + _from_planes(self.scale, drawn, bins) * normed
 
         frame = frame + self.bins_to_frame(self.narrow(normed).flatten(2))
-        frame = frame + self.context_out(F.relu(self.context(zero_padding(frame_norm(frame), lengths).mT).mT))
+        frame = frame + self.context_out(F.relu(self.context(frame_norm(frame), lengths)))
         return bins + self.widen(self.frame_to_bins(frame_norm(frame)).unflatten(2, (-1, 4))), heard, frame
