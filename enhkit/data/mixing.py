@@ -44,6 +44,7 @@ class Augment:
     wind: float = 0.0
     resampled: float = 0.0
     splices: float = 0.0
+    room_tone: float = 0.0
 
     def __post_init__(self) -> None:
         for name, value in ((entry.name, getattr(self, entry.name)) for entry in fields(self)):
@@ -137,6 +138,8 @@ class Mixing(Dataset):
             speech = np.stack([self._talker(group, rng, files) for group in self.speakers.groups(self.talkers, rng)])
         if a.turns and self.talkers > 1 and rng.random() < a.turns:
             speech = speech * effects.take_turns(rng, self.talkers, self.size)
+        if a.room_tone and rng.random() < a.room_tone:
+            speech = speech + np.stack([x.std() * synthetic.room_tone(rng, len(x), self.rate) for x in speech])
         noiseless = rng.random() < a.no_noise
         if self.talkers > 1 and rng.random() < a.fewer_talkers:
             speech[rng.permutation(self.talkers)[: rng.integers(1, self.talkers)]] = 0

@@ -1,6 +1,7 @@
 """Kinds of noise that collections of recordings tend to lack."""
 
 import numpy as np
+from scipy.signal import butter, sosfilt
 
 from enhkit.data.effects import unit_rms
 
@@ -45,3 +46,10 @@ def clicks(rng: np.random.Generator, size: int, rate: int) -> np.ndarray:
         for start in rng.integers(size, size=1 + int(size / rate * rng.uniform(0, 4))):
             noise[start : start + len(time)] += strike * np.float32(10 ** rng.uniform(-0.8, 0))
     return noise[:size]
+
+
+def room_tone(rng: np.random.Generator, size: int, rate: int) -> np.ndarray:
+    """The faint rumble, and often the DC offset, that a clean recording has under speech whose RMS is 1."""
+    low_pass = butter(rng.integers(1, 3), 2 ** rng.uniform(3.3, 7), fs=rate, output="sos")
+    rumble = unit_rms(sosfilt(low_pass, rng.standard_normal(size))) * 10 ** (rng.uniform(-45, -22) / 20)
+    return (rumble + rng.choice([-1, 0, 0, 1]) * 10 ** (rng.uniform(-45, -15) / 20)).astype(np.float32)

@@ -66,8 +66,10 @@ class ScheduleConfig:
         _at_least(self, 1, "patience")
         if self.name == "noam" and not self.warmup_steps:
             raise ValueError("noam needs warmup_steps, the step at which the learning rate peaks")
-        if not (0 <= self.hold < 1 and 0 <= self.floor < 1 and 0 < self.factor < 1):
-            raise ValueError("hold, floor and factor are shares, between 0 and 1")
+        if not (0 <= self.hold < 1 and 0 <= self.floor < 1):
+            raise ValueError("hold and floor must be at least 0 and below 1; for a steady rate, use name: constant")
+        if not 0 < self.factor < 1:
+            raise ValueError("factor must be above 0 and below 1")
 
 
 @dataclass

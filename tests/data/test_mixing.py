@@ -15,7 +15,7 @@ EVERYTHING |= {"speed": [0.8, 1.2], "noise_speed": [0.5, 2]}
 EVERYTHING |= dict.fromkeys(
     ["second_noise", "rumble", "narrow_band", "resampled", "splices", "pauses", "dropouts"], 0.5
 )
-EVERYTHING |= {"speech_eq_db": 6, "noise_eq_db": 12}
+EVERYTHING |= {"room_tone": 0.5, "speech_eq_db": 6, "noise_eq_db": 12}
 
 
 def write(path, samples, rate=16000):
@@ -148,6 +148,20 @@ def test_a_resampled_mixture_loses_only_the_top_of_its_band(folders):
 def test_wind_lies_below_speech(folders):
     noise = draw(mixing(speech=folders["speech"], augment={"wind": 1}), range(20))["noises"]
     assert (band_db(noise, 0, 80) - band_db(noise, 500, 4000)).min() > 15
+
+
+def test_room_tone_is_faint_and_low_and_belongs_to_the_reference(folders):
+    def batch(share):
+        options = {"speech": folders["speech"], "level_db": [-20, -20], "augment": {"hiss": 1, "room_tone": share}}
+        return draw(mixing(**options), range(40))
+
+    plain, toned = batch(0)["references"], batch(1)
+    references = toned["references"]
+    assert torch.allclose(toned["mixture"], (references + toned["noises"])[:, 0], atol=1e-6)
+    assert (band_db(references, 2, 100) - band_db(plain, 2, 100)).median() > 20
+    assert (band_db(references, 2, 100) - band_db(references, 4000, 7000)).min() > 15
+    offsets = references.mean(-1) / references.std(-1)
+    assert offsets.min() < -0.03 and offsets.max() > 0.03 and offsets.abs().max() < 0.25
 
 
 def test_splices_join_several_stretches_of_one_speaker(tmp_path):
