@@ -1,4 +1,4 @@
-"""The peers of `denoisers.py` as commands, each used as its own documentation shows: `PEER IN OUT [CHECKOUT]`."""
+"""Other denoisers as commands, each used as its own documentation shows: `PEER IN OUT [CHECKOUT]`."""
 
 import sys
 from importlib import import_module
@@ -23,6 +23,19 @@ def gtcrn(audio: np.ndarray, rate: int, checkout: str) -> np.ndarray:
         frames = torch.stft(torch.from_numpy(audio), 512, 256, window=window, return_complex=True)
         estimate = network(torch.view_as_real(frames)[None])[0].contiguous()
         return torch.istft(torch.view_as_complex(estimate), 512, 256, window=window).numpy()
+
+
+def ulunas(audio: np.ndarray, rate: int, checkout: str) -> np.ndarray:
+    import torch
+
+    sys.path.insert(0, checkout)
+    from ulunas import ULUNAS
+
+    network = ULUNAS().eval()
+    weights = torch.load(Path(checkout, "checkpoints/model_trained_on_dns3.tar"), "cpu", weights_only=True)
+    network.load_state_dict(weights["model"])
+    with torch.no_grad():
+        return network(torch.from_numpy(audio)[None])[0].numpy()
 
 
 def rnnoise(audio: np.ndarray, rate: int) -> np.ndarray:
@@ -55,5 +68,5 @@ if __name__ == "__main__":
     if peer == "noisereduce":
         import_without_torch(peer)
     audio, rate = soundfile.read(source, dtype="float32")
-    run = {"gtcrn": gtcrn, "rnnoise": rnnoise, "noisereduce": noisereduce}[peer]
+    run = {"gtcrn": gtcrn, "ulunas": ulunas, "rnnoise": rnnoise, "noisereduce": noisereduce}[peer]
     soundfile.write(target, run(audio, rate, *options), rate)  # type: ignore[operator]

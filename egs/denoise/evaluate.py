@@ -2,7 +2,7 @@
 
 python evaluate.py sentences SPEECH NOISE OUT
 python evaluate.py conditions MODEL SPEECH NOISE RIR
-python evaluate.py peers NOISY OUT GTCRN_CHECKOUT
+python evaluate.py peers NOISY OUT GTCRN_CHECKOUT [ULUNAS_CHECKOUT]
 """
 
 import runpy
@@ -69,10 +69,11 @@ def conditions(model_name: str, speech: str, noise: str, rir: str) -> None:
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
-def peers(noisy: str, output: str, checkout: str) -> None:
+def peers(noisy: str, output: str, gtcrn: str, ulunas: str | None = None) -> None:
     """Write each peer's output for the same files, without delay."""
     run = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/denoiser_peers.py"))
-    for name, options in (("gtcrn", [checkout]), ("rnnoise", []), ("noisereduce", [])):
+    systems = {"gtcrn": [gtcrn], "rnnoise": [], "noisereduce": []} | ({"ulunas": [ulunas]} if ulunas else {})
+    for name, options in systems.items():
         for path in find_audio(noisy):
             audio = read_audio(path, RATE)[0][:, 0]
             delay = round(RNNOISE_DELAY * RATE) if name == "rnnoise" else 0
