@@ -20,7 +20,7 @@ def noisy(voices, noise):
 @pytest.mark.parametrize("rate", [8000, 16000, 48000])
 def test_clean_speech_comes_back(model, voices, snr, rate):
     for voice in voices:
-        clean = resample(voice - voice.mean(), 16000, rate)  # One has a DC offset at -19 dB, which counts as noise.
+        clean = resample(voice, 16000, rate)  # One has a DC offset at -19 dB.
         assert snr(model.enhance(clean, rate), clean) > 22
 
 

@@ -10,7 +10,7 @@ model:
     - {output: waveform, criterion: {name: thresholded_snr, max_db: 35}, weight: 0.15}
 
 data:
-  batch_size: 16
+  batch_size: 32
   workers: 1
   train:
     name: mixing
@@ -39,7 +39,8 @@ data:
       pauses: 0.5
       dropouts: 0.03
       high_snr: 0.15
-      no_noise: 0.05
+      room_tone: 0.3
+      no_noise: 0.08
       no_speech: 0.015
   valid:
     name: mixing
@@ -52,5 +53,5 @@ data:
     augment: {resampled: 0.6}
 
 optimizer: {name: muon, lr: 3e-3, weight_decay: 0.02}
-schedule: {name: linear, warmup_steps: 50, hold: 0.15}
-trainer: {max_steps: 12000, validate_every: 2000, average: 0.998, clip: 5, precision: bf16}
+schedule: {name: linear, warmup_steps: 50, hold: 0.2}
+trainer: {max_steps: 20000, validate_every: 2000, average: 0.998, clip: 5, precision: bf16}
