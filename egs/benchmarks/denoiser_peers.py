@@ -3,21 +3,28 @@
 import sys
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
 import soxr
 
 
-def gtcrn(audio: np.ndarray, rate: int, checkout: str) -> np.ndarray:
+def dns_network(checkout: str, module: str, name: str) -> Any:
+    """GTCRN or UL-UNAS with its DNS weights; their repositories are laid out alike."""
     import torch
 
     sys.path.insert(0, checkout)
-    from gtcrn import GTCRN
-
-    network = GTCRN().eval()
+    network = getattr(import_module(module), name)().eval()
     weights = torch.load(Path(checkout, "checkpoints/model_trained_on_dns3.tar"), "cpu", weights_only=True)
     network.load_state_dict(weights["model"])
+    return network
+
+
+def gtcrn(audio: np.ndarray, rate: int, checkout: str) -> np.ndarray:
+    import torch
+
+    network = dns_network(checkout, "gtcrn", "GTCRN")
     window = torch.hann_window(512).sqrt()
     with torch.no_grad():
         frames = torch.stft(torch.from_numpy(audio), 512, 256, window=window, return_complex=True)
@@ -28,12 +35,7 @@ def gtcrn(audio: np.ndarray, rate: int, checkout: str) -> np.ndarray:
 def ulunas(audio: np.ndarray, rate: int, checkout: str) -> np.ndarray:
     import torch
 
-    sys.path.insert(0, checkout)
-    from ulunas import ULUNAS
-
-    network = ULUNAS().eval()
-    weights = torch.load(Path(checkout, "checkpoints/model_trained_on_dns3.tar"), "cpu", weights_only=True)
-    network.load_state_dict(weights["model"])
+    network = dns_network(checkout, "ulunas", "ULUNAS")
     with torch.no_grad():
         return network(torch.from_numpy(audio)[None])[0].numpy()
 
