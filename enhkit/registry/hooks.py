@@ -5,7 +5,24 @@ from dataclasses import dataclass
 
 import pluggy
 
-KINDS = ("bundled", "separator", "encoder", "decoder", "model", "target", "criterion", "dataset", "metric", "command")
+KINDS = (
+    "bundled",
+    "separator",
+    "encoder",
+    "decoder",
+    "model",
+    "target",
+    "criterion",
+    "dataset",
+    "augmentation",
+    "task",
+    "optimizer",
+    "schedule",
+    "callback",
+    "engine",
+    "metric",
+    "command",
+)
 
 hookspec = pluggy.HookspecMarker("enhkit")
 hookimpl = pluggy.HookimplMarker("enhkit")

@@ -28,12 +28,13 @@ def forget(folder):
 @pytest.fixture
 def restart(site, monkeypatch):
     """Find and import the plugins in `site` afresh, as a new process would."""
+    registry = get_registry()  # Built before anything is installed, so that this is what comes back afterwards.
 
     def restart():
         forget(site)
         invalidate_caches()
         for name, value in vars(Registry(entry_points(group="enhkit"))).items():
-            monkeypatch.setattr(get_registry(), name, value)
+            monkeypatch.setattr(registry, name, value)
 
     return restart
 

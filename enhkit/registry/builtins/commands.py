@@ -1,0 +1,18 @@
+"""Commands, in the order of `enhkit --help`."""
+
+PARTS: dict[str, list[tuple[str, str, str]]] = {
+    "command": [
+        ("enhance", ".cli.enhance:enhance", "Clean recordings"),
+        ("separate", ".cli.separate:separate", "Split recordings into one file for each talker"),
+        ("stream", ".cli.stream:stream", "Clean raw 16-bit audio live, from stdin to stdout"),
+        ("dereverb", ".cli.dereverb:dereverb", "Remove reverberation with WPE; needs no model"),
+        ("train", ".cli.train:train", "Train a model, or resume its training"),
+        ("mix", ".cli.mix:mix", "Write a fixed set of mixtures"),
+        ("score", ".cli.score:score", "Measure quality and intelligibility"),
+        ("export", ".cli.export:export", "Write a model as one ONNX file"),
+        ("list", ".cli.listing:list_parts", "Show the installed models, parts and commands"),
+        ("info", ".cli.info:info", "Show a model's size, cost and latency"),
+        ("new", ".cli.new:new", "Write a separator plugin to start from"),
+        ("check", ".cli.check:check", "Test a separator against the framework's rules"),
+    ],
+}

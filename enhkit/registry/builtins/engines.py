@@ -1,0 +1,3 @@
+"""What runs a model."""
+
+PARTS: dict[str, list[tuple[str, str, str]]] = {}

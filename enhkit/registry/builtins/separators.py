@@ -1,0 +1,19 @@
+"""The separators."""
+
+PARTS: dict[str, list[tuple[str, str, str]]] = {
+    "separator": [
+        ("rnn", ".separators.rnn:RnnSeparator", "LSTM or GRU masks, with noise and dereverberation masks"),
+        ("band-gru", ".separators.band_gru:BandGru", "Light causal network of the bundled denoiser"),
+        ("tcn", ".separators.tcn:Tcn", "Conv-TasNet's temporal convolutional network"),
+        ("dprnn", ".separators.dprnn:Dprnn", "Dual-path RNN"),
+        ("transformer", ".separators.transformer:Transformer", "Transformer masks"),
+        ("conformer", ".separators.conformer:Conformer", "Conformer masks"),
+        ("sepformer", ".separators.sepformer:SepFormer", "Dual-path Transformer"),
+        ("tfgridnet", ".separators.tfgridnet:TfGridNet", "TF-GridNet complex spectral mapping"),
+        ("grid-mask", ".separators.grid_mask:GridMask", "TF-GridNet's blocks as a light mask network"),
+        ("pitch-grid", ".separators.pitch_grid:PitchGrid", "Splits two talkers by pitch, and follows them by voice"),
+        ("bsrnn", ".separators.bsrnn:Bsrnn", "Band-split RNN"),
+        ("dccrn", ".separators.dccrn:Dccrn", "Deep complex convolution recurrent network"),
+        ("beamformer", ".separators.beamformer:Beamformer", "Mask network, optional WPE, then a beamformer"),
+    ],
+}
