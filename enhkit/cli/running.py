@@ -4,15 +4,17 @@ import os
 import signal
 import sys
 import threading
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 import typer
 
+from enhkit import console
 from enhkit.audio import AudioReader, AudioWarning
 from enhkit.cli.planning import Job
+from enhkit.console import ProgressBar, say
+from enhkit.console import printable as printable
 from enhkit.errors import ConfigError, EnhkitError
 
 Work = Callable[[Job, AudioReader], None]
@@ -84,23 +86,9 @@ def _run_one(job: Job, work: Work, advance: Callable[[float], None], stopping: t
     return True
 
 
-def printable(text: str) -> str:
-    """`text` for a terminal: control characters, as in a file's name, are shown and not obeyed."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
-def say(message: str) -> None:
-    """One line on stderr."""
-    sys.stderr.write(f"{printable(message)}\n")
-
-
-@contextmanager
-def reported_warnings() -> Iterator[None]:
-    """Show warnings as plain lines, without Python's file and line."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", AudioWarning)
-        warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
-        yield
+def reported_warnings() -> AbstractContextManager[None]:
+    """Show warnings as plain lines, and one about a recording each time that it is given."""
+    return console.reported_warnings(repeated=AudioWarning)
 
 
 @contextmanager
@@ -116,12 +104,5 @@ def _terminate_as_interrupt() -> Iterator[None]:
 @contextmanager
 def progress(total: int) -> Iterator[Callable[[float], None]]:
     """A bar on a terminal, nothing in a log. The function yielded advances it by a share of one job."""
-    if not sys.stderr.isatty():
-        yield lambda _: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(f"{total} recording{'s' * (total != 1)}", total=total)
-        yield lambda share: bar.advance(task, share)
+    with ProgressBar(total, f"{total} recording{'s' * (total != 1)}") as bar:
+        yield bar.advance
