@@ -1,0 +1,1 @@
+collect_ignore = ["plugin"]  # Its own test runs once it is installed.

@@ -1,0 +1,31 @@
+format: 1
+plugins:
+  enhkit: 0.1.0
+model:
+  name: enhancement
+  encoder:
+    name: conv
+    size: 16
+    window: 64
+    hop: 32
+    activation: relu
+    align: causal
+  decoder: null
+  rate: 16000
+  num_sources: 1
+  loss: null
+  loss_type: null
+  mask_type: null
+  stft_consistency: false
+  assignment: pit
+  mixture_consistency: false
+  ref_channel: 0
+  heads: null
+  separator:
+    name: dprnn
+    size: 8
+    hidden: 6
+    chunk: 10
+    blocks: 1
+    causal: true
+    activation: sigmoid

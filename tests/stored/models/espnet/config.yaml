@@ -1,0 +1,36 @@
+format: 1
+plugins:
+  enhkit: 0.1.0
+model:
+  name: enhancement
+  encoder:
+    name: stft
+    window: 64
+    hop: 32
+    fft: null
+    shape: sqrt_hann
+    align: causal
+  decoder: null
+  rate: 16000
+  num_sources: 1
+  loss: null
+  loss_type: null
+  mask_type: null
+  stft_consistency: false
+  assignment: pit
+  mixture_consistency: false
+  ref_channel: 0
+  heads: null
+  separator:
+    name: espnet
+    conf:
+      layer: 1
+      unit: 4
+      rnn_type: blstm
+      predict_noise: false
+      nonlinear: sigmoid
+      dropout: 0.0
+    complex_tensor: false
+    front_end: null
+    mask_module: null
+    type: rnn

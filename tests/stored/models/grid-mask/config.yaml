@@ -1,0 +1,34 @@
+format: 1
+plugins:
+  enhkit: 0.1.0
+model:
+  name: enhancement
+  encoder:
+    name: stft
+    window: 64
+    hop: 32
+    fft: null
+    shape: sqrt_hann
+    align: causal
+  decoder: null
+  rate: 16000
+  num_sources: 2
+  loss: null
+  loss_type: null
+  mask_type: null
+  stft_consistency: false
+  assignment: pit
+  mixture_consistency: false
+  ref_channel: 0
+  heads: null
+  separator:
+    name: grid-mask
+    size: 4
+    blocks: 2
+    stride: 4
+    hidden: 6
+    heads: 2
+    query_size: 4
+    attention_every: 2
+    fine_hz: 2650.0
+    merge: 4
