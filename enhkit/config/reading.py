@@ -44,6 +44,8 @@ def _check_keys(root: yaml.Node, origin: str, allow_repeats: bool) -> None:
     for _ in range(MAX_VALUES):
         if not pending:
             return
+        if len(pending) > MAX_VALUES:
+            break
         node, path = pending.pop()
         path = path[-200:]
         if isinstance(node, yaml.SequenceNode):
@@ -51,11 +53,14 @@ def _check_keys(root: yaml.Node, origin: str, allow_repeats: bool) -> None:
         elif isinstance(node, yaml.MappingNode):
             lines: dict[str, int] = {}
             for key, value in node.value:
-                name, line = str(key.value), key.start_mark.line + 1
+                line = key.start_mark.line + 1
+                if not isinstance(key, yaml.ScalarNode):  # Even to print such a key would expand its aliases.
+                    raise ConfigError(f"{origin}, line {line}: a key must be a plain name, not a list or a section")
+                name = key.value
                 if name in lines and not allow_repeats:
                     raise ConfigError(f"{origin}, line {line}: {path}{name} is already set on line {lines[name]}")
                 lines[name] = line
-                pending.append((value, f"{path}{name}."))
+                pending.append((value, f"{path}{name[-200:]}."))
     raise ConfigError(f"{origin} holds more than {MAX_VALUES:,} values once its aliases are expanded")
 
 

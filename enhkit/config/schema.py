@@ -1,16 +1,15 @@
 """Checking config values against signatures, and building registered parts from them."""
 
 import dataclasses
-import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from copy import deepcopy
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Union, get_args, get_origin
 
 from typeguard import CollectionCheckStrategy, TypeCheckError, check_type
 
+from enhkit.config.signatures import Schema, schema_of
 from enhkit.errors import ConfigError
 from enhkit.registry.catalog import Entry, get_registry, hint
 
@@ -42,9 +41,9 @@ class Part:
         with _blame(self.path):
             self.entry = get_registry().find(kind, self.name)
             factory = get_registry().load(kind, self.name)
-            wanted = inspect.signature(factory).parameters
-            given = {key: value for key, value in given.items() if key in wanted}
-            self.options = _bind(factory, self.options, self.path, given)
+            schema = schema_of(factory)
+            given = {key: value for key, value in given.items() if key in schema.types}
+            self.options = _bind(schema, self.options, self.path, given)
             return factory(**given, **self.options)
 
     def __repr__(self) -> str:
@@ -66,29 +65,19 @@ def _join(path: str, key: object) -> str:
     return f"{path}.{key}" if path else str(key)
 
 
-def _bind(factory: Callable[..., Any], options: Mapping[str, Any], path: str, given: Mapping[str, Any]) -> dict:
-    """Checked keyword arguments for `factory`, defaults included."""
-    parameters = inspect.signature(factory).parameters.values()
-    named = {p.name: p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL) and p.name not in given}
-    is_function = not isinstance(factory, type) or dataclasses.is_dataclass(factory)
-    hints = get_type_hints(factory if is_function else inspect.getattr_static(factory, "__init__"))
+def _bind(schema: Schema, options: Mapping[str, Any], path: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Checked keyword arguments, defaults included, for the keys that are not `given`."""
+    keys = [key for key in schema.types if key not in given]
     for key in options:
         if key in given:
             raise _KeyedError(f"{_join(path, key)}: this is set by the section above; move it there")
-        if key not in named and not any(p.kind is p.VAR_KEYWORD for p in parameters):
-            raise _KeyedError(f"{_join(path, key)}: unknown key. {hint(key, named)}")
-    values = _defaults(factory, named) | dict(options)
-    for key in named.keys() - values.keys():
-        raise _KeyedError(f"{_join(path, key)}: this key is required")
-    return {key: convert(value, hints.get(key, Any), _join(path, key)) for key, value in values.items()}
-
-
-def _defaults(factory: Callable[..., Any], named: Mapping[str, inspect.Parameter]) -> dict[str, Any]:
-    defaults = {key: deepcopy(p.default) for key, p in named.items() if p.default is not p.empty}
-    if dataclasses.is_dataclass(factory):
-        fields = dataclasses.fields(factory)
-        defaults |= {f.name: f.default_factory() for f in fields if f.default_factory is not dataclasses.MISSING}
-    return defaults
+        if key not in keys and not schema.is_open:
+            raise _KeyedError(f"{_join(path, key)}: unknown key. {hint(key, keys)}")
+    values = {key: value for key, value in schema.defaults.items() if key not in given} | dict(options)
+    for key in keys:
+        if key in schema.required and key not in values:
+            raise _KeyedError(f"{_join(path, key)}: this key is required")
+    return {key: convert(value, schema.types.get(key, Any), _join(path, key)) for key, value in values.items()}
 
 
 def convert(value: Any, annotation: Any, path: str = "") -> Any:
@@ -103,7 +92,7 @@ def convert(value: Any, annotation: Any, path: str = "") -> Any:
         return value if isinstance(value, Part) else Part(value, path)
     if isinstance(annotation, type) and dataclasses.is_dataclass(annotation) and isinstance(value, Mapping | None):
         with _blame(path):
-            return annotation(**_bind(annotation, value or {}, path, {}))
+            return annotation(**_bind(schema_of(annotation), value or {}, path, {}))
     if origin in (list, tuple, Sequence) and isinstance(value, list | tuple):
         kinds = arguments if origin is tuple and arguments[-1] is not ... else arguments[:1] * len(value)
         if len(kinds) != len(value):

@@ -75,3 +75,14 @@ def test_building_resolves_defaults_without_touching_the_input():
     assert config == {"separator": {"name": "rnn", "hidden": 8}}
     assert (resolved["separator"]["cell"], resolved["encoder"]["hop"]) == ("lstm", 256)
     assert to_plain(enhkit.build_model(resolved).config) == resolved
+
+
+@pytest.mark.parametrize("entry", ["? *n29\n: 1", "? {a: *n29}\n: 1", "a: {*n29 : 1}", "a: *n29", "a: {<<: *m29}"])
+def test_aliases_obey_the_limit_wherever_they_stand(tmp_path, monkeypatch, entry):
+    monkeypatch.setattr(enhkit.config.reading, "MAX_VALUES", 10_000)
+    lines = ["n0: &n0 [x, x]", "m0: &m0 {x: 1}"]
+    for level in range(1, 30):
+        lines.append(f"n{level}: &n{level} [*n{level - 1}, *n{level - 1}]")
+        lines.append(f"m{level}: &m{level} {{<<: [*m{level - 1}, *m{level - 1}]}}")
+    with pytest.raises(enhkit.ConfigError, match="plain name|once its aliases are expanded"):
+        read(tmp_path, "\n".join([*lines, entry]))
