@@ -1,10 +1,25 @@
-"""Datasets, and what a plugin's own dataset can be built from."""
+"""Datasets, and what a plugin's own dataset or augmentation can be built from."""
 
 from enhkit.data import effects, synthetic
 from enhkit.data.aligned import Aligned, Track
+from enhkit.data.augment import Augment, Augmentation
 from enhkit.data.folders import Folders
 from enhkit.data.kaldi import Kaldi
-from enhkit.data.mixing import Augment, Mixing
+from enhkit.data.mixing import Mixing
 from enhkit.data.pool import AudioPool, Picker
+from enhkit.data.shoebox import SimulatedRooms
 
-__all__ = ["Aligned", "AudioPool", "Augment", "Folders", "Kaldi", "Mixing", "Picker", "Track", "effects", "synthetic"]
+__all__ = [
+    "Aligned",
+    "AudioPool",
+    "Augment",
+    "Augmentation",
+    "Folders",
+    "Kaldi",
+    "Mixing",
+    "Picker",
+    "SimulatedRooms",
+    "Track",
+    "effects",
+    "synthetic",
+]

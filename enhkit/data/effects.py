@@ -26,6 +26,11 @@ def fade(samples: np.ndarray, size: int = 80) -> np.ndarray:
     return samples
 
 
+def fit(samples: np.ndarray, size: int) -> np.ndarray:
+    """Cut `(samples,)` to `size`, or add zeros at its end."""
+    return np.pad(samples[:size], (0, max(size - len(samples), 0)))
+
+
 def take_turns(rng: np.random.Generator, talkers: int, size: int) -> np.ndarray:
     """Gates, `(talkers, size)`, that let talkers speak one after another, with gaps or short overlaps."""
     gates = np.zeros((talkers, size), np.float32)
@@ -80,6 +85,16 @@ def align_response(response: np.ndarray, size: int) -> np.ndarray:
 def no_room(size: int) -> np.ndarray:
     """The response that changes nothing."""
     return np.eye(1, size, DIRECT_PATH, np.float32)[0]
+
+
+def early_part(responses: Tensor, kept: int, decay: int = 0) -> Tensor:
+    """Aligned responses up to `kept` samples after the direct path, and then falling by 60 dB in `decay` more."""
+    start = DIRECT_PATH + kept
+    early = responses[..., : start + decay]
+    if not decay:
+        return early
+    past = (torch.arange(early.shape[-1], device=early.device) - start).clamp(min=0)
+    return early * 10 ** (-3 * past / decay)
 
 
 def apply_filters(signals: Tensor, curves: Tensor | None = None, responses: Tensor | None = None) -> Tensor:

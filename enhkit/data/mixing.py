@@ -1,79 +1,39 @@
 """Mixtures made on the fly from folders of speech, noise and room responses."""
 
-from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from enhkit.data import effects, synthetic
+from enhkit.data.augment import Augment, Chosen
+from enhkit.data.limits import Range, check_range, check_share, log_uniform
+from enhkit.data.noises import Noises
 from enhkit.data.pool import AudioPool, Picker
+from enhkit.data.rooms import Rooms
+from enhkit.data.shoebox import SimulatedRooms
 from enhkit.interfaces import Batch, Dataset, Model
 
 Folders = Path | list[Path]
-Range = tuple[float, float]
+Item = dict[str, np.ndarray]
 
 MAX_SECONDS = 600
-ROOM_SECONDS = 0.8
-EARLY_SECONDS = 0.05
+MAX_DB = 120
+#: What follows the direct path's peak within this time is still part of it, as in the direct-to-reverberant ratio.
+DIRECT_SECONDS = 0.0025
 SPLICE_SECONDS = (1.2, 3.5)
-
-
-@dataclass
-class Augment:
-    """Changes that widen a small corpus. All are off by default. A plain number is a share of the items."""
-
-    speed: Range = (1.0, 1.0)
-    speech_eq_db: float = 0.0
-    noise_speed: Range = (1.0, 1.0)
-    noise_eq_db: float = 0.0
-    second_noise: float = 0.0
-    babble: float = 0.0
-    hiss: float = 0.0
-    hum: float = 0.0
-    clicks: float = 0.0
-    rumble: float = 0.0
-    narrow_band: float = 0.0
-    pauses: float = 0.0
-    turns: float = 0.0
-    dropouts: float = 0.0
-    high_snr: float = 0.0
-    no_noise: float = 0.0
-    no_speech: float = 0.0
-    fewer_talkers: float = 0.0
-    wind: float = 0.0
-    resampled: float = 0.0
-    splices: float = 0.0
-    room_tone: float = 0.0
-
-    def __post_init__(self) -> None:
-        for name, value in ((entry.name, getattr(self, entry.name)) for entry in fields(self)):
-            if isinstance(value, tuple) and not 0.25 <= value[0] <= value[1] <= 4:
-                raise ValueError(f"{name} must be [low, high] between 0.25 and 4")
-            if isinstance(value, float) and not name.endswith("_db") and not 0 <= value <= 1:
-                raise ValueError(f"{name} is a share of the items, from 0 to 1, not {value}")
-        if sum(self.made_up.values()) > 1:
-            raise ValueError("babble, hiss, hum, clicks and wind are shares of the noise, and add up to more than 1")
-
-    @property
-    def made_up(self) -> dict[str, float]:
-        """The share of each kind of noise that needs no recording."""
-        return {kind: getattr(self, kind) for kind in ("babble", "hiss", "hum", "clicks", "wind")}
-
-
-@dataclass
-class _Noise:
-    samples: np.ndarray
-    curve: np.ndarray
-    reverb: float = 0.0
-    files: list[Path] = field(default_factory=list)
+HIGH_SNR_DB = 25
 
 
 class Mixing(Dataset):
     """Each item is `seconds` of `talkers` different speakers plus noise, and depends on its random generator alone.
 
     `snr_db` is the energy of all the speech, as it is in the mixture, over that of all the noise.
-    `ratio_db` is the first talker's level over each other's. References keep the room, aligned to the direct path.
+    `ratio_db` is the first talker's level over each other's.
+    `target` says how much of the room the references keep: all of it, `early_seconds` of it (after which it falls by
+    60 dB in `decay_seconds`), or the direct path alone. They have the level and timing of that part in the mixture.
     """
 
     endless = True
@@ -93,49 +53,100 @@ class Mixing(Dataset):
         reverb: float = 0.5,
         balance: float = 0.5,
         residual_db: float | None = None,
-        augment: Augment | None = None,
+        augment: dict[str, Any] | None = None,
         model: Model | None = None,
+        target: Literal["reverberant", "early", "direct"] = "reverberant",
+        early_seconds: float = 0.05,
+        decay_seconds: float = 0.0,
+        rooms: Folders | None = None,
+        simulated_rooms: SimulatedRooms | None = None,
+        noise_in_room: float = 0.5,
     ) -> None:
         self.talkers = getattr(model, "num_sources", 1) if talkers is None else talkers
-        self.rate, self.size, self.count = rate, round(min(seconds, MAX_SECONDS) * rate), count
-        self.snr_db, self.ratio_db, self.level_db = snr_db, ratio_db, level_db
-        self.reverb, self.residual_db = reverb, residual_db
-        self.augment = a = augment or Augment()
-        if not 0.01 <= seconds <= MAX_SECONDS or self.talkers < 1 or count < 1 or not 0 <= reverb <= 1:
-            raise ValueError(f"needs seconds from 0.01 to {MAX_SECONDS}, talkers and count from 1, reverb from 0 to 1")
-        for name, (low, high) in {"snr_db": snr_db, "ratio_db": ratio_db, "level_db": level_db}.items():
-            if not -120 <= low <= high <= 120:
-                raise ValueError(f"{name} must be [low, high] within ±120 dB, not [{low:g}, {high:g}]")
+        if not 0.01 <= seconds <= MAX_SECONDS or self.talkers < 1 or count < 1:
+            raise ValueError(f"needs seconds from 0.01 to {MAX_SECONDS}, and talkers and count from 1")
+        if not (0.001 <= early_seconds <= 1 and 0 <= decay_seconds <= 4):
+            raise ValueError("needs early_seconds from 0.001 to 1, and decay_seconds from 0 to 4")
+        self.rate = rate
+        self.size = round(seconds * rate)
+        self.count = count
+        self.snr_db = check_range("snr_db", snr_db, -MAX_DB, MAX_DB)
+        self.ratio_db = check_range("ratio_db", ratio_db, -MAX_DB, MAX_DB)
+        self.level_db = check_range("level_db", level_db, -MAX_DB, MAX_DB)
+        self.reverb = check_share("reverb", reverb)
+        self.noise_in_room = check_share("noise_in_room", noise_in_room)
+        self.residual_db = residual_db
+        self.target = target
+        self.early_seconds = early_seconds
+        self.decay_seconds = decay_seconds
+        self.augment = Augment(**{str(name): value for name, value in (augment or {}).items()})
+        if augment is not None:
+            augment.update(self.augment)  # Building fills in every default.
+
         self.speech = AudioPool(speech, rate)
         self.speakers = Picker(self.speech, balance)
         if self.speakers.num_groups < self.talkers:
             raise ValueError(f"{self.talkers} talkers need as many speakers: give each a subfolder of {speech}")
         self.noise = None if noise is None else AudioPool(noise, rate)
-        self.noises = self.noise and Picker(self.noise, 0.7, 0.5)
-        self.rooms = None if rir is None else AudioPool(rir, rate)
-        self.has_noise = self.noise is not None or any(a.made_up.values())
-        early = model is not None and "dereverberated" in model.fields
-        if not self.has_noise and self.talkers == 1 and not early:
-            raise ValueError("one talker and no noise leaves nothing to remove: give noise, or more talkers")
-        self.fields = frozenset(["mixture", "references"] + ["noises"] * self.has_noise + ["dereverberated"] * early)
+        self.noises = Noises(self.noise, self.speakers, self.augment, reverb, self.size, rate)
+        self.has_noise = self.noise is not None or any(self.augment.made_up.values())
+        self.rooms = Rooms(rir, rooms, simulated_rooms, self.talkers, rate)
+
+        self.fields = frozenset({"mixture", "references"})
+        if self.has_noise:
+            self.fields |= {"noises"}
+        if model is not None and "dereverberated" in model.fields:
+            self.fields |= {"dereverberated"}
+        dereverberates = bool(self.rooms) and target != "reverberant"
+        if len(self.fields) == 2 and self.talkers == 1 and not (dereverberates or self.augment.changes_mixture):
+            raise ValueError(
+                "one talker and no noise leaves nothing to remove: give noise, more talkers, or rooms and a target"
+            )
 
     def __len__(self) -> int:
         return self.count
 
-    def item(self, index: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    def item(self, index: int, rng: np.random.Generator) -> Item:
         return self.draw(rng)[0]
 
-    def draw(
-        self, rng: np.random.Generator, speech: np.ndarray | None = None
-    ) -> tuple[dict[str, np.ndarray], list[Path]]:
-        """The ingredients of one mixture, which `finish` filters and adds up, and the files that they came from.
+    def draw(self, rng: np.random.Generator, speech: np.ndarray | None = None) -> tuple[Item, list[Path]]:
+        """One item for `finish`, and the files that it came from. A caller may bring `speech`, `(talkers, samples)`.
 
-        A caller may bring its own `speech`, `(talkers, samples)`.
+        The item holds the ingredients, which `finish` filters and adds up a batch at a time. With augmentations of
+        the mixture it is mixed here instead, so that they run in the loader's workers.
         """
-        a = self.augment
         files: list[Path] = []
+        chosen = self.augment.choose(rng)
         if speech is None:
-            speech = np.stack([self._talker(group, rng, files) for group in self.speakers.groups(self.talkers, rng)])
+            speech = np.stack([self.talker(group, rng, files) for group in self.speakers.groups(self.talkers, rng)])
+        item = self._ingredients(rng, speech, files)
+        chosen.change_ingredients(item, self)
+        item = {name: np.asarray(value, np.float32) for name, value in item.items()}
+        return self._mix_now(item, chosen) if self.augment.changes_mixture else item, files
+
+    def talker(self, group: int, rng: np.random.Generator, files: list[Path] | None = None) -> np.ndarray:
+        """One speaker's clips, end to end; with `pauses`, after a silence or around one. They are added to `files`."""
+        speed = round(log_uniform(rng, self.augment.speed), 2)
+        pause = int(rng.uniform(0.05, 0.6) * self.size) if rng.random() < self.augment.pauses else 0
+        parts, missing = [], int((self.size - pause) * speed) + 2
+        spliced = self.augment.splices and rng.random() < self.augment.splices
+        while missing > 0:
+            clip = self.speakers.clip(group, rng)
+            size = min(missing, int(rng.uniform(*SPLICE_SECONDS) * self.rate)) if spliced else missing
+            parts.append(effects.fade(self.speech.stretch(clip, size, rng)))
+            missing -= len(parts[-1])
+            if files is not None:
+                files.append(self.speech.files[clip])
+        # A clean resampler empties the top of the band, and a model would learn that whatever lies there is noise.
+        quality = "QQ" if rng.random() < 0.7 else "MQ"
+        samples = effects.change_speed(np.concatenate(parts), speed, quality)[: self.size - pause]
+        cut = int(np.clip(rng.uniform(-0.8, 1.4), 0, 1) * len(samples)) if pause else 0
+        before, after = effects.fade(samples[:cut]), effects.fade(samples[cut:])
+        return np.concatenate([before, np.zeros(self.size - len(samples), np.float32), after])
+
+    def _ingredients(self, rng: np.random.Generator, speech: np.ndarray, files: list[Path]) -> Item:
+        """A stored run resumes exactly only while these draws keep their order."""
+        a = self.augment
         if a.turns and self.talkers > 1 and rng.random() < a.turns:
             speech = speech * effects.take_turns(rng, self.talkers, self.size)
         if a.room_tone and rng.random() < a.room_tone:
@@ -154,85 +165,47 @@ class Mixing(Dataset):
             "speech_db": np.r_[0, -rng.uniform(*self.ratio_db, self.talkers - 1)],
             "level_db": np.array(rng.uniform(*self.level_db)),
         }
-        if self.rooms is not None:
-            room = rng.random() < self.reverb
-            item["responses"] = np.stack([self._room(rng, room) for _ in speech])
+        in_room = bool(self.rooms) and rng.random() < self.reverb
+        if self.rooms and not self.rooms.shared:
+            item["responses"] = self._responses(rng, self.talkers, in_room)
         if self.has_noise:
-            layers = [self._noise(rng)]
-            if a.second_noise:
-                silence = _Noise(np.zeros(self.size, np.float32), band)
-                layers.append(self._noise(rng) if rng.random() < a.second_noise else silence)
-            low, high = self.snr_db
-            item["snr_db"] = np.array(rng.uniform(*((high, high + 25) if rng.random() < a.high_snr else (low, high))))
-            item["noise"] = np.stack([layer.samples for layer in layers])
-            item["noise_curves"] = np.stack([layer.curve + band for layer in layers])
-            item["noise_db"] = np.full(len(layers), -np.inf) if noiseless else rng.uniform(-10, 5, len(layers))
-            if self.rooms is not None:
-                item["noise_responses"] = np.stack([self._room(rng, rng.random() < layer.reverb) for layer in layers])
-            files += [path for layer in layers for path in layer.files]
+            item |= self._noise(rng, band, noiseless, files)
+        if self.rooms.shared:
+            item |= self._shared_room(rng, in_room, len(item.get("noise", ())))
         if a.dropouts:
             start = max(rng.uniform(-0.3, 0.8), 0) * self.size
             item["dropout"] = np.array([start, start + rng.uniform(0, 0.4) * self.size * (rng.random() < a.dropouts)])
-        return {name: value.astype(np.float32, copy=False) for name, value in item.items()}, files
+        return item
 
-    def _talker(self, group: int, rng: np.random.Generator, files: list[Path]) -> np.ndarray:
-        """One speaker's clips, end to end; with `pauses`, after a silence or around one."""
-        speed = round(float(np.exp(rng.uniform(*np.log(self.augment.speed)))), 2)
-        pause = int(rng.uniform(0.05, 0.6) * self.size) if rng.random() < self.augment.pauses else 0
-        parts, missing = [], int((self.size - pause) * speed) + 2
-        spliced = self.augment.splices and rng.random() < self.augment.splices
-        while missing > 0:
-            clip = self.speakers.clip(group, rng)
-            size = min(missing, int(rng.uniform(*SPLICE_SECONDS) * self.rate)) if spliced else missing
-            parts.append(effects.fade(self.speech.stretch(clip, size, rng)))
-            missing -= len(parts[-1])
-            files.append(self.speech.files[clip])
-        # A clean resampler empties the top of the band, and a model would learn that whatever lies there is noise.
-        quality = "QQ" if rng.random() < 0.7 else "MQ"
-        samples = effects.change_speed(np.concatenate(parts), speed, quality)[: self.size - pause]
-        cut = int(np.clip(rng.uniform(-0.8, 1.4), 0, 1) * len(samples)) if pause else 0
-        before, after = effects.fade(samples[:cut]), effects.fade(samples[cut:])
-        return np.concatenate([before, np.zeros(self.size - len(samples), np.float32), after])
+    def _noise(self, rng: np.random.Generator, band: np.ndarray, noiseless: bool, files: list[Path]) -> Item:
+        layers = self.noises.draw(rng)
+        files += [path for layer in layers for path in layer.files]
+        low, high = self.snr_db
+        if rng.random() < self.augment.high_snr:
+            low, high = high, high + HIGH_SNR_DB
+        item = {
+            "snr_db": np.array(rng.uniform(low, high)),
+            "noise": np.stack([layer.samples for layer in layers]),
+            "noise_curves": np.stack([layer.curve + band for layer in layers]),
+            "noise_db": np.full(len(layers), -np.inf) if noiseless else rng.uniform(-10, 5, len(layers)),
+        }
+        if self.rooms and not self.rooms.shared:
+            responses = [self._responses(rng, 1, rng.random() < layer.reverb) for layer in layers]
+            item["noise_responses"] = np.concatenate(responses)
+        return item
 
-    def _noise(self, rng: np.random.Generator) -> _Noise:
-        a = self.augment
-        shares = np.array([*a.made_up.values(), 0])
-        shares[-1] = 0 if self.noise is None else max(1 - shares.sum(), 0)
-        kind = rng.choice([*a.made_up, "recorded"], p=shares / shares.sum())
-        noise = _Noise(np.empty(0), effects.random_curve(rng, self.rate, a.noise_eq_db), self.reverb)
-        if kind == "recorded":
-            noise.samples = self._recorded(rng, noise.files)
-        elif kind == "babble":
-            noise.samples, noise.reverb = self._babble(rng), 0.7
-        elif kind == "wind":
-            noise.samples = synthetic.hiss(rng, self.size, self.rate)
-            noise.curve += effects.slope_curve(self.rate, 2 ** rng.uniform(3, 6.5), rng.uniform(1, 3.5))
-        else:
-            noise.samples = getattr(synthetic, kind)(rng, self.size, self.rate)
-        if kind == "hiss":
-            noise.curve += effects.slope_curve(self.rate, 2 ** rng.uniform(5, 11), rng.uniform(0, 1.3))
-        if rng.random() < a.rumble:
-            shelf = effects.slope_curve(self.rate, 2 ** rng.uniform(4.5, 8.5), rng.uniform(1, 3))
-            noise.curve += np.maximum(shelf, -rng.uniform(8, 35))
-        return noise
+    def _responses(self, rng: np.random.Generator, count: int, in_room: bool) -> np.ndarray:
+        return self.rooms.draw(rng, count) if in_room else self.rooms.dry(count)
 
-    def _recorded(self, rng: np.random.Generator, files: list[Path]) -> np.ndarray:
-        assert self.noise is not None and self.noises
-        clip = self.noises.any_clip(rng)
-        files.append(self.noise.files[clip])
-        speed = round(float(np.exp(rng.uniform(*np.log(self.augment.noise_speed)))), 2) if rng.random() < 0.7 else 1
-        needed = int(self.size * speed) + 2
-        samples = self.noise.stretch(clip, needed, rng)
-        if len(samples) < needed:  # Loop it from a random place.
-            samples = np.resize(np.roll(effects.fade(samples), rng.integers(len(samples))), needed)
-        return effects.change_speed(samples, speed, "QQ")[: self.size]  # Aliased noise is still noise.
-
-    def _babble(self, rng: np.random.Generator) -> np.ndarray:
-        crowd = np.zeros(self.size, np.float32)
-        for group in self.speakers.groups(int(rng.integers(5, 14)), rng):
-            voice = effects.unit_rms(self.speech.stretch(self.speakers.clip(group, rng), self.size, rng))
-            crowd += np.resize(voice, self.size) * np.float32(rng.uniform(0.5, 1))
-        return crowd
+    def _shared_room(self, rng: np.random.Generator, in_room: bool, num_layers: int) -> Item:
+        """The responses of one room: for each talker, and for the layers of noise that are in it."""
+        inside = rng.random(num_layers) < self.noise_in_room
+        responses = self._responses(rng, self.talkers + int(inside.sum()), in_room)
+        item = {"responses": responses[: self.talkers]}
+        if num_layers and self.noise_in_room:
+            item["noise_responses"] = self.rooms.dry(num_layers)
+            item["noise_responses"][inside] = responses[self.talkers :]
+        return item
 
     def _band(self, rng: np.random.Generator) -> np.ndarray:
         """The bandwidth of the whole recording: full, a telephone's, or something between."""
@@ -242,36 +215,55 @@ class Mixing(Dataset):
         bottom = effects.slope_curve(self.rate, rng.uniform(20, 350), -rng.uniform(1, 5)) * (rng.random() < 0.5)
         return effects.slope_curve(self.rate, top, 2 ** rng.uniform(2, 7)) + bottom
 
-    def _room(self, rng: np.random.Generator, wanted: bool) -> np.ndarray:
-        size = effects.DIRECT_PATH + int(ROOM_SECONDS * self.rate)
-        if self.rooms is None or not wanted:
-            return effects.no_room(size)
-        return effects.align_response(self.rooms.read(int(rng.integers(len(self.rooms)))), size)
+    def _mix_now(self, item: Item, chosen: Chosen) -> Item:
+        """The finished signals of one item, and its `snr_db`. Filters that would change nothing are skipped."""
+        for name in ("responses", "noise_responses"):
+            if name in item and np.count_nonzero(item[name]) == len(item[name]):
+                del item[name]
+        if "noise" in item and not item["noise"][-1].any() and len(item["noise"]) > 1:
+            item |= {name: value[:-1] for name, value in item.items() if name.startswith("noise")}
+        batch = self.finish(Batch.collate([item]))
+        mixed = {name: batch[name][0].numpy() for name in batch}
+        mixed["mixture"] = chosen.change("mixture", mixed["mixture"], self.rate)
+        return mixed | {name: item[name] for name in item.keys() & {"snr_db"}}
 
     def finish(self, batch: Batch) -> Batch:
-        responses = batch.fields.get("responses")
-        heard: torch.Tensor | float = 1.0
-        if "dropout" in batch:
-            time = torch.arange(self.size, device=batch["dropout"].device)
-            heard = (time < batch["dropout"][:, None, :1]) | (time >= batch["dropout"][:, None, 1:])
-        speech = effects.apply_filters(batch["speech"], batch["speech_curves"], responses)
-        gains = effects.gain_to(speech, batch["speech_db"]) * heard
+        if "mixture" in batch:
+            return Batch({name: batch[name] for name in batch if name in self.fields}, ids=batch.ids)
+        gate = self._dropout_gate(batch)
+        speech = effects.apply_filters(batch["speech"], batch["speech_curves"], batch.fields.get("responses"))
+        gains = effects.gain_to(speech, batch["speech_db"]) * gate
         signals = {"references": speech * gains}
-        if "dereverberated" in self.fields:
-            early = (
-                None if responses is None else responses[..., : effects.DIRECT_PATH + int(EARLY_SECONDS * self.rate)]
-            )
-            signals["dereverberated"] = effects.apply_filters(batch["speech"], batch["speech_curves"], early) * gains
         mixture = signals["references"].sum(1, keepdim=True)
+        if self.target != "reverberant" and "responses" in batch:
+            signals["references"] = self._dry_speech(batch, self.target) * gains
+        if "dereverberated" in self.fields:
+            signals["dereverberated"] = self._dry_speech(batch, self.target) * gains
         if self.has_noise:
             layers = effects.apply_filters(batch["noise"], batch["noise_curves"], batch.fields.get("noise_responses"))
-            noise = (layers * effects.gain_to(layers, batch["noise_db"])).sum(1, keepdim=True) * heard
+            noise = (layers * effects.gain_to(layers, batch["noise_db"])).sum(1, keepdim=True) * gate
             level = effects.rms(mixture)
-            signals["noises"] = (
-                noise * effects.gain_to(noise, -batch["snr_db"][:, None]) * torch.where(level > 0, level, 1)
-            )
-            mixture = mixture + signals["noises"]
+            noise = noise * effects.gain_to(noise, -batch["snr_db"][:, None]) * torch.where(level > 0, level, 1)
+            signals["noises"] = noise
+            mixture = mixture + noise
             if self.residual_db is not None:
-                signals["references"] += signals["noises"] * (10 ** (self.residual_db / 20) / self.talkers)
+                signals["references"] += noise * (10 ** (self.residual_db / 20) / self.talkers)
+        signals["mixture"] = mixture
         gain = effects.gain_to(mixture, batch["level_db"][:, None])
-        return Batch({"mixture": (mixture * gain)[:, 0]} | {k: v * gain for k, v in signals.items()}, ids=batch.ids)
+        signals = {name: signal * gain for name, signal in signals.items()}
+        return Batch(signals | {"mixture": signals["mixture"][:, 0]}, ids=batch.ids)
+
+    def _dropout_gate(self, batch: Batch) -> Tensor | float:
+        """`(B, 1, N)`, false within each item's dropout."""
+        if "dropout" not in batch:
+            return 1.0
+        time = torch.arange(self.size, device=batch["dropout"].device)
+        return (time < batch["dropout"][:, None, :1]) | (time >= batch["dropout"][:, None, 1:])
+
+    def _dry_speech(self, batch: Batch, target: str) -> Tensor:
+        """The talkers through the direct path if that is the `target`, and otherwise through the room's early part."""
+        responses = batch.fields.get("responses")
+        if responses is not None:
+            kept, decay = (DIRECT_SECONDS, 0.0) if target == "direct" else (self.early_seconds, self.decay_seconds)
+            responses = effects.early_part(responses, int(kept * self.rate), int(decay * self.rate))
+        return effects.apply_filters(batch["speech"], batch["speech_curves"], responses)

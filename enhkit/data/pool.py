@@ -125,6 +125,7 @@ class Picker:
     """
 
     def __init__(self, pool: AudioPool, balance: float = 1.0, within: float = 1.0) -> None:
+        self.pool = pool
         order = np.argsort(pool.groups, kind="stable")
         self._clips = np.split(order, np.bincount(pool.groups).cumsum()[:-1])
         self._clip_edges = [np.cumsum(pool.sizes[clips] ** float(within)) for clips in self._clips]

@@ -1,9 +1,40 @@
-"""Datasets."""
+"""Datasets and augmentations."""
 
 PARTS: dict[str, list[tuple[str, str, str]]] = {
     "dataset": [
         ("folders", ".data.folders:Folders", "Paired folders: noisy/ and clean/, or mix/, s1/, s2/"),
         ("kaldi", ".data.kaldi:Kaldi", "A Kaldi or ESPnet data directory"),
         ("mixing", ".data.mixing:Mixing", "Speech, noise and room responses, mixed on the fly"),
+    ],
+    "augmentation": [
+        ("speed", ".data.augment:Speeds", "Play the speech faster or slower"),
+        ("noise_speed", ".data.augment:Speeds", "Play recorded noise faster or slower"),
+        ("speech_eq_db", ".data.augment:Depth", "Equalise the speech at random"),
+        ("noise_eq_db", ".data.augment:Depth", "Equalise the noise at random"),
+        ("babble", ".data.augment:Share", "Noise: a crowd made from the speech"),
+        ("hiss", ".data.augment:Share", "Noise: coloured, steady or swelling"),
+        ("hum", ".data.augment:Share", "Noise: mains, motors and whines"),
+        ("clicks", ".data.augment:Share", "Noise: taps and clinks"),
+        ("wind", ".data.augment:Share", "Noise: buffeting below 90 Hz"),
+        ("second_noise", ".data.augment:Share", "Add another layer of noise"),
+        ("rumble", ".data.augment:Share", "Raise the noise's low end"),
+        ("narrow_band", ".data.augment:Share", "Limit the band of the mixture and its references"),
+        ("resampled", ".data.augment:Share", "Roll off the top of the band"),
+        ("room_tone", ".data.augment:Share", "Give the speech a clean recording's faint rumble"),
+        ("pauses", ".data.augment:Share", "Put a silence into a talker's speech"),
+        ("splices", ".data.augment:Share", "Join short stretches of one speaker"),
+        ("turns", ".data.augment:Share", "The talkers speak one after another"),
+        ("dropouts", ".data.augment:Share", "A stretch of digital silence"),
+        ("high_snr", ".data.augment:Share", "Raise the SNR by up to 25 dB"),
+        ("no_noise", ".data.augment:Share", "Leave out the noise"),
+        ("no_speech", ".data.augment:Share", "Leave out the speech"),
+        ("fewer_talkers", ".data.augment:Share", "Leave out some of the talkers"),
+        ("level_steps", ".data.voices:LevelSteps", "Speech that steps up or down in level"),
+        ("sustained", ".data.voices:Sustained", "Held vowels, sung or screamed, made from the speech"),
+        ("bandwidth", ".data.damage:Bandwidth", "Remove the top of the mixture's band, and not the references'"),
+        ("clipping", ".data.damage:Clipping", "Clip the mixture"),
+        ("codec", ".data.damage:Codec", "Send the mixture through a lossy codec"),
+        ("packet_loss", ".data.damage:PacketLoss", "Silence bursts of packets in the mixture"),
+        ("dc_offset", ".data.damage:DcOffset", "Add a constant to the mixture"),
     ],
 }
