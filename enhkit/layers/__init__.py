@@ -1,26 +1,62 @@
-"""Layers that work on whole signals and on streams. Time is axis 1 and features come last: `(B, T, ..., C)`."""
+"""Building blocks for whole signals and for streams. Time is axis 1 and features come last: `(B, T, ..., C)`."""
 
-from enhkit.layers.attention import SelfAttention, attend
+from enhkit.layers.arguments import require_complex, require_positive
+from enhkit.layers.attention import RelativeAttention, SelfAttention, attend
+from enhkit.layers.bands import BandBlock, BinFeatures, band_index, row_norm
+from enhkit.layers.batching import is_batch_first, join_states, split_state
+from enhkit.layers.blocks import Bottleneck, ProjectedRnn
+from enhkit.layers.channels import pick_channel
 from enhkit.layers.conv import TimeConv
+from enhkit.layers.dual_path import in_chunks
+from enhkit.layers.fast import Pointwise, Prelu
+from enhkit.layers.grid import GridConv, across, pad_time, within
+from enhkit.layers.level import Level
 from enhkit.layers.masks import Activation, MaskHead
-from enhkit.layers.norms import GlobalNorm, RunningMean, RunningNorm
+from enhkit.layers.norms import GlobalNorm, RunningMean, RunningNorm, layer_norm
 from enhkit.layers.padding import masked_mean, valid_mask, zero_padding
 from enhkit.layers.rnn import RNN
-from enhkit.layers.state import State, with_history
+from enhkit.layers.state import State, delay, fold_state, with_history
+from enhkit.layers.transformer import TransformerLayer, feed_forward
 
 __all__ = [
-    "RNN",
     "Activation",
+    "BandBlock",
+    "BinFeatures",
+    "Bottleneck",
     "GlobalNorm",
+    "GridConv",
+    "Level",
     "MaskHead",
+    "Pointwise",
+    "Prelu",
+    "ProjectedRnn",
+    "RNN",
+    "RelativeAttention",
     "RunningMean",
     "RunningNorm",
     "SelfAttention",
     "State",
     "TimeConv",
+    "TransformerLayer",
+    "across",
     "attend",
+    "band_index",
+    "delay",
+    "feed_forward",
+    "fold_state",
+    "in_chunks",
+    "is_batch_first",
+    "join_states",
+    "layer_norm",
     "masked_mean",
+    "pad_time",
+    "pick_channel",
+    "require_complex",
+    "require_positive",
+    "row_norm",
+    "split_state",
     "valid_mask",
     "with_history",
+    "within",
     "zero_padding",
 ]

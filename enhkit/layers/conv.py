@@ -36,7 +36,8 @@ class TimeConv(nn.Conv1d):
 
     def _folded(self, x: Tensor) -> Tensor:
         """The same as an undilated convolution down rows of `dilation` steps, channels last: far faster on the CPU."""
-        steps, dilation = x.shape[1], self.dilation[0]
+        steps = x.shape[1]
+        dilation = self.dilation[0]
         before = self.context if self.causal else self.context // 2
         rows = 0 if self.causal or self.kernel_size[0] % 2 == 0 else before // dilation  # The kernel pads these.
         before, after = before - rows * dilation, self.context - before - rows * dilation + -steps % dilation

@@ -26,6 +26,7 @@ class RunningMean(nn.Module):
         x = x.to(torch.promote_types(x.dtype, torch.float32))
         terms = torch.cat([x, torch.ones_like(x[..., :1])] if weights is None else [x * weights, weights], -1)
         shape = (x.shape[0], 1, terms.shape[2])
+        state = None if state is None else state.scope()
         last = terms.new_zeros(shape) if state is None else state.read(shape, terms)
         blocks = []
         with torch.autocast(x.device.type, enabled=False):
@@ -66,7 +67,8 @@ class RunningNorm(_FeatureNorm):
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
         flat = x.flatten(2).to(self.weight.dtype)
         moments = self.running(torch.stack([flat.mean(-1), flat.square().mean(-1)], -1), state)
-        mean, square = moments[..., :1], moments[..., 1:]
+        mean = moments[..., :1]
+        square = moments[..., 1:]
         normed = (flat - mean) * torch.rsqrt((square - mean * mean).clamp(min=0) + self.eps)
         return normed.reshape(x.shape) * self.weight + self.bias
 
@@ -83,3 +85,8 @@ class GlobalNorm(_FeatureNorm):
         over = range(1, x.ndim)
         x = x - masked_mean(x, lengths, over, keepdim=True)
         return x * torch.rsqrt(masked_mean(x * x, lengths, over, keepdim=True) + self.eps) * self.weight + self.bias
+
+
+def layer_norm(size: int, causal: bool) -> GlobalNorm | RunningNorm:
+    """Conv-TasNet's norm over `size` features and time: cLN when `causal`, gLN otherwise."""
+    return RunningNorm(size) if causal else GlobalNorm(size)

@@ -9,7 +9,8 @@ from torch import Tensor
 def valid_mask(x: Tensor, lengths: Tensor, dim: int = 1) -> Tensor:
     """True at each item's own steps along `dim`, in a shape that broadcasts against `x`."""
     shape = [1] * x.ndim
-    shape[0], shape[dim] = len(lengths), x.shape[dim]
+    shape[0] = len(lengths)
+    shape[dim] = x.shape[dim]
     return (torch.arange(x.shape[dim], device=x.device) < lengths.to(x.device)[:, None]).reshape(shape)
 
 

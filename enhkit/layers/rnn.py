@@ -2,7 +2,6 @@
 
 from typing import Literal, Self
 
-import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
@@ -30,7 +29,8 @@ class RNN(nn.Module):
     def train(self, mode: bool = True) -> Self:
         # cuDNN gives no gradients in evaluation mode, and a frozen model must still pass them to what feeds it.
         super().train(mode)
-        self.rnn.training, self.rnn.dropout = True, self.dropout if mode else 0.0
+        self.rnn.training = True
+        self.rnn.dropout = self.dropout if mode else 0.0
         return self
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
@@ -39,11 +39,17 @@ class RNN(nn.Module):
             return pad_packed_sequence(self.rnn(packed)[0], batch_first=True, total_length=x.shape[1])[0]
         if state is None or self.rnn.bidirectional:
             return self.rnn(x)[0]
-        shape = (self.rnn.num_layers, x.shape[0], self.rnn.hidden_size)
+        state = state.scope()
         if self.rnn.mode == "LSTM":
-            output, last = self.rnn(x, state.read((2, *shape), x).unbind())
-            state.write(torch.stack(last))
+            output, last = self.rnn(x, (self._read(state, x), self._read(state, x)))
         else:
-            output, last = self.rnn(x, state.read(shape, x))
-            state.write(last)
+            output, *last = self.rnn(x, self._read(state, x))
+        for memory in last:
+            state.write(memory.transpose(0, 1).flatten(1))
         return output
+
+    def _read(self, state: State, x: Tensor) -> Tensor:
+        """A hidden or cell state. It is kept as `(B, layers * hidden)`, and torch takes `(layers, B, hidden)`."""
+        layers = self.rnn.num_layers
+        memory = state.read((x.shape[0], layers * self.rnn.hidden_size), x)
+        return memory.unflatten(1, (layers, -1)).transpose(0, 1).contiguous()

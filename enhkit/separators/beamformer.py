@@ -8,8 +8,7 @@ from torch import Tensor, nn
 from enhkit.dsp import power
 from enhkit.interfaces import FeatureSpace, Output, Separation, Separator
 from enhkit.interfaces.separator import Owner
-from enhkit.layers import RNN, MaskHead, State, masked_mean
-from enhkit.models.truth import pick_channel
+from enhkit.layers import RNN, MaskHead, State, masked_mean, pick_channel
 from enhkit.spatial import beamformers
 from enhkit.spatial.covariances import TINY, by_bin, covariance, solve
 from enhkit.spatial.prediction import channel_power, masked_wpe, with_past
@@ -68,8 +67,11 @@ class Beamformer(Separator):
             raise ValueError(f"num_dereverb needs wpe: true, and is 1 or the number of sources ({num_sources})")
         if min(taps, delay) < 1 or min(num_noises, post_mask) < 0:
             raise ValueError("taps and delay must be at least 1, and num_noises and post_mask at least 0")
-        self.ref_channel, self.method, self.post_mask = ref_channel, method, post_mask
-        self.taps, self.delay = taps, delay
+        self.ref_channel = ref_channel
+        self.method = method
+        self.post_mask = post_mask
+        self.taps = taps
+        self.delay = delay
         self.first = nn.Sequential(nn.Linear(3 * space.size, hidden), nn.LayerNorm(hidden), nn.ReLU())
         self.rnn = RNN(hidden, hidden, layers, bidirectional=True, dropout=dropout)
         self.heads = nn.ModuleDict()
@@ -95,7 +97,9 @@ class Beamformer(Separator):
         self, frames: Tensor, mask: Tensor, noise_mask: Tensor | None = None, dereverb_mask: Tensor | None = None
     ) -> Tensor:
         """Frames `(B, C, T, F)` and masks `(B, count, T, F)`, learned or ideal, to estimates `(B, S, T, F)`."""
-        dtype, frames, mask = frames.dtype, frames.unsqueeze(1), mask.clamp(min=_MASK_FLOOR)
+        dtype = frames.dtype
+        frames = frames.unsqueeze(1)
+        mask = mask.clamp(min=_MASK_FLOOR)
         if noise_mask is None:
             unwanted = 1 - mask
         else:

@@ -7,11 +7,17 @@ import torch
 from torch import Tensor, nn
 
 from enhkit.interfaces import FeatureSpace, MaskSeparator, Output
-from enhkit.layers import State
-from enhkit.separators.blocks import ProjectedRnn, layer_norm, require_complex, require_positive
-from enhkit.separators.fast import Pointwise
-from enhkit.separators.grid import across, within
-from enhkit.separators.level import Level
+from enhkit.layers import (
+    Level,
+    Pointwise,
+    ProjectedRnn,
+    State,
+    across,
+    layer_norm,
+    require_complex,
+    require_positive,
+    within,
+)
 
 Bands = Sequence[tuple[int, int]]
 
@@ -21,7 +27,8 @@ VOCALS = ((1000, 100), (4000, 250), (8000, 500), (16000, 1000), (20000, 2000))
 
 def band_widths(space: FeatureSpace, bands: Bands) -> list[int]:
     """How many bins each band has. The last takes what is left, and bands narrower than a bin are merged."""
-    hertz, start = [], 0
+    hertz = []
+    start = 0
     for stop, width in bands:
         if stop <= start or width < 1:
             raise ValueError("bands must be pairs [up to Hz, width in Hz], rising, with widths of 1 or more")
@@ -51,7 +58,8 @@ class ResidualRnn(nn.Module):
 
     def __init__(self, size: int, hidden: int, causal: bool) -> None:
         super().__init__()
-        self.norm, self.rnn = layer_norm(size, causal), ProjectedRnn(size, hidden, causal)
+        self.norm = layer_norm(size, causal)
+        self.rnn = ProjectedRnn(size, hidden, causal)
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
         return self.rnn(self.norm(x, lengths, state), lengths, state)
@@ -106,7 +114,7 @@ class Bsrnn(MaskSeparator):
         self.causal = causal
         self.outputs["mask"] = Output(complex=True)
         widths = band_widths(space, bands)
-        self.level = Level(space, causal)
+        self.level = Level(space.frame_rate, causal)
         self.split = BandSplit(widths, size, causal)
         self.over_time = nn.ModuleList(ResidualRnn(size, hidden, causal) for _ in range(blocks))
         self.over_bands = nn.ModuleList(ResidualRnn(size, hidden, causal=False) for _ in range(blocks))

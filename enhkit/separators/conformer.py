@@ -4,10 +4,16 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from enhkit.interfaces import FeatureSpace, MaskSeparator
-from enhkit.layers import Activation, State, TimeConv
-from enhkit.separators.attention import RelativeAttention, feed_forward
-from enhkit.separators.blocks import Bottleneck, require_positive
-from enhkit.separators.fast import Pointwise
+from enhkit.layers import (
+    Activation,
+    Bottleneck,
+    Pointwise,
+    RelativeAttention,
+    State,
+    TimeConv,
+    feed_forward,
+    require_positive,
+)
 
 
 class ConvModule(nn.Module):
@@ -18,9 +24,11 @@ class ConvModule(nn.Module):
 
     def __init__(self, size: int, kernel: int, causal: bool) -> None:
         super().__init__()
-        self.first_norm, self.expand = nn.LayerNorm(size), Pointwise(size, 2 * size)
+        self.first_norm = nn.LayerNorm(size)
+        self.expand = Pointwise(size, 2 * size)
         self.depthwise = TimeConv(size, size, kernel, groups=size, causal=causal)
-        self.second_norm, self.project = nn.LayerNorm(size), Pointwise(size, size)
+        self.second_norm = nn.LayerNorm(size)
+        self.project = Pointwise(size, size)
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         x = self.depthwise(F.glu(self.expand(self.first_norm(x))), lengths, state)
@@ -33,10 +41,12 @@ class ConformerLayer(nn.Module):
     def __init__(self, size: int, hidden: int, heads: int, kernel: int, dropout: float, window: int | None) -> None:
         super().__init__()
         self.first_half = feed_forward(size, hidden, nn.SiLU(), dropout)
-        self.attention_norm, self.attention = nn.LayerNorm(size), RelativeAttention(size, heads, window)
+        self.attention_norm = nn.LayerNorm(size)
+        self.attention = RelativeAttention(size, heads, window)
         self.conv = ConvModule(size, kernel, causal=window is not None)
         self.second_half = feed_forward(size, hidden, nn.SiLU(), dropout)
-        self.norm, self.dropout = nn.LayerNorm(size), nn.Dropout(dropout)
+        self.norm = nn.LayerNorm(size)
+        self.dropout = nn.Dropout(dropout)
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         x = x + self.first_half(x) / 2
@@ -68,7 +78,7 @@ class Conformer(MaskSeparator):
         super().__init__(space, num_sources)
         require_positive(size=size, hidden=hidden, layers=layers, kernel=kernel)
         self.causal = causal
-        self.bottleneck = Bottleneck(space, size, causal)
+        self.bottleneck = Bottleneck(space.size, size, causal)
         self.layers = nn.ModuleList(
             ConformerLayer(size, hidden, heads, kernel, dropout, window if causal else None) for _ in range(layers)
         )

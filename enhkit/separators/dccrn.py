@@ -11,11 +11,18 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from enhkit.interfaces import FeatureSpace, MaskSeparator, Output
-from enhkit.layers import RNN, State
-from enhkit.separators.blocks import layer_norm, require_complex, require_positive
-from enhkit.separators.fast import Pointwise, Prelu
-from enhkit.separators.grid import pad_time
-from enhkit.separators.level import Level
+from enhkit.layers import (
+    RNN,
+    Level,
+    Pointwise,
+    Prelu,
+    State,
+    fold_state,
+    layer_norm,
+    pad_time,
+    require_complex,
+    require_positive,
+)
 
 
 def _join(first: Tensor, second: Tensor) -> Tensor:
@@ -30,8 +37,11 @@ class ComplexConv(nn.Module):
         self, in_size: int, out_size: int, kernel: int, out_bins: int | None = None, look_ahead: bool = False
     ) -> None:
         super().__init__()
-        self.out_bins, self.margin, self.reach = out_bins, kernel // 2, (0, 1) if look_ahead else (1, 0)
-        shape, bound = (out_size // 2, in_size // 2, 2, kernel), (in_size * 2 * kernel) ** -0.5
+        self.out_bins = out_bins
+        self.margin = kernel // 2
+        self.reach = (0, 1) if look_ahead else (1, 0)
+        shape = (out_size // 2, in_size // 2, 2, kernel)
+        bound = (in_size * 2 * kernel) ** -0.5
         self.real = nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
         self.imag = nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.zeros(out_size))
@@ -54,22 +64,29 @@ class ConvBlock(nn.Module):
 
     def __init__(self, conv: ComplexConv, causal: bool) -> None:
         super().__init__()
-        self.conv, self.norm, self.activation = conv, layer_norm(len(conv.bias), causal), Prelu()
+        self.conv = conv
+        self.norm = layer_norm(len(conv.bias), causal)
+        self.activation = Prelu()
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         return self.activation(self.norm(self.conv(x, lengths, state), lengths, state))
 
 
 class ComplexLstm(nn.Module):
-    """Two real LSTMs, combined as a complex product is. The batch holds B real parts, then B imaginary parts."""
+    """Two real LSTMs, combined as a complex product is. Sequences are `(B, 2, T, C)`: real, imaginary."""
 
     def __init__(self, in_size: int, hidden: int) -> None:
         super().__init__()
-        self.real, self.imag = RNN(in_size, hidden), RNN(in_size, hidden)
+        self.real = RNN(in_size, hidden)
+        self.imag = RNN(in_size, hidden)
 
     def forward(self, x: Tensor, state: State | None) -> Tensor:
-        (rr, ir), (ri, ii) = self.real(x, None, state).chunk(2), self.imag(x, None, state).chunk(2)
-        return torch.cat([rr - ii, ri + ir])
+        batch = x.shape[0]
+        rows = x.flatten(0, 1)
+        state = fold_state(state, batch)
+        rr, ir = self.real(rows, None, state).unflatten(0, (batch, 2)).unbind(1)
+        ri, ii = self.imag(rows, None, state).unflatten(0, (batch, 2)).unbind(1)
+        return torch.stack([rr - ii, ri + ir], 1)
 
 
 class Dccrn(MaskSeparator):
@@ -96,8 +113,9 @@ class Dccrn(MaskSeparator):
             raise ValueError("channels must be a list of even numbers from 2 up, and kernel an odd number")
         self.causal = causal
         self.outputs["mask"] = Output(bounds=(-1.0, 1.0), complex=True)
-        self.level = Level(space, causal)
-        self.encoder, self.decoder = nn.ModuleList(), nn.ModuleList()
+        self.level = Level(space.frame_rate, causal)
+        self.encoder = nn.ModuleList()
+        self.decoder = nn.ModuleList()
         bins = space.size - 1  # The bin at 0 Hz is left out.
         for depth, (outer, inner) in enumerate(pairwise([2, *channels])):
             self.encoder.append(ConvBlock(ComplexConv(outer, inner, kernel), causal))
@@ -108,19 +126,21 @@ class Dccrn(MaskSeparator):
             bins = (bins + 1) // 2
         size = bins * channels[-1] // 2
         self.lstms = nn.ModuleList(ComplexLstm(hidden if index else size, hidden) for index in range(layers))
-        self.dense_real, self.dense_imag = Pointwise(hidden, size), Pointwise(hidden, size)
+        self.dense_real = Pointwise(hidden, size)
+        self.dense_imag = Pointwise(hidden, size)
 
     def _recur(self, x: Tensor, state: State | None) -> Tensor:
         bins = x.shape[2]
-        x = torch.cat(x.chunk(2, -1)).flatten(2)
+        x = torch.stack(x.chunk(2, -1), 1).flatten(3)
         for lstm in self.lstms:
             x = lstm(x, state)
-        real, imag = x.chunk(2)
+        real, imag = x.unbind(1)
         return torch.cat([part.unflatten(2, (bins, -1)) for part in (self.dense_real(real), self.dense_imag(imag))], -1)
 
     def masks(self, frames: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         level = self.level(frames, lengths, state)[..., None]
-        x, skips = torch.view_as_real(frames)[:, :, 1:] / level, []
+        x = torch.view_as_real(frames)[:, :, 1:] / level
+        skips = []
         for block in self.encoder:
             x = block(x, lengths, state)
             skips.append(x)

@@ -1,14 +1,76 @@
 """Dual-path RNN (Luo, Chen and Yoshioka, "Dual-path RNN: efficient long sequence modeling", 2020)."""
 
+from collections.abc import Iterable
+
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from enhkit.interfaces import FeatureSpace
-from enhkit.layers import RNN, Activation, GlobalNorm, RunningNorm, State, with_history
-from enhkit.separators.blocks import ProjectedRnn, require_positive
-from enhkit.separators.dual_path import DualPath
-from enhkit.separators.fast import Pointwise
-from enhkit.separators.grid import across, within
+from enhkit.interfaces import FeatureSpace, MaskSeparator, Output
+from enhkit.layers import (
+    RNN,
+    Activation,
+    Bottleneck,
+    GlobalNorm,
+    MaskHead,
+    Pointwise,
+    Prelu,
+    ProjectedRnn,
+    RunningNorm,
+    State,
+    across,
+    in_chunks,
+    require_positive,
+    within,
+)
+
+
+class DualPath(MaskSeparator):
+    """The frame of a dual-path separator: a bottleneck, segmentation, `blocks`, overlap-add and gated masks.
+
+    Args:
+        size: The width of the features that the blocks work on.
+        chunk: The frames in a chunk, an even number. Chunks overlap by half.
+        blocks: Each is called as `block(x, lengths, state)` on `(B, count, chunk, size)`, and keeps that shape.
+        activation: That of the masks.
+        causal: The blocks get the frames themselves, `(B, T, size)`: a chunk would make them wait for its end.
+    """
+
+    def __init__(
+        self,
+        space: FeatureSpace,
+        num_sources: int,
+        size: int,
+        chunk: int,
+        blocks: Iterable[nn.Module],
+        activation: Activation,
+        causal: bool = False,
+    ) -> None:
+        super().__init__(space, num_sources)
+        if chunk < 2 or chunk % 2:
+            raise ValueError(f"chunk must be an even number of frames, not {chunk}")
+        self.causal = causal
+        self.chunk = chunk
+        self.bottleneck = Bottleneck(space.size, size, causal)
+        self.blocks = nn.ModuleList(blocks)
+        self.activation = Prelu()
+        self.sources = Pointwise(size, num_sources * size)
+        self.gate = Pointwise(size, 2 * size)
+        self.head = MaskHead(size, space.size, 1, activation)
+        self.outputs["mask"] = Output.from_head(self.head)
+
+    def masks(self, frames: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
+        x = self.bottleneck(frames, lengths, state)
+        x = self._blocks(x, lengths, state) if self.causal else in_chunks(self._blocks, x, self.chunk, lengths)
+        x = self.sources(x).unflatten(2, (self.num_sources, -1)).transpose(1, 2).flatten(0, 1)
+        value, gate = self.gate(x).chunk(2, -1)
+        masks = self.head(torch.tanh(value) * torch.sigmoid(gate))
+        return masks.reshape(-1, self.num_sources, *masks.shape[2:])
+
+    def _blocks(self, x: Tensor, lengths: Tensor | None, state: State | None = None) -> Tensor:
+        for block in self.blocks:
+            x = block(x, lengths, state)
+        return self.activation(x)
 
 
 class DprnnBlock(nn.Module):
@@ -16,8 +78,10 @@ class DprnnBlock(nn.Module):
 
     def __init__(self, size: int, hidden: int) -> None:
         super().__init__()
-        self.intra, self.intra_norm = ProjectedRnn(size, hidden, causal=False), GlobalNorm(size)
-        self.inter, self.inter_norm = ProjectedRnn(size, hidden, causal=False), GlobalNorm(size)
+        self.intra = ProjectedRnn(size, hidden, causal=False)
+        self.intra_norm = GlobalNorm(size)
+        self.inter = ProjectedRnn(size, hidden, causal=False)
+        self.inter_norm = GlobalNorm(size)
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         x = x + self.intra_norm(within(self.intra, x), lengths)
@@ -37,14 +101,14 @@ class DilatedGru(nn.Module):
 
     def forward(self, x: Tensor, state: State | None) -> Tensor:
         batch, steps, size = x.shape
-        count, hidden = (steps + self.dilation - 1) // self.dilation, self.gru.out_size
+        count = (steps + self.dilation - 1) // self.dilation
+        hidden = self.gru.out_size
         chunks = F.pad(x, (0, 0, 0, count * self.dilation - steps)).reshape(batch, count, self.dilation, size)
-        start = None
-        if state is not None:
-            start = State([state.read((batch, self.dilation, hidden), x).reshape(1, -1, hidden)])
-        outputs = across(self.gru, chunks, None, start).flatten(1, 2).narrow(1, 0, steps)
-        if state is not None:
-            with_history(outputs, self.dilation, state)
+        if state is None:
+            return across(self.gru, chunks, None, None).flatten(1, 2).narrow(1, 0, steps)
+        last = state.read((batch, self.dilation, hidden), x)
+        outputs = across(self.gru, chunks, None, State([last])).flatten(1, 2).narrow(1, 0, steps)
+        state.write(torch.cat([last, outputs], 1)[:, -self.dilation :])
         return outputs
 
 
@@ -53,8 +117,10 @@ class CausalDprnnBlock(nn.Module):
 
     def __init__(self, size: int, hidden: int, chunk: int) -> None:
         super().__init__()
-        self.intra, self.intra_norm = ProjectedRnn(size, hidden, causal=True), RunningNorm(size)
-        self.inter, self.inter_norm = DilatedGru(size, hidden, chunk // 2), RunningNorm(size)
+        self.intra = ProjectedRnn(size, hidden, causal=True)
+        self.intra_norm = RunningNorm(size)
+        self.inter = DilatedGru(size, hidden, chunk // 2)
+        self.inter_norm = RunningNorm(size)
         self.inter_linear = Pointwise(hidden, size)
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:

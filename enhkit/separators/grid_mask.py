@@ -8,10 +8,7 @@ from torch import Tensor, nn
 
 from enhkit.dsp import compress, power
 from enhkit.interfaces import FeatureSpace, MaskSeparator, Output
-from enhkit.layers import GlobalNorm, State
-from enhkit.separators.blocks import require_complex, require_positive
-from enhkit.separators.grid import GridConv
-from enhkit.separators.level import Level
+from enhkit.layers import GlobalNorm, GridConv, Level, State, require_complex, require_positive
 from enhkit.separators.tfgridnet import FrameAttention, GridBlock
 
 NUM_FEATURES = 6
@@ -46,7 +43,8 @@ class GridMask(MaskSeparator):
         super().__init__(space, num_sources)
         require_complex(space)
         require_positive(size=size, blocks=blocks, query_size=query_size, attention_every=attention_every, merge=merge)
-        self.fine, self.merge = round(fine_hz / (space.rate / 2) * (space.size - 1)), merge
+        self.fine = round(fine_hz / (space.rate / 2) * (space.size - 1))
+        self.merge = merge
         if not 0 < self.fine < space.size:
             raise ValueError(f"fine_hz must lie between 0 and half the rate ({space.rate // 2}), not {fine_hz:g}")
         self.outputs["mask"] = Output(complex=True)
@@ -54,7 +52,7 @@ class GridMask(MaskSeparator):
         # What undoes the turn of phase, from one frame to the next, of a tone at the centre of each bin.
         angles = torch.linspace(0, -math.pi * space.hop, space.size, dtype=torch.float64)
         self.register_buffer("advance", torch.stack([angles.cos(), angles.sin()], -1).float(), persistent=False)
-        self.level = Level(space, causal=False)
+        self.level = Level(space.frame_rate, causal=False)
         self.embed_fine = GridConv(NUM_FEATURES, size, causal=False)
         self.embed_coarse = GridConv(merge * NUM_FEATURES, size, causal=False)
         self.norm = GlobalNorm(size)
@@ -78,7 +76,8 @@ class GridMask(MaskSeparator):
 
     def masks(self, frames: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         features = self.features(frames / self.level(frames, lengths, state))
-        fine, coarse = features[:, :, : self.fine], features[:, :, self.fine :]
+        fine = features[:, :, : self.fine]
+        coarse = features[:, :, self.fine :]
         coarse = F.pad(coarse, (0, 0, 0, -coarse.shape[2] % self.merge)).unflatten(2, (-1, self.merge)).flatten(3)
         x = torch.cat([self.embed_fine(fine, lengths), self.embed_coarse(coarse, lengths)], 2)
         x = self.norm(x.to(features.dtype), lengths) + self.position

@@ -8,8 +8,10 @@ from torch import Tensor, nn
 
 from enhkit.layers import TimeConv, zero_padding
 
-LOWEST_HZ, HIGHEST_HZ = 62.0, 400.0
-OCTAVES, PEAKS = 5, 4
+LOWEST_HZ = 62.0
+HIGHEST_HZ = 400.0
+OCTAVES = 5
+PEAKS = 4
 
 
 def harmonic_numbers(hz: Tensor, pitches: int) -> Tensor:
@@ -41,7 +43,8 @@ class LocalConv(nn.Conv2d):
 class LocalBlock(nn.Module):
     def __init__(self, size: int, dilation: int = 1) -> None:
         super().__init__()
-        self.conv, self.out = LocalConv(size, size, dilation), nn.Linear(size, size)
+        self.conv = LocalConv(size, size, dilation)
+        self.out = nn.Linear(size, size)
 
     def forward(self, x: Tensor, lengths: Tensor | None) -> Tensor:
         return x + self.out(F.relu(self.conv(frame_norm(x), lengths)))
@@ -88,17 +91,24 @@ class HarmonicBlock(nn.Module):
         super().__init__()
         pitches, places = numbers.shape
         self.local = LocalBlock(size)
-        self.to_combs, self.combs = nn.Linear(size, size), Combs(size, numbers)
-        self.to_pitches, self.frame_to_pitches = nn.Linear(size, pitch_size), nn.Linear(frame_size, pitch_size)
+        self.to_combs = nn.Linear(size, size)
+        self.combs = Combs(size, numbers)
+        self.to_pitches = nn.Linear(size, pitch_size)
+        self.frame_to_pitches = nn.Linear(frame_size, pitch_size)
         self.position = nn.Parameter(0.1 * torch.randn(pitches, pitch_size))
         self.contours = nn.ModuleList(LocalBlock(pitch_size, dilation) for dilation in (1, 2))
-        self.peaks, self.pitches_to_frame = nn.Linear(pitch_size, PEAKS), nn.Linear(PEAKS * pitch_size, frame_size)
-        self.from_pitches, self.combs_back = nn.Linear(pitch_size, size), Combs(size, numbers, back=True)
-        self.shift, self.scale = nn.Linear(size, size), nn.Linear(size, size)
-        self.narrow, self.bins_to_frame = nn.Linear(size, 4), nn.Linear(4 * places, frame_size)
+        self.peaks = nn.Linear(pitch_size, PEAKS)
+        self.pitches_to_frame = nn.Linear(PEAKS * pitch_size, frame_size)
+        self.from_pitches = nn.Linear(pitch_size, size)
+        self.combs_back = Combs(size, numbers, back=True)
+        self.shift = nn.Linear(size, size)
+        self.scale = nn.Linear(size, size)
+        self.narrow = nn.Linear(size, 4)
+        self.bins_to_frame = nn.Linear(4 * places, frame_size)
         self.context = TimeConv(frame_size, frame_size, 3, causal=False)
         self.context_out = nn.Linear(frame_size, frame_size)
-        self.frame_to_bins, self.widen = nn.Linear(frame_size, 4 * places), nn.Linear(4, size)
+        self.frame_to_bins = nn.Linear(frame_size, 4 * places)
+        self.widen = nn.Linear(4, size)
 
     def forward(
         self, bins: Tensor, pitches: Tensor | None, frame: Tensor, lengths: Tensor | None

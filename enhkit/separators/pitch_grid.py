@@ -11,8 +11,7 @@ from torch import Tensor, nn
 
 from enhkit.dsp import apply_masks, power
 from enhkit.interfaces import FeatureSpace, Output, Scene, Separation, Separator, Target
-from enhkit.layers import State, masked_mean
-from enhkit.separators.blocks import require_complex, require_positive
+from enhkit.layers import Level, State, masked_mean, require_complex, require_positive
 from enhkit.separators.harmonics import (
     PEAKS,
     HarmonicBlock,
@@ -22,10 +21,11 @@ from enhkit.separators.harmonics import (
     harmonic_numbers,
     interpolation,
 )
-from enhkit.separators.level import Level
 from enhkit.separators.tracking import Tracker, follow
 
-MELS, VOICE_SIZE, HINTS = 48, 32, 32
+MELS = 48
+VOICE_SIZE = 32
+HINTS = 32
 
 
 class Sources(Target):
@@ -45,7 +45,8 @@ def _mel_bands(hz: Tensor, count: int) -> Tensor:
 
 def _turn(now: Tensor, before: Tensor) -> Tensor:
     """`now` times the conjugate of `before`, as pairs of real and imaginary parts."""
-    (a, b), (c, d) = now.unbind(-1), before.unbind(-1)
+    (a, b) = now.unbind(-1)
+    (c, d) = before.unbind(-1)
     return torch.stack([a * c + b * d, b * c - a * d], -1)
 
 
@@ -81,7 +82,8 @@ class PitchGrid(Separator):
         require_positive(blocks=blocks, pitches=pitches, bands=bands)
         if num_sources != 2 or size % PEAKS:
             raise ValueError(f"needs num_sources: 2, and a size that is a multiple of {PEAKS}")
-        hz, step = torch.linspace(0, space.rate / 2, space.size), space.rate / 2 / (space.size - 1)
+        hz = torch.linspace(0, space.rate / 2, space.size)
+        step = space.rate / 2 / (space.size - 1)
         if not 2 <= fine_hz / step <= space.size - 2:
             raise ValueError(
                 f"fine_hz ({fine_hz:g}) needs two bins on each side, and this STFT's are {step:g} Hz apart"
@@ -104,16 +106,19 @@ class PitchGrid(Separator):
         self.register_buffer("sieve", F.normalize(sieve, dim=1).T, persistent=False)
 
         places = self.fine + bands
-        self.level = Level(space, causal=False)
-        self.bins_in, self.frame_in = LocalConv(8, size), nn.Linear(MELS, frame_size)
+        self.level = Level(space.frame_rate, causal=False)
+        self.bins_in = LocalConv(8, size)
+        self.frame_in = nn.Linear(MELS, frame_size)
         self.position = nn.Parameter(0.1 * torch.randn(places, size))
         self.blocks = nn.ModuleList(
             HarmonicBlock(F.pad(numbers, (0, bands)), size, pitch_size, frame_size) for _ in range(blocks)
         )
-        self.last, self.split = LocalBlock(size), nn.Linear(size, 3)
+        self.last = LocalBlock(size)
+        self.split = nn.Linear(size, 3)
         self.hints = nn.Linear(frame_size, 2 * HINTS)
         self.tracker = Tracker(2 * MELS + 2 * pitches + HINTS + 2, frame_size, hidden, VOICE_SIZE)
-        self.boost, self.lean = nn.Linear(frame_size, places), nn.Linear(frame_size, places, bias=False)
+        self.boost = nn.Linear(frame_size, places)
+        self.lean = nn.Linear(frame_size, places, bias=False)
         with torch.no_grad():
             for parameter in (self.split.weight, *self.boost.parameters(), self.lean.weight):
                 parameter.mul_(0.2)
@@ -153,7 +158,9 @@ class PitchGrid(Separator):
             energy = power(frames) / level.square()
             features = self._features(torch.view_as_real(frames)[:, :, : self.fine] / level[..., None], energy, lengths)
             mels = (energy @ self.mels + 1e-3).log() / 4
-        bins, pitches, frame = self.bins_in(features, lengths), None, self.frame_in(mels)
+        bins = self.bins_in(features, lengths)
+        pitches = None
+        frame = self.frame_in(mels)
         bins = bins + self.position.to(bins.dtype)
         for block in self.blocks:
             bins, pitches, frame = block(bins, pitches, frame, lengths)
@@ -161,10 +168,14 @@ class PitchGrid(Separator):
         hints = self.hints(frame_norm(frame)).to(energy.dtype).unflatten(2, (2, -1)).transpose(1, 2)
 
         with torch.autocast(device, enabled=False):
-            shared, contrast, turn = 0.5 + values[..., 2] / 32, values[..., 0] / 2, values[..., : self.fine, 1] / 4
+            shared = 0.5 + values[..., 2] / 32
+            contrast = values[..., 0] / 2
+            turn = values[..., : self.fine, 1] / 4
             guess = self._spread(_squash(contrast.detach()))
             signs, likeness = follow(guess * (energy + 1e-12) ** 0.3)
-            contrast, turn, guess = signs * contrast, signs * turn, signs * guess
+            contrast = signs * contrast
+            turn = signs * turn
+            guess = signs * guess
             unordered = apply_masks(frames, self._masks(shared, _squash(contrast), turn))
             energies = F.relu(torch.stack([0.5 + guess, 0.5 - guess], 1)).square() * energy[:, None]
             loudness = energies.sum(-1, keepdim=True) + 1e-2
@@ -176,7 +187,8 @@ class PitchGrid(Separator):
                 2 * torch.stack([likeness, likeness], 1) - 1,
             ]
         belief, voices, states = self.tracker(torch.cat(streams, -1), loudness, weights, lengths)
-        boost, lean = self.boost(states.mean(1)), self.lean(states[:, 0] - states[:, 1])
+        boost = self.boost(states.mean(1))
+        lean = self.lean(states[:, 0] - states[:, 1])
 
         with torch.autocast(device, enabled=False):
             masks = self._masks(shared, belief * _squash(contrast * (1 + boost / 2) + lean / 2), belief * turn)

@@ -4,11 +4,17 @@ import torch
 from torch import Tensor, nn
 
 from enhkit.interfaces import FeatureSpace
-from enhkit.layers import Activation, GlobalNorm, SelfAttention, State
-from enhkit.separators.attention import TransformerLayer
-from enhkit.separators.blocks import require_positive
-from enhkit.separators.dual_path import DualPath
-from enhkit.separators.grid import across, within
+from enhkit.layers import (
+    Activation,
+    GlobalNorm,
+    SelfAttention,
+    State,
+    TransformerLayer,
+    across,
+    require_positive,
+    within,
+)
+from enhkit.separators.dprnn import DualPath
 
 
 def sinusoids(x: Tensor) -> Tensor:
@@ -41,8 +47,10 @@ class SepFormerBlock(nn.Module):
 
     def __init__(self, size: int, hidden: int, heads: int, intra: int, inter: int, dropout: float) -> None:
         super().__init__()
-        self.intra, self.intra_norm = TransformerStack(size, hidden, heads, intra, dropout), GlobalNorm(size)
-        self.inter, self.inter_norm = TransformerStack(size, hidden, heads, inter, dropout), GlobalNorm(size)
+        self.intra = TransformerStack(size, hidden, heads, intra, dropout)
+        self.intra_norm = GlobalNorm(size)
+        self.inter = TransformerStack(size, hidden, heads, inter, dropout)
+        self.inter_norm = GlobalNorm(size)
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         x = x + self.intra_norm(within(self.intra, x), lengths)

@@ -3,9 +3,7 @@
 from torch import Tensor, nn
 
 from enhkit.interfaces import FeatureSpace, MaskSeparator
-from enhkit.layers import Activation, State, TimeConv
-from enhkit.separators.blocks import Bottleneck, layer_norm, require_positive
-from enhkit.separators.fast import Pointwise, Prelu
+from enhkit.layers import Activation, Bottleneck, Pointwise, Prelu, State, TimeConv, layer_norm, require_positive
 
 
 class ConvBlock(nn.Module):
@@ -14,9 +12,11 @@ class ConvBlock(nn.Module):
     def __init__(self, size: int, hidden: int, out_size: int, kernel: int, dilation: int, causal: bool) -> None:
         super().__init__()
         self.expand = Pointwise(size, hidden)
-        self.first_activation, self.first_norm = Prelu(), layer_norm(hidden, causal)
+        self.first_activation = Prelu()
+        self.first_norm = layer_norm(hidden, causal)
         self.depthwise = TimeConv(hidden, hidden, kernel, dilation, groups=hidden, causal=causal)
-        self.second_activation, self.second_norm = Prelu(), layer_norm(hidden, causal)
+        self.second_activation = Prelu()
+        self.second_norm = layer_norm(hidden, causal)
         self.project = Pointwise(hidden, out_size)
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
@@ -48,8 +48,10 @@ class Tcn(MaskSeparator):
         require_positive(size=size, hidden=hidden, kernel=kernel, blocks=blocks, repeats=repeats)
         if skip < 0:
             raise ValueError(f"skip must be at least 0, not {skip}")
-        self.causal, self.size, self.skip = causal, size, skip
-        self.bottleneck = Bottleneck(space, size, causal)
+        self.causal = causal
+        self.size = size
+        self.skip = skip
+        self.bottleneck = Bottleneck(space.size, size, causal)
         # One projection gives a block's residual and its skip output. Nothing would read the last block's residual.
         out_sizes = [size + skip] * (blocks * repeats - 1) + [skip or size]
         self.blocks = nn.ModuleList(
@@ -65,5 +67,6 @@ class Tcn(MaskSeparator):
         *blocks, last = self.blocks
         for block in blocks:
             residual, skip = block(x, lengths, state).split([self.size, self.skip], -1)
-            x, skips = x + residual, skips + skip
+            x = x + residual
+            skips = skips + skip
         return self.head(self.activation(last(x, lengths, state) + (skips if self.skip else x)))

@@ -5,11 +5,22 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from enhkit.interfaces import FeatureSpace, Separation, Separator
-from enhkit.layers import RNN, State, attend, with_history, zero_padding
-from enhkit.separators.blocks import layer_norm, require_complex, require_positive
-from enhkit.separators.fast import Pointwise
-from enhkit.separators.grid import GridConv, across, pad_time, within
-from enhkit.separators.level import Level
+from enhkit.layers import (
+    RNN,
+    GridConv,
+    Level,
+    Pointwise,
+    State,
+    across,
+    attend,
+    layer_norm,
+    pad_time,
+    require_complex,
+    require_positive,
+    with_history,
+    within,
+    zero_padding,
+)
 
 
 class UnfoldedLstm(nn.Module):
@@ -22,7 +33,9 @@ class UnfoldedLstm(nn.Module):
         super().__init__()
         if stride < 1 or kernel < stride or kernel % stride:
             raise ValueError(f"the kernel ({kernel}) must be a multiple of the stride ({stride})")
-        self.stride, self.taps, self.causal = stride, kernel // stride, causal
+        self.stride = stride
+        self.taps = kernel // stride
+        self.causal = causal
         self.norm = nn.LayerNorm(stride * size)
         self.lstm = RNN(kernel * size, hidden, bidirectional=not causal)
         self.deconv = Pointwise(self.lstm.out_size, kernel * size)
@@ -71,7 +84,8 @@ class _FrameProjection(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.activation(self.linear(x).unflatten(3, (self.heads, -1)).permute(0, 3, 1, 2, 4).flatten(3))
-        weight, bias = self.weight.view(self.heads, 1, -1), self.bias.view(self.heads, 1, -1)
+        weight = self.weight.view(self.heads, 1, -1)
+        bias = self.bias.view(self.heads, 1, -1)
         return torch.addcmul(bias, F.layer_norm(x, x.shape[-1:]), weight)
 
 
@@ -82,14 +96,17 @@ class FrameAttention(nn.Module):
         super().__init__()
         if heads < 1 or size % heads:
             raise ValueError(f"the size ({size}) must be a multiple of the number of heads ({heads})")
-        self.bins, self.window = bins, window
+        self.bins = bins
+        self.window = window
         self.query = _FrameProjection(size, query_size, heads, bins)
         self.key = _FrameProjection(size, query_size, heads, bins)
         self.value = _FrameProjection(size, size // heads, heads, bins)
         self.out = _FrameProjection(size, size, 1, bins)
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
-        query, key, value = self.query(x), self.key(x), self.value(x)
+        query = self.query(x)
+        key = self.key(x)
+        value = self.value(x)
         if self.window is None and lengths is None:  # Heads this wide are too wide for the fused kernels.
             heads = torch.softmax(query @ key.mT * key.shape[-1] ** -0.5, -1) @ value
         else:
@@ -139,7 +156,7 @@ class TfGridNet(Separator):
         require_complex(space)
         require_positive(size=size, blocks=blocks, query_size=query_size, window=window)
         self.causal = causal
-        self.level = Level(space, causal)
+        self.level = Level(space.frame_rate, causal)
         self.embed = GridConv(2, size, causal)
         self.norm = layer_norm(size, causal)
         self.blocks = nn.ModuleList()

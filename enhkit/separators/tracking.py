@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from enhkit.layers import RNN, zero_padding
 from enhkit.losses.frame_pit import same_order
 
-STARTS, ROUNDS = 6, 6
+STARTS = 6
+ROUNDS = 6
 
 
 def follow(contrast: Tensor) -> tuple[Tensor, Tensor]:
@@ -44,7 +45,8 @@ class PairRnn(nn.Module):
     def __init__(self, size: int, hidden: int) -> None:
         super().__init__()
         self.rnn = RNN(size, hidden, bidirectional=True)
-        self.own, self.other = nn.Linear(2 * hidden, size), nn.Linear(2 * hidden, size, bias=False)
+        self.own = nn.Linear(2 * hidden, size)
+        self.other = nn.Linear(2 * hidden, size, bias=False)
 
     def forward(self, x: Tensor, lengths: Tensor | None) -> Tensor:
         lengths = None if lengths is None else lengths.repeat_interleave(2)
@@ -57,9 +59,12 @@ class Tracker(nn.Module):
 
     def __init__(self, in_size: int, size: int, hidden: int, voice_size: int) -> None:
         super().__init__()
-        self.linear, self.bend = nn.Linear(in_size, size), nn.Linear(size, size)
-        self.listen, self.embed = PairRnn(size, hidden), nn.Linear(size, voice_size + 1)
-        self.verdict, self.correct = nn.Linear(1, size), PairRnn(size, hidden)
+        self.linear = nn.Linear(in_size, size)
+        self.bend = nn.Linear(size, size)
+        self.listen = PairRnn(size, hidden)
+        self.embed = nn.Linear(size, voice_size + 1)
+        self.verdict = nn.Linear(1, size)
+        self.correct = PairRnn(size, hidden)
         self.out = nn.Linear(size, 1, bias=False)
         with torch.no_grad():
             self.out.weight.mul_(0.1)

@@ -3,9 +3,7 @@
 from torch import Tensor, nn
 
 from enhkit.interfaces import FeatureSpace, MaskSeparator
-from enhkit.layers import Activation, State
-from enhkit.separators.attention import RelativeAttention, TransformerLayer
-from enhkit.separators.blocks import Bottleneck, require_positive
+from enhkit.layers import Activation, Bottleneck, RelativeAttention, State, TransformerLayer, require_positive
 
 
 class Transformer(MaskSeparator):
@@ -30,7 +28,7 @@ class Transformer(MaskSeparator):
         super().__init__(space, num_sources)
         require_positive(size=size, hidden=hidden, layers=layers)
         self.causal = causal
-        self.bottleneck = Bottleneck(space, size, causal)
+        self.bottleneck = Bottleneck(space.size, size, causal)
         self.layers = nn.ModuleList(
             TransformerLayer(RelativeAttention(size, heads, window if causal else None), size, hidden, dropout)
             for _ in range(layers)

@@ -9,8 +9,7 @@ import torch.nn.functional as F
 import enhkit
 from enhkit.config import read_config
 from enhkit.errors import ConfigError
-from enhkit.layers import State
-from enhkit.separators.attention import RelativeAttention
+from enhkit.layers import RelativeAttention, State
 from enhkit.separators.bsrnn import VOCALS, band_widths
 from enhkit.separators.dccrn import ComplexConv
 from enhkit.separators.dprnn import DilatedGru

@@ -7,8 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from enhkit.layers import State, with_history, zero_padding
-from enhkit.separators.fast import runs_on_cpu
+from enhkit.layers.fast import runs_on_cpu
+from enhkit.layers.padding import zero_padding
+from enhkit.layers.state import State, fold_state, with_history
 
 
 def _in_groups(layer: nn.Module, sequences: Tensor, redo: int) -> Tensor:
@@ -28,12 +29,18 @@ def _in_groups(layer: nn.Module, sequences: Tensor, redo: int) -> Tensor:
 
 
 def within(layer: nn.Module, x: Tensor, redo: int = 2) -> Tensor:
-    """Run a sequence layer along K, for each step of T by itself."""
+    """Run a sequence layer, `(N, K, C)` to the same shape, along K for each step of T by itself.
+
+    In training on the CPU, one group of sequences in `redo` is run again in the backward pass, to save memory.
+    """
     return _in_groups(layer, x.flatten(0, 1), redo).reshape(x.shape)
 
 
 def across(layer: nn.Module, x: Tensor, lengths: Tensor | None, state: State | None, redo: int = 2) -> Tensor:
-    """Run a sequence layer along T, for each of K by itself."""
+    """Run a sequence layer along T, for each of K by itself. It streams if the layer does.
+
+    The layer is called as `layer(x)` or `layer(x, lengths, state)` on `(N, T, C)`. `redo` is as for `within`.
+    """
     batch, steps, count, _ = x.shape
     x = x.transpose(1, 2)
     if lengths is None and state is None:
@@ -42,7 +49,8 @@ def across(layer: nn.Module, x: Tensor, lengths: Tensor | None, state: State | N
         items = [_in_groups(layer, item[:, : max(n, 1)], redo) for item, n in zip(x, lengths.tolist(), strict=True)]
         x = torch.cat([F.pad(item, (0, 0, 0, steps - item.shape[1])) for item in items])
     else:
-        x = layer(x.flatten(0, 1), None if lengths is None else lengths[:, None].expand(-1, count).flatten(), state)
+        row_lengths = None if lengths is None else lengths[:, None].expand(-1, count).flatten()
+        x = layer(x.flatten(0, 1), row_lengths, fold_state(state, batch))
     return x.unflatten(0, (batch, count)).transpose(1, 2)
 
 

@@ -4,10 +4,8 @@ import pytest
 import torch
 from torch import nn
 
-from enhkit.layers import zero_padding
-from enhkit.separators.blocks import ProjectedRnn
-from enhkit.separators.fast import MIN_PRODUCTS, Pointwise, Prelu
-from enhkit.separators.grid import across, within
+from enhkit.layers import Pointwise, Prelu, ProjectedRnn, across, within, zero_padding
+from enhkit.layers.fast import MIN_PRODUCTS
 
 
 def assert_same(fast, plain, inputs):

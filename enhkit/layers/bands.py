@@ -1,0 +1,129 @@
+"""The parts of a band network: features of each bin, their grouping into bands, and a block that works on bands."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from enhkit.dsp.spectra import power
+from enhkit.layers.norms import RunningMean
+from enhkit.layers.rnn import RNN
+from enhkit.layers.state import State, delay, fold_state
+
+#: The power that is added to every bin; a frame with less than this of its own is digital silence.
+_SILENCE = 1e-18
+#: The root of the magnitude, over that of the average bin, below which a bin counts as nothing: 60 dB.
+_FLOOR = 0.03
+#: How many bins on each side of its own a band sees: of the magnitude features, and of the phase features.
+_MAGNITUDE_MARGIN = 6
+_PHASE_MARGIN = 2
+_NUM_PHASE_FEATURES = 4
+
+
+class BinFeatures(nn.Module):
+    """Causal features of each bin of a spectrum, which do not depend on the recording's level.
+
+    For all bins: the log magnitude over that bin's running mean (its rise), and over the running mean of all bins.
+    For the lowest: how the phase turns since the last frame and towards the next bin, which marks harmonics.
+
+    Args:
+        low: How many bins get the phase features.
+        frames: The time constant of the running means.
+    """
+
+    products: Tensor
+
+    def __init__(self, low: int, frames: float) -> None:
+        super().__init__()
+        self.low = low
+        self.running = RunningMean(frames)
+        # Takes the products of (re, im) with two other (re, im) pairs to the cosine and sine of both phase differences.
+        turn = torch.tensor([[[1.0, 0.0], [0.0, -1.0]], [[0.0, 1.0], [1.0, 0.0]]])
+        products = torch.einsum("ijk,ab->iajbk", turn, torch.eye(2)).reshape(8, _NUM_PHASE_FEATURES)
+        self.register_buffer("products", products / 2, persistent=False)
+
+    def forward(self, frames: Tensor, state: State | None = None) -> tuple[Tensor, Tensor]:
+        """Complex `(B, T, F)` to the rise, `(B, T, F)`, and to all features laid end to end, `(B, T, 2 F + 4 low)`."""
+        energy = power(frames) + _SILENCE
+        magnitude = energy.sqrt()
+        loudness = magnitude.sqrt()
+        sounding = (energy.amax(-1, keepdim=True) > 2 * _SILENCE).to(magnitude.dtype)
+        mean = self.running(loudness, state, sounding)
+        level = mean.mean(-1, keepdim=True) + _SILENCE**0.25
+        floor = _FLOOR * level
+        floored = loudness + floor
+        rise = 2 * (floored / (mean + floor)).log()
+        shape = (floored / level).log()
+
+        phase = torch.view_as_real(frames)[:, :, : self.low + 1] / magnitude[:, :, : self.low + 1, None]
+        own = phase[:, :, :-1]
+        others = torch.cat([delay(own, 1, state), phase[:, :, 1:]], -1)
+        turns = (own[..., None] * others[..., None, :]).flatten(-2) @ self.products
+        return rise, torch.cat([rise, shape, turns.flatten(-2)], -1)
+
+
+def band_index(first: int, count: int, width: int, num_bins: int, low: int) -> Tensor:
+    """Where bands find their features among those of `BinFeatures`: their own bins' and a few on each side.
+
+    Args:
+        first: The lowest bin of the first band.
+        count: How many bands follow each other from there.
+        width: The bins in each band.
+        num_bins: The size of the spectrum, F.
+        low: As for `BinFeatures`. If the first band starts below it, the bands get the phase features too.
+
+    Returns:
+        Indices, `(count, features)`.
+    """
+    starts = first + width * torch.arange(count)[:, None]
+
+    def bins(margin: int, limit: int) -> Tensor:
+        return (starts + torch.arange(-margin, width + margin)).clamp(0, limit - 1)
+
+    nearby = bins(_MAGNITUDE_MARGIN, num_bins)
+    parts = [nearby, num_bins + nearby]
+    if first < low:
+        phases = 2 * num_bins + _NUM_PHASE_FEATURES * bins(_PHASE_MARGIN, low)
+        parts += [phases + offset for offset in range(_NUM_PHASE_FEATURES)]
+    return torch.cat(parts, 1)
+
+
+def row_norm(x: Tensor) -> Tensor:
+    """A layer norm without weights of each row of `(N, C)`, in the precision of `x`."""
+    with torch.autocast(x.device.type, enabled=False):  # Autocast would widen every row to 32 bits and back.
+        return F.layer_norm(x, x.shape[1:])
+
+
+class BandBlock(nn.Module):
+    """A GRU along time that all bands share, then a gated MLP (Liu, Dai, So and Le, 2021) whose gate mixes the bands.
+
+    It works on rows, `(T * B * bands, size)`: time-major and flat is what cuDNN and onnxruntime run without copies.
+
+    Args:
+        bands: The number of bands.
+        size: The width of a row, and of the GRU.
+        inner: The width of the MLP.
+        recurrent: Whether it has the GRU. Without one, each frame stands alone.
+    """
+
+    def __init__(self, bands: int, size: int, inner: int, recurrent: bool) -> None:
+        super().__init__()
+        in_size = 2 * size if recurrent else size
+        self.bands = bands
+        self.rnn = RNN(size, size, cell="gru") if recurrent else None
+        self.value = nn.Linear(in_size, inner)
+        self.gate = nn.Linear(in_size, inner)
+        self.across = nn.Parameter(torch.eye(bands) + torch.randn(bands, bands) / bands)
+        self.out = nn.Linear(inner, size)
+
+    def forward(self, x: Tensor, batch: int, state: State | None = None) -> Tensor:
+        """Rows to rows; `batch` is B."""
+        size = x.shape[1]
+        features = row_norm(x)
+        if self.rnn is not None:
+            sequences = features.reshape(-1, batch * self.bands, size).transpose(0, 1)
+            memory = self.rnn(sequences, None, fold_state(state, batch))
+            memory = memory.transpose(0, 1).reshape(-1, size).to(x.dtype)
+            x = x + memory
+            features = torch.cat([features, memory], 1)
+        gate = self.across @ F.relu(self.gate(features)).reshape(-1, self.bands, self.gate.out_features)
+        return x + self.out(self.value(features) * gate.flatten(0, 1))

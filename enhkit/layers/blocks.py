@@ -1,0 +1,44 @@
+"""Small combinations of layers that several networks share. Sequences are `(B, T, C)`."""
+
+from typing import Literal
+
+from torch import Tensor, nn
+
+from enhkit.dsp.spectra import magnitude
+from enhkit.layers.fast import Pointwise
+from enhkit.layers.norms import layer_norm
+from enhkit.layers.rnn import RNN
+from enhkit.layers.state import State
+
+_MAGNITUDE_FLOOR = 1e-7
+
+
+class Bottleneck(nn.Module):
+    """The way into a mask network: real frames, or the log magnitudes of complex ones, normalised and projected.
+
+    Args:
+        in_size: The size of a frame, `space.size`.
+        size: The width of the result, `(B, T, size)`.
+        causal: Normalise over the past alone, so that it streams.
+    """
+
+    def __init__(self, in_size: int, size: int, causal: bool) -> None:
+        super().__init__()
+        self.norm = layer_norm(in_size, causal)
+        self.linear = Pointwise(in_size, size)
+
+    def forward(self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
+        features = (magnitude(frames) + _MAGNITUDE_FLOOR).log() if frames.is_complex() else frames
+        return self.linear(self.norm(features, lengths, state))
+
+
+class ProjectedRnn(nn.Module):
+    """An RNN of width `hidden`, bidirectional unless `causal`, and a linear layer back to the input's `size`."""
+
+    def __init__(self, size: int, hidden: int, causal: bool, cell: Literal["lstm", "gru"] = "lstm") -> None:
+        super().__init__()
+        self.rnn = RNN(size, hidden, cell=cell, bidirectional=not causal)
+        self.linear = Pointwise(self.rnn.out_size, size)
+
+    def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
+        return self.linear(self.rnn(x, lengths, state))
