@@ -1,5 +1,6 @@
-"""What a long job tells its user on stderr: messages, warnings and a progress bar."""
+"""What a long job has around it: the cores it may use, and stderr for messages, warnings and a progress bar."""
 
+import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -10,6 +11,11 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 REFRESHES_PER_SECOND = 4
+
+
+def count_cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def printable(text: str) -> str:
