@@ -16,6 +16,7 @@ KINDS = (
     "dataset",
     "augmentation",
     "task",
+    "discriminator",
     "optimizer",
     "schedule",
     "callback",
