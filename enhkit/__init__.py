@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from enhkit.config import *  # noqa: F403
+    from enhkit.data import Augmentation as Augmentation
     from enhkit.errors import *  # noqa: F403
     from enhkit.files import atomic_path as atomic_path
     from enhkit.inference import load as load
@@ -17,20 +18,25 @@ if TYPE_CHECKING:
     from enhkit.models.folder import build_model as build_model
     from enhkit.models.folder import load_model as load_model
     from enhkit.models.folder import save_model as save_model
+    from enhkit.models.holding import hold as hold
     from enhkit.registry import *  # noqa: F403
+    from enhkit.traits import Traits as Traits
 else:
     __getattr__, __all__ = lazy_names(
         __name__,
         {
             ".config": "Part",
+            ".data": "Augmentation",
             ".errors": "ConfigError EnhkitError InputError",
             ".files": "atomic_path",
             ".inference": "load",
-            ".interfaces": "Audio Batch Criterion Dataset Decoder Encoder FeatureSpace MaskSeparator Model Output "
-            "Picture Scene Separation Separator Signal Step Target",
+            ".interfaces": "Audio Batch Criterion Dataset Decoder Encoder FeatureSpace Input MaskSeparator Model "
+            "Output Owner Picture Runnable Sampler Scene Separation Separator Signal Step Target is_runnable",
             ".layers": "State",
             ".models.enhancement": "EnhancementModel",
             ".models.folder": "build_model load_model save_model",
+            ".models.holding": "hold",
             ".registry": "Record hookimpl register",
+            ".traits": "Traits",
         },
     )

@@ -1,18 +1,25 @@
-"""Signal processing as small, pure, differentiable functions."""
+"""Signal processing as small, pure, differentiable functions. `mel_weights` is NumPy's, and needs no torch."""
 
-from enhkit.dsp.framing import Align, Framing
-from enhkit.dsp.mel import mel_filterbank
-from enhkit.dsp.spectra import WindowName, add_axis, apply_masks, compress, magnitude, make_window, power
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Align",
-    "Framing",
-    "WindowName",
-    "add_axis",
-    "apply_masks",
-    "compress",
-    "magnitude",
-    "make_window",
-    "mel_filterbank",
-    "power",
-]
+from enhkit.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from enhkit.dsp.channels import join_channels as join_channels
+    from enhkit.dsp.framing import Align as Align
+    from enhkit.dsp.framing import Framing as Framing
+    from enhkit.dsp.mel import mel_weights as mel_weights
+    from enhkit.dsp.noise import seeded_noise as seeded_noise
+    from enhkit.dsp.spectra import *  # noqa: F403
+else:
+    __getattr__, __all__ = lazy_names(
+        __name__,
+        {
+            ".channels": "join_channels",
+            ".framing": "Align Framing",
+            ".mel": "mel_weights",
+            ".noise": "seeded_noise",
+            ".spectra": "WindowName add_axis apply_masks average_spectrum compress magnitude make_window "
+            "mel_filterbank power scale",
+        },
+    )

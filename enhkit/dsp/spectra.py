@@ -5,6 +5,12 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from enhkit.dsp.mel import mel_weights
+from enhkit.layers.padding import masked_mean
+
+_SILENCE = 1e-12
+_SPECTRUM_FLOOR = 1e-6  # 60 dB below the mean over the features.
+
 WindowName = Literal["sqrt_hann", "hann", "hamming", "symmetric_hamming", "rectangular"]
 
 
@@ -15,6 +21,11 @@ def make_window(name: WindowName, size: int) -> Tensor:
     if name in ("hamming", "symmetric_hamming"):
         return torch.hamming_window(size, periodic=name == "hamming")
     return torch.hann_window(size) ** (0.5 if name == "sqrt_hann" else 1)
+
+
+def mel_filterbank(rate: int, fft: int, bands: int, low: float = 0.0, high: float | None = None) -> Tensor:
+    """`mel_weights` as a tensor, `(fft // 2 + 1, bands)`, for `spectrum @ filterbank`."""
+    return torch.from_numpy(mel_weights(rate, fft, bands, low, high))
 
 
 def power(x: Tensor) -> Tensor:
@@ -33,7 +44,7 @@ def magnitude(x: Tensor) -> Tensor:
 
 def compress(x: Tensor, exponent: float = 0.3, eps: float = 1e-12) -> Tensor:
     """Raise the magnitude to `exponent` and keep the phase or sign."""
-    return _scale(x, (power(x) + eps) ** ((exponent - 1) / 2))
+    return scale(x, (power(x) + eps) ** ((exponent - 1) / 2))
 
 
 def add_axis(x: Tensor, dim: int) -> Tensor:
@@ -44,10 +55,22 @@ def add_axis(x: Tensor, dim: int) -> Tensor:
 
 
 def apply_masks(frames: Tensor, masks: Tensor) -> Tensor:
-    """Frames `(B, T, F)` times real or complex masks `(B, S, T, F)`."""
+    """Frames `(B, [C,] T, F)` times real or complex masks `(B, S, [C,] T, F)`."""
     frames = add_axis(frames, 1)
-    return frames * masks if masks.is_complex() else _scale(frames, masks)
+    return frames * masks if masks.is_complex() else scale(frames, masks)
 
 
-def _scale(x: Tensor, gain: Tensor) -> Tensor:
+def scale(x: Tensor, gain: Tensor) -> Tensor:
+    """Real or complex `x` times a real `gain`."""
     return torch.view_as_complex(torch.view_as_real(x) * gain.unsqueeze(-1)) if x.is_complex() else x * gain
+
+
+def average_spectrum(frames: Tensor, lengths: Tensor | None = None) -> Tensor:
+    """The shape of the long-term spectrum, `(B, T, F)` to `(B, F)`: log10 of each feature's mean power, less its mean.
+
+    Neither gain nor added silence changes it. `lengths` counts frames.
+    """
+    spectrum = masked_mean(power(frames), lengths, [1])
+    relative = spectrum / spectrum.mean(-1, keepdim=True).clamp(min=_SILENCE)
+    logs = (relative + _SPECTRUM_FLOOR).log10()
+    return logs - logs.mean(-1, keepdim=True)

@@ -4,7 +4,8 @@ from enhkit.interfaces.batch import Batch
 from enhkit.interfaces.dataset import Dataset
 from enhkit.interfaces.loss import Criterion, Scene, Target
 from enhkit.interfaces.model import Audio, Model, Picture, Signal, Step
-from enhkit.interfaces.separator import MaskSeparator, Output, Separation, Separator
+from enhkit.interfaces.runnable import Runnable, is_runnable
+from enhkit.interfaces.separator import Input, MaskSeparator, Output, Owner, Sampler, Separation, Separator
 from enhkit.interfaces.transforms import Decoder, Encoder, FeatureSpace
 
 __all__ = [
@@ -15,14 +16,19 @@ __all__ = [
     "Decoder",
     "Encoder",
     "FeatureSpace",
+    "Input",
     "MaskSeparator",
     "Model",
     "Output",
+    "Owner",
     "Picture",
+    "Runnable",
+    "Sampler",
     "Scene",
     "Separation",
     "Separator",
     "Signal",
     "Step",
     "Target",
+    "is_runnable",
 ]

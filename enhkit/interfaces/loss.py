@@ -46,6 +46,8 @@ class Criterion(nn.Module, ABC):
     scale_invariant: bool = False
     #: It takes logits, which reach any label from 0 to 1.
     logits: bool = False
+    #: Further extras that `forward` takes as keywords, where the separator gives them. They are not permuted.
+    extras: tuple[str, ...] = ()
 
     @abstractmethod
     def forward(self, estimates: Tensor, references: Tensor, lengths: Tensor | None = None) -> Tensor:

@@ -1,13 +1,15 @@
 """All that the trainer knows of a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from torch import Tensor, nn
 
 from enhkit.audio.samples import MAX_RATE, MIN_RATE
 from enhkit.config.schema import Part
+from enhkit.errors import ConfigError
 from enhkit.interfaces.batch import Batch
 from enhkit.layers.padding import masked_mean
 
@@ -59,6 +61,8 @@ class Model(nn.Module, ABC):
     #: What `predict` reads and its main result. A model that states them can be a head.
     takes: Signal | None = None
     gives: Signal | None = None
+    #: Config keys that state one thing in several ways. When fine-tuning sets one, its rivals' old values are dropped.
+    rival_keys: ClassVar[Mapping[str, tuple[str, ...]]] = {}
 
     def __init__(self, rate: int) -> None:
         super().__init__()
@@ -78,6 +82,23 @@ class Model(nn.Module, ABC):
     @abstractmethod
     def predict(self, batch: Batch) -> Batch:
         """The model's results, from the inputs alone."""
+
+    def step_with_estimates(self, batch: Batch) -> tuple[Step, Tensor, Tensor]:
+        """The loss, with the waveforms of the estimates and of their references, for a task that judges them further.
+
+        Both are `(B, S, [C,] N)`, in the same order, with the mixture's lengths. Gradients pass through the estimates.
+        """
+        prediction = self.predict(batch)
+        if "estimates" not in prediction or "references" not in batch:
+            raise ConfigError("this needs a model that predicts waveforms as `estimates`, and data with references")
+        return self(batch), prediction["estimates"], batch["references"]
+
+    def check_trainable(self) -> None:
+        """Raise `ConfigError` if a part that only training needs is missing. A stored model loads without it."""
+
+    def inherit(self, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Those of a trained model's `weights` that this one should start from. Fine-tuning calls it once."""
+        return dict(weights)
 
     def prepare(self, batches: Iterable[Batch]) -> None:
         """Fit statistics into buffers, once, before training from scratch. `batches` is endless: take what you need."""

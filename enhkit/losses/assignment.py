@@ -1,5 +1,6 @@
 """Which estimate answers which reference: permutation-invariant and mixture-invariant training."""
 
+from collections.abc import Callable
 from functools import cache
 from itertools import permutations, product
 
@@ -54,13 +55,27 @@ def groupings(num_estimates: int, num_mixtures: int) -> Tensor:
     return torch.nn.functional.one_hot(owners, num_mixtures).transpose(1, 2)
 
 
+@torch.no_grad()
+def best_grouping(cost: Callable[[Tensor], Tensor], estimates: Tensor, num_mixtures: int) -> Tensor:
+    """MixIT's search: each item's cheapest way to give `estimates`, `(B, S, ...)`, to the mixtures, as `(B, M, S)`.
+
+    `cost` takes one grouping, `(M, S)`, and gives each item's loss under it, `(B,)`.
+    """
+    ways = groupings(estimates.shape[1], num_mixtures).to(estimates)
+    costs = torch.stack([cost(way) for way in ways], 1)
+    return ways[costs.argmin(1)]
+
+
 def mixit_loss(
     criterion: Criterion, estimates: Tensor, mixtures: Tensor, lengths: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
-    """MixIT (Wisdom et al., 2020): the loss `(B,)` of the best way to add estimates `(B, S, N)` up to the
-    mixtures `(B, M, N)` whose sum was separated, and that grouping, `(B, M, S)`."""
-    ways = groupings(estimates.shape[1], mixtures.shape[1]).to(estimates)
-    with torch.no_grad():
-        costs = torch.stack([criterion(way @ estimates, mixtures, lengths).mean(1) for way in ways], 1)
-    grouping = ways[costs.argmin(1)]
-    return criterion(grouping @ estimates, mixtures, lengths).mean(1), grouping
+    """MixIT (Wisdom et al., 2020): add estimates `(B, S, N)` up to the mixtures `(B, M, N)` whose sum was separated.
+
+    Gives each item's loss under its best grouping, `(B,)`, and that grouping, `(B, M, S)`.
+    """
+
+    def cost(grouping: Tensor) -> Tensor:
+        return criterion(grouping @ estimates, mixtures, lengths).mean(1)
+
+    grouping = best_grouping(cost, estimates, mixtures.shape[1])
+    return cost(grouping), grouping

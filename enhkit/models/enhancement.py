@@ -1,30 +1,39 @@
 """The generic model: an encoder, a separator and a decoder, with a loss."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from enhkit.config import Part
+from enhkit.dsp import join_channels
 from enhkit.errors import ConfigError
-from enhkit.interfaces import Audio, Batch, Decoder, Encoder, Model, Picture, Separation, Separator, Signal, Step
-from enhkit.layers import State, with_history, zero_padding
+from enhkit.interfaces import Audio, Batch, Decoder, Picture, Separation, Separator, Signal, Step
 from enhkit.losses import SiSnr, permute
+from enhkit.models.chain import Chain
+from enhkit.models.declarations import check_extras, input_advice
 from enhkit.models.heads import HeadConfig, Heads
-from enhkit.models.objective import Assignment, Losses, Objective
-from enhkit.models.terms import LossTerm, LossType, Term, choose_terms
-from enhkit.models.truth import ADVICE, Truth, pick_channel
+from enhkit.models.level import fit_gains, match_level
+from enhkit.models.objective import Assignment, Losses, build_objective
+from enhkit.models.references import ADVICE, References
+from enhkit.models.terms import LossTerm, LossType, choose_terms, forgotten_terms
 
 
-class EnhancementModel(Model):
+class EnhancementModel(Chain):
     """Build it with `enhkit.build_model`; the arguments are the keys of a config's `model` section.
 
     A batch holds `mixture`, `(B, [C,] N)`, and `references`, `(B, S, [C,] N)`; `noises` and `dereverberated`
-    are shaped like the references. The mixture's lengths count for all of them.
+    are shaped like the references, and an aligned input is `(B, N)`. The mixture's lengths count for all of them.
+    A `once` input is `(B, M)`, with lengths of its own.
     """
 
-    gain: Tensor
+    rival_keys = {
+        "loss": ("loss_type", "mask_type", "stft_consistency"),
+        "loss_type": ("loss", "mask_type"),
+        "mask_type": ("loss",),
+        "init": ("model",),  # Of a head.
+    }
 
     def __init__(
         self,
@@ -42,140 +51,139 @@ class EnhancementModel(Model):
         ref_channel: int = 0,
         heads: Mapping[str, HeadConfig] | None = None,
     ) -> None:
-        super().__init__(rate)
-        if num_sources < 1 or ref_channel < 0:
-            raise ValueError("num_sources must be at least 1, and ref_channel at least 0")
-        if mixture_consistency and num_sources == 1:
-            raise ValueError("with one source, mixture_consistency would return the mixture itself")
-        self.num_sources, self.ref_channel, self.mixture_consistency = num_sources, ref_channel, mixture_consistency
-        self.encoder: Encoder = encoder.build("encoder", rate=rate)
-        self.space = space = self.encoder.space
-        self.separator: Separator = separator.build(
-            "separator", space=space, num_sources=num_sources, ref_channel=ref_channel
-        )
-        if any(output.complex for output in self.separator.outputs.values()) and not space.complex:
-            raise ValueError("complex masks need an encoder with complex frames, such as stft")
-        if decoder is None and not space.complex and not space.learned:
-            raise ValueError(f"the encoder {encoder.name} has no inverse: name a decoder")
-        decoder = decoder or Part("stft" if space.complex else "conv", "model.decoder")
-        self.decoder: Decoder = decoder.build("decoder", encoder=self.encoder)
-        specs = choose_terms(self.separator, loss, loss_type, mask_type, stft_consistency)
-        terms = [Term(spec, self.separator, self.decoder) for spec in specs]
-        self.objective = Objective(terms, assignment, mixture_consistency)
-        self.heads = Heads(heads or {}, rate, num_sources)
+        for kind, part in (("separator", separator), ("encoder", encoder), ("decoder", decoder)):
+            _refuse_unnamed(kind, part)
+        fixed_order = assignment == "fixed"
+        super().__init__(separator, encoder, decoder, rate, num_sources, ref_channel, mixture_consistency, fixed_order)
+        specs = list(choose_terms(self.separator, loss, loss_type, mask_type, stft_consistency))
+        #: Default terms that the config's list lacks, and that this encoder or assignment cannot take either.
+        self._impossible_terms: list[LossTerm] = []
+        for spec in forgotten_terms(self.separator, specs):
+            impossible = assignment == "mixit" or (self.space.learned and not spec.output.endswith(".waveform"))
+            (self._impossible_terms if impossible else specs).append(spec)
+        self.objective = build_objective(specs, self.separator, self.decoder, assignment, mixture_consistency)
+        self.heads = Heads(heads or {}, self.traits)
+        final = [term for term in self.objective.terms if term.of == "references" and not term.stage and term.weight]
+        free = [term.criterion.scale_invariant for term in final]
         #: Whether training leaves the estimates' gain and sign free, so that `calibrate` has to find them.
-        free = [term.criterion.scale_invariant for term in terms if term.of == "references" and term.weight]
         self.level_is_free = all(free) and not mixture_consistency
         self.sign_is_free = any(free) and not mixture_consistency  # The other terms may see magnitudes alone.
-        self.register_buffer("gain", torch.ones(num_sources, 1))
-        if num_sources == 1:
-            self.takes, self.gives = Signal("mixture", rate), Signal("enhanced", rate)
-
-    @property
-    def causal(self) -> bool:
-        """Whether the model streams."""
-        return self.encoder.causal and self.separator.causal and self.decoder.causal
-
-    @property
-    def multichannel(self) -> bool:
-        return self.separator.multichannel
+        if num_sources == 1 and not self.traits.out_channels:
+            self.takes = Signal("mixture", rate)
+            self.gives = Signal("enhanced", rate)
 
     @property
     def fields(self) -> dict[str, str]:
         names = {"mixture", "references"} | {term.of for term in self.objective.terms}
-        return {name: advice for name, advice in ADVICE.items() if name in names} | self.heads.fields
+        signals = {name: advice for name, advice in ADVICE.items() if name in names}
+        inputs = {name: input_advice(name, kind) for name, kind in self.traits.inputs.items()}
+        return self.heads.fields | signals | inputs
 
-    def separate(self, mixture: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
-        """`(B, [C,] N)` to `(B, S, N)`, differentiably, each source at its level in the mixture.
+    def check_trainable(self) -> None:
+        self.objective.check_trainable()
+        self.heads.check_trainable()
 
-        With a `state`, `mixture` is a stream's next whole hops, and the result is `space.framing.lead` samples late.
-        """
-        if state is not None and not self.causal:
-            raise ConfigError("this model is not causal, so it cannot stream; run it on whole recordings")
-        if mixture.shape[-1] == 0:
-            return mixture.new_zeros(len(mixture), self.num_sources, 0)
-        return self.decode(self.analyse(mixture, lengths, state), mixture, lengths, state) * self.gain
+    def inherit(self, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        return self.heads.inherit(weights)
 
-    def analyse(self, mixture: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Separation:
-        """Run the encoder and the separator: the estimates' frames, and extras such as masks."""
-        if self.multichannel:
-            mixture = mixture[:, None] if mixture.ndim == 2 else mixture
-        else:
-            mixture = self._reference_channel(mixture)
-        with torch.autocast(mixture.device.type, enabled=False):
-            frames = self.encoder(mixture, lengths, state)
-        frame_lengths = self.space.framing.frame_lengths(lengths)
-        separation = self.separator(zero_padding(frames, frame_lengths, -2), frame_lengths, state)
-        separation.estimates = separation.estimates.to(frames.dtype)
-        return separation
+    def _references(self, batch: Batch) -> References:
+        return References(batch, self.encoder, self.ref_channel, self.traits.out_channels)
 
-    def decode(
-        self, separation: Separation, mixture: Tensor, lengths: Tensor | None, state: State | None = None
-    ) -> Tensor:
-        """The estimates' waveforms, `(B, S, N)`, before their level is restored."""
-        with torch.autocast(mixture.device.type, enabled=False):
-            waveforms = self.decoder(separation.estimates, self.space.framing.frame_lengths(lengths), state)
-        if state is None:
-            waveforms = F.pad(waveforms, (0, mixture.shape[-1] - waveforms.shape[-1]))
-        if self.mixture_consistency:
-            whole = self._reference_channel(mixture)
-            if state is not None:
-                whole = with_history(whole, self.space.framing.lead, state, -1)[..., : whole.shape[-1]]
-            waveforms = waveforms + (whole[:, None] - waveforms.sum(1, keepdim=True)) / self.num_sources
-        return zero_padding(waveforms, lengths, -1)
-
-    def _reference_channel(self, mixture: Tensor) -> Tensor:
-        return mixture if mixture.ndim == 2 else pick_channel(mixture, self.ref_channel)
+    def labels(self, batch: Batch) -> dict[str, Tensor]:
+        """The ideal value of each extra that the loss trains on labels, `(B, K, T, F)`, in the order of the data."""
+        references = self._references(batch)
+        return {
+            term.output: references.labels(term.target(self.separator), term.of)
+            for term in self.objective.terms
+            if term.is_extra
+        }
 
     def losses(self, batch: Batch, permutation: Tensor | None = None) -> Losses:
         """Each item's loss and the permutation that was chosen, or the loss under a given `permutation`."""
-        return self._losses(batch, permutation)[0]
+        return self._losses(self._references(batch), permutation, False)[0]
 
-    def _losses(self, batch: Batch, permutation: Tensor | None) -> tuple[Losses, Separation, Truth]:
-        mixture, lengths = batch["mixture"], batch.lengths("mixture")
-        separation = self.analyse(mixture, lengths)
-        decoded = self.objective.needs_waveforms or self.heads.trained or not self.training
-        waveforms = self.decode(separation, mixture, lengths) if decoded else None
-        truth = Truth(batch, self.encoder, self.ref_channel)
+    def _losses(self, references: References, permutation: Tensor | None, decode: bool) -> tuple[Losses, Separation]:
+        """`decode` asks for `Losses.waveforms` even if no term needs them."""
+        self.objective.check_trainable()
+        mixture, lengths = references.batch["mixture"], references.lengths
+        guide = None
+        if self.training and type(self.separator).training_forward is not Separator.training_forward:
+            with torch.autocast(mixture.device.type, enabled=False):
+                guide = references.goal_frames()
+        separation = self._analyse(mixture, lengths, None, self.inputs_of(references.batch), guide)
+        named = [term.stage or term.output for term in self.objective.terms if term.stage or term.is_extra]
+        check_extras(self.separator, separation, named)
+        stages = self.objective.stages_to_decode
+        decoded: dict[str | None, Tensor] = {
+            stage: self._synthesise(separation.extras[stage], mixture, lengths, None) for stage in stages if stage
+        }
+        if decode or None in stages or self.heads.trained or not self.training:
+            decoded[None] = self.decode(separation, mixture, lengths)
         with torch.autocast(mixture.device.type, enabled=False):
-            return self.objective(self.separator, separation, waveforms, truth, permutation), separation, truth
+            return self.objective(self.separator, separation, decoded, references, permutation), separation
 
     def forward(self, batch: Batch, permutation: Tensor | None = None) -> Step:
-        losses, separation, truth = self._losses(batch, permutation)
+        references = self._references(batch)
+        return self._step(references, *self._losses(references, permutation, False))
+
+    def step_with_estimates(self, batch: Batch) -> tuple[Step, Tensor, Tensor]:
+        references = self._references(batch)
+        losses, separation = self._losses(references, None, True)
+        clean = references.goal_waveforms()
+        return self._step(references, losses, separation), self._at_level(losses, clean), clean
+
+    def _at_level(self, losses: Losses, clean: Tensor) -> Tensor:
+        """The decoded estimates, scaled to their references if the loss leaves their level free."""
+        assert losses.waveforms is not None
+        return match_level(losses.waveforms, clean) if self.level_is_free else losses.waveforms
+
+    def _step(self, references: References, losses: Losses, separation: Separation) -> Step:
+        """Add the decoder's and the heads' losses to the objective's, and gather the statistics."""
         loss = losses.total.mean()
         stats = {name: value.detach().mean() for name, value in losses.terms.items()}
-        references = truth.waveforms("references")
+        clean = references.goal_waveforms()
         if losses.permutation is not None and type(self.decoder).loss is not Decoder.loss:
-            own = self.decoder.loss(permute(separation.estimates, losses.permutation), references, truth.lengths)
+            own = self.decoder.loss(permute(separation.estimates, losses.permutation), clean, references.lengths)
             if own is not None:
-                loss, stats["decoder_loss"] = loss + own, own.detach()
-        if losses.waveforms is not None and self.heads.trained:
-            added, head_stats = self.heads(batch, losses.waveforms, references, rescale=self.level_is_free)
-            loss, stats = loss + added, stats | head_stats
+                loss = loss + own
+                stats["decoder_loss"] = own.detach()
+        if self.heads.trained:
+            added, head_stats = self.heads(references.batch, self._at_level(losses, clean), clean)
+            loss = loss + added
+            stats |= head_stats
         if "waveform_si_snr" in stats:
             stats["si_snr"] = -stats.pop("waveform_si_snr")
         elif losses.waveforms is not None and not self.training:
-            stats["si_snr"] = -SiSnr()(losses.waveforms.detach(), references, truth.lengths).mean()
-        return Step(loss, len(batch), stats)
+            stats["si_snr"] = _mean_si_snr(losses.waveforms.detach(), clean, references.lengths)
+        return Step(loss, len(references.batch), stats)
 
     def predict(self, batch: Batch) -> Batch:
-        """`estimates`, `(B, S, N)`; with one source also `enhanced`, `(B, N)`; and each head's result by its name."""
+        """`estimates`, `(B, S, [C,] N)`; with one source also `enhanced`, `(B, [C,] N)`; and each head's result."""
         lengths = batch.lengths("mixture")
-        estimates = self.separate(batch["mixture"], lengths)
+        estimates = self._estimates(batch)
         result = Batch({"estimates": estimates}, {"estimates": lengths}, batch.ids)
         if self.num_sources == 1:
             result = result.with_field("enhanced", estimates[:, 0], lengths)
-        for name, value, sizes in self.heads.predict(estimates, lengths):
+        for name, value, sizes in self.heads.predict(batch, estimates):
             result = result.with_field(name, value, sizes)
         return result
 
+    def _estimates(self, batch: Batch) -> Tensor:
+        return self.separate(batch["mixture"], batch.lengths("mixture"), **self.inputs_of(batch))
+
     @torch.no_grad()
     def prepare(self, batches: Iterable[Batch]) -> None:
-        truths = (Truth(batch, self.encoder, self.ref_channel) for batch in batches)
+        for spec in self._impossible_terms:
+            raise ConfigError(
+                f"model.loss leaves the separator's {spec.output} untrained, and with this encoder and assignment "
+                "no term can train it: configure the separator without it"
+            )
+        all_references = map(self._references, batches)
         for term in self.objective.terms:
             if term.is_extra:
-                term.target(self.separator).fit(scene for truth in truths for scene in truth.scenes(term.of))
-        self.heads.prepare((truth.batch, truth.waveforms("references")) for truth in truths)
+                scenes = (scene for references in all_references for scene in references.scenes(term.of))
+                term.target(self.separator).fit(scenes)
+        self.heads.prepare((references.batch, references.goal_waveforms()) for references in all_references)
 
     def set_step(self, step: int) -> None:
         for head in self.heads.named.values():
@@ -184,25 +192,53 @@ class EnhancementModel(Model):
     @torch.no_grad()
     def calibrate(self, batches: Iterable[Batch]) -> None:
         """Store the gain that best fits each estimate to the mixture, if the loss left it free. Needs no references."""
+        self.objective.check_trainable()
         self.gain.fill_(1)
         if not (self.level_is_free or self.sign_is_free):
             return
-        inner, energy = torch.zeros_like(self.gain), torch.zeros_like(self.gain)
-        for batch in batches:
-            lengths = batch.lengths("mixture")
-            estimates = self.separate(batch["mixture"], lengths)
-            mixture = zero_padding(self._reference_channel(batch["mixture"]), lengths, -1)[:, None]
-            weight = 1 / mixture.square().sum(-1, keepdim=True).clamp(min=1e-12)
-            inner += (weight * estimates * mixture).sum((0, 2))[:, None]
-            energy += (weight * estimates * estimates).sum((0, 2))[:, None]
-        self.gain.copy_(torch.where(inner != 0, inner / energy if self.level_is_free else inner.sign(), 1))
+        pairs = (
+            (self._estimates(batch), self._like_estimates(batch["mixture"], batch.lengths("mixture")))
+            for batch in batches
+        )
+        gains = fit_gains(pairs, self.num_sources)
+        self.gain[:, 0] = gains if self.level_is_free else gains.sign()
 
     def preview(self, batch: Batch) -> dict[str, Audio | Picture]:
-        lengths = batch.lengths("mixture")
-        end = None if lengths is None else int(lengths[0])
-        mixture = batch["mixture"][:1, ..., :end]
-        shown = {"mixture": self._reference_channel(mixture)[0]}
-        references = Truth(batch, self.encoder, self.ref_channel).waveforms("references")[0, :, :end]
-        for kind, signals in (("reference", references), ("estimate", self.separate(mixture)[0])):
-            shown |= {f"{kind}_{index}": signal for index, signal in enumerate(signals, 1)}
+        first = _first_item(batch, self.traits.named("once"))
+        shown = {"mixture": self._reference_channel(first["mixture"])[0]}
+        shown |= {name: first[name][0] for name in self.traits.inputs if name in first}
+        groups = {"reference": self._references(first).goal_waveforms()} if "references" in first else {}
+        groups["estimate"] = self._estimates(first)
+        for kind, signals in groups.items():
+            for index, signal in enumerate(signals[0], 1):
+                if signal.ndim == 1:
+                    shown[f"{kind}_{index}"] = signal
+                else:
+                    shown |= {f"{kind}_{index}_channel_{number}": row for number, row in enumerate(signal, 1)}
         return {name: Audio(signal, self.rate) for name, signal in shown.items()}
+
+
+def _refuse_unnamed(kind: str, part: Any) -> None:
+    """A model folder names its parts, so a model cannot be made of modules that are already built."""
+    if part is not None and not isinstance(part, Part):
+        raise ConfigError(
+            f"the {kind} must be given by name, so that the model can be stored; not as a {type(part).__name__}. "
+            f'Name its class with enhkit.register("{kind}", "mine", MyClass), and pass the name and arguments: '
+            f'enhkit.build_model({{"{kind}": {{"name": "mine", ...}}}})'
+        )
+
+
+def _mean_si_snr(estimates: Tensor, references: Tensor, lengths: Tensor | None) -> Tensor:
+    if estimates.ndim == 4:
+        references, _ = join_channels(references, lengths)
+        estimates, lengths = join_channels(estimates, lengths)
+    return -SiSnr()(estimates, references, lengths).mean()
+
+
+def _first_item(batch: Batch, own_lengths: Sequence[str]) -> Batch:
+    """The first item without its padding. Fields have the mixture's lengths, unless they are among `own_lengths`."""
+    fields = {}
+    for name in batch:
+        lengths = batch.lengths(name if name in own_lengths else "mixture")
+        fields[name] = batch[name][:1] if lengths is None else batch[name][:1][..., : int(lengths[0])]
+    return Batch(fields)

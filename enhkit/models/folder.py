@@ -24,15 +24,25 @@ def build_model(config: Mapping[str, Any] | str, path: str = "model") -> Model:
     >>> build_model({"encoder": "stft", "separator": {"name": "rnn", "hidden": 64}}).causal
     True
     """
+    model = _build(config, path)
+    model.check_trainable()
+    return model
+
+
+def _build(config: Mapping[str, Any] | str, path: str = "model") -> Model:
     part = Part({"name": "enhancement", **config} if isinstance(config, Mapping) else config, path)
     model = part.build("model")
     model.config = part
     return model
 
 
-def save_model(model: Model, folder: str | Path, half: bool = False) -> None:
-    """Write a model folder. `half` stores weight matrices in 16 bits, which halves it; they load as 32 bits."""
-    folder = Path(folder)
+def stored_form(model: Model, half: bool = False) -> tuple[dict[str, Any], bytes]:
+    """What `save_model` writes: the contents of the config, and the bytes of the weights."""
+    if not hasattr(model, "config"):
+        raise ConfigError(
+            f"this {type(model).__name__} has no config to store, because it was constructed directly. Build it with "
+            "enhkit.build_model({...}), and copy trained weights into it with load_state_dict(model.state_dict())"
+        )
     used: list[Entry] = []
     config = to_plain(model.config, used)
     plugins = {entry.distribution: entry.version for entry in used if entry.distribution}
@@ -41,10 +51,17 @@ def save_model(model: Model, folder: str | Path, half: bool = False) -> None:
         name: value.detach().to("cpu", torch.float16 if name in matrices else None, copy=True).contiguous()
         for name, value in model.state_dict().items()
     }
+    return {"format": FORMAT, "plugins": plugins, "model": config}, safetensors.torch.save(weights)
+
+
+def save_model(model: Model, folder: str | Path, half: bool = False) -> None:
+    """Write a model folder. `half` stores weight matrices in 16 bits, which halves it; they load as 32 bits."""
+    folder = Path(folder)
+    config, weights = stored_form(model, half)
     with atomic_path(folder / WEIGHTS) as partial:
-        partial.write_bytes(safetensors.torch.save(weights))
+        partial.write_bytes(weights)
         (folder / ONNX).unlink(missing_ok=True)  # It holds the weights that are being replaced.
-    write_config({"format": FORMAT, "plugins": plugins, "model": config}, folder / CONFIG)
+    write_config(config, folder / CONFIG)
 
 
 def load_model(model: str | Path, overrides: Iterable[str] = ()) -> Model:
@@ -61,7 +78,7 @@ def load_model(model: str | Path, overrides: Iterable[str] = ()) -> Model:
     config = apply_overrides(stored["model"], [override.removeprefix("model.") for override in overrides])
     try:
         with torch.random.fork_rng([]):  # Initial weights are about to be replaced; leave the caller's seed alone.
-            module = build_model(config)
+            module = _build(config)
     except ConfigError as error:
         absent = [
             f" The model was saved with {name} {saved}, which is not installed: pip install it."

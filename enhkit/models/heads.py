@@ -9,9 +9,11 @@ from torch import Tensor, nn
 
 from enhkit.config import Part
 from enhkit.errors import ConfigError
-from enhkit.interfaces import Batch, Model, Signal
+from enhkit.interfaces import Batch, Model, Signal, is_runnable
 from enhkit.models.folder import load_model
+from enhkit.models.holding import hold
 from enhkit.registry.catalog import hint
+from enhkit.traits import Traits
 
 
 @dataclass
@@ -72,27 +74,40 @@ class Head(nn.Module):
         self.train()
 
     def train(self, mode: bool = True) -> Self:
-        return super().train(mode and not self.config.frozen)
+        super().train(mode and not self.config.frozen)
+        if self.config.frozen:
+            hold(self.model)
+        return self
 
     def feed(self, batch: Batch, signal: tuple[Tensor, Tensor | None]) -> Batch:
         return batch.with_field(self.takes.field, *signal)
 
 
 class Heads(nn.Module):
-    """Heads in the order given. With several sources, each source is an item of the heads' batch."""
+    """Heads in the order given. Each channel of each source is an item of the heads' batch.
 
-    def __init__(self, configs: Mapping[str, HeadConfig], rate: int, num_sources: int) -> None:
+    `traits` are those of the model that they are attached to. A head that takes inputs gets that model's.
+    """
+
+    def __init__(self, configs: Mapping[str, HeadConfig], traits: Traits) -> None:
         super().__init__()
-        offered = {"estimates": Signal("estimates", rate)}
+        self._input_names = list(traits.inputs)
+        offered = {"estimates": Signal("estimates", traits.rate)}
         self.named: dict[str, Head] = {}
         #: The heads that add to the loss.
         self.trained: dict[str, Head] = {}
         for name, config in configs.items():
             if not str(name).isidentifier() or name in (*offered, "enhanced") or hasattr(self, name):
                 raise ValueError(f"a head cannot be named {name!r}")
-            if config.loss == "own" and num_sources > 1:
+            if config.loss == "own" and traits.num_sources > 1:
                 raise ValueError(f"heads.{name}: labels belong to one source, so loss: own needs num_sources: 1")
+            if config.loss == "own" and traits.out_channels:
+                raise ValueError(f"heads.{name}: loss: own needs a separator that gives one channel")
             self.named[name] = head = Head(name, config, offered)
+            wanted = head.model.traits.inputs if is_runnable(head.model) else {}
+            for input_name, kind in wanted.items():
+                if traits.inputs.get(input_name) != kind:
+                    raise ValueError(f"heads.{name} takes the {kind} input {input_name}, and the separator does not")
             self.add_module(name, head)
             offered[name] = head.gives
             if config.loss != "none":
@@ -117,20 +132,46 @@ class Heads(nn.Module):
         """A head's prediction, made on demand along with those that feed it."""
         if name not in results:
             head = self.named[name]
-            results[name] = head.model.predict(head.feed(Batch({}), self._signal(head.config.input, results)))
+            start = results["estimates"]
+            results[name] = head.model.predict(head.feed(start, self._signal(head.config.input, results)))
         return results[name]
 
-    @staticmethod
-    def _start(waveforms: Tensor, lengths: Tensor | None) -> dict[str, Batch]:
-        lengths = None if lengths is None else lengths.repeat_interleave(waveforms.shape[1])
-        return {"estimates": Batch({"estimates": waveforms.flatten(0, 1)}, {"estimates": lengths})}
+    def _start(self, batch: Batch, waveforms: Tensor) -> dict[str, Batch]:
+        """The results so far: `waveforms`, `(B, S, [C,] N)`, one to an item, each beside its inputs from `batch`."""
+        copies = waveforms.shape[1:-1].numel()
 
-    def predict(self, waveforms: Tensor, lengths: Tensor | None) -> Iterator[tuple[str, Tensor, Tensor | None]]:
-        """Each head's main result as `(name, (B, S, ...), lengths)`."""
-        results = self._start(waveforms, lengths)
+        def repeat(value: Tensor | None) -> Tensor | None:
+            return None if value is None else value.repeat_interleave(copies, 0)
+
+        start = Batch({"estimates": waveforms.flatten(0, -2)}, {"estimates": repeat(batch.lengths("mixture"))})
+        for name in self._input_names:
+            start = start.with_field(name, batch[name].repeat_interleave(copies, 0), repeat(batch.lengths(name)))
+        return {"estimates": start}
+
+    def predict(self, batch: Batch, estimates: Tensor) -> Iterator[tuple[str, Tensor, Tensor | None]]:
+        """Each head's main result for the `estimates` of `batch`, as `(name, (B, S, [C,] ...), lengths)`."""
+        results = self._start(batch, estimates)
+        leading = estimates.shape[:-1]
         for name in self.named:
             value, sizes = self._signal(name, results)
-            yield name, value.unflatten(0, waveforms.shape[:2]), None if sizes is None else sizes[:: waveforms.shape[1]]
+            yield name, value.unflatten(0, leading), None if sizes is None else sizes[:: leading[1:].numel()]
+
+    def check_trainable(self) -> None:
+        for head in self.trained.values():
+            if head.config.loss == "own":
+                head.model.check_trainable()
+
+    def inherit(self, weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Of a trained model's `weights`, drop those of heads that name an `init` of their own, which wins."""
+        kept = dict(weights)
+        for name, head in self.named.items():
+            stored = [key for key in weights if key.startswith(f"heads.{name}.")]
+            if head.is_new:
+                head.is_new = not stored
+            else:
+                for key in stored:
+                    del kept[key]
+        return kept
 
     def prepare(self, batches: Iterable[tuple[Batch, Tensor]]) -> None:
         """Let new heads fit their statistics, on the references."""
@@ -139,34 +180,25 @@ class Heads(nn.Module):
                 raise ConfigError(f"model.heads.{name} is frozen and untrained: give it `init`, or set frozen: false")
             if head.is_new:
                 head.model.prepare(
-                    head.feed(batch, self._signal(head.config.input, self._start(clean, batch.lengths("mixture"))))
+                    head.feed(batch, self._signal(head.config.input, self._start(batch, clean)))
                     for batch, clean in batches
                 )
 
-    def forward(
-        self, batch: Batch, estimates: Tensor, references: Tensor, rescale: bool = False
-    ) -> tuple[Tensor, dict[str, Tensor]]:
-        """The weighted sum of the heads' losses, and their statistics.
-
-        `rescale` first gives each estimate its reference's level and sign, for when the other losses leave them free.
-        """
-        lengths = batch.lengths("mixture")
-        if rescale:
-            sign = torch.where((estimates * references).sum(-1, keepdim=True) < 0, -1, 1)
-            ours, theirs = (signal.square().sum(-1, keepdim=True) for signal in (estimates, references))
-            estimates = estimates * sign * ((theirs + 1e-12) / (ours + 1e-12)).sqrt()
-        heard, clean = self._start(estimates, lengths), self._start(references, lengths)
+    def forward(self, batch: Batch, estimates: Tensor, references: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """The weighted sum of the heads' losses, and their statistics. The waveforms are `(B, S, [C,] N)`."""
+        enhanced = self._start(batch, estimates)
+        clean = self._start(batch, references)
         total = estimates.new_zeros(())
         stats: dict[str, Tensor] = {}
         for name, head in self.trained.items():
             if head.config.loss == "own":
-                step = head.model(head.feed(batch, self._signal(head.config.input, heard)))
+                step = head.model(head.feed(batch, self._signal(head.config.input, enhanced)))
                 loss = step.loss
                 stats |= {f"{name}_{key}": value for key, value in step.stats.items()}
             else:
                 with torch.no_grad():
                     target = self._result(name, clean)
-                loss = head.model.compare(self._result(name, heard), target)
+                loss = head.model.compare(self._result(name, enhanced), target)
             total = total + head.config.weight * loss
             stats[f"{name}_loss"] = loss.detach()
         return total, stats

@@ -1,20 +1,23 @@
 """The enhancement model's loss: pair outputs with labels, choose one assignment, add the terms up."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
-from enhkit.dsp import magnitude
+from enhkit.dsp import join_channels, magnitude
 from enhkit.errors import ConfigError
-from enhkit.interfaces import Separation, Separator
-from enhkit.losses.assignment import best_permutation, groupings, permute
-from enhkit.models.terms import Term
-from enhkit.models.truth import ADVICE, Truth
+from enhkit.interfaces import Decoder, Separation, Separator
+from enhkit.losses.assignment import best_grouping, best_permutation, permute
+from enhkit.models.references import ADVICE, References
+from enhkit.models.terms import SPECTRAL, LossTerm, Term
+from enhkit.registry.catalog import get_registry
 
 Assignment = Literal["pit", "fixed", "mixit"]
+#: Decoded estimates, `(B, S, [C,] N)`: the final ones under `None`, and those of an extra under its name.
+Decoded = Mapping[str | None, Tensor]
 
 
 @dataclass
@@ -36,82 +39,91 @@ class _Pair:
     estimates: Tensor
     labels: Tensor
     lengths: Tensor | None
+    extras: dict[str, Tensor] = field(default_factory=dict)
 
     def loss(self, estimates: Tensor) -> Tensor:
-        return self.term.criterion(estimates, self.labels, self.lengths).mean(1)
+        return self.term.criterion(estimates, self.labels, self.lengths, **self.extras).mean(1)
 
 
 class Objective(nn.Module):
+    """The weighted sum of `terms`, under the assignment of estimates to references that makes it least."""
+
     def __init__(self, terms: Sequence[Term], assignment: Assignment, mixture_consistency: bool) -> None:
         super().__init__()
         self.terms = list(terms)
         self.modules_of_terms = nn.ModuleList(terms)
-        self.assignment, self.mixture_consistency = assignment, mixture_consistency
-        if assignment == "mixit" and any(term.output != "waveform" for term in terms):
+        self.assignment = assignment
+        self.mixture_consistency = mixture_consistency
+        if assignment == "mixit" and any(term.output != "waveform" or term.of != "references" for term in terms):
             raise ValueError("MixIT adds estimates up, so every loss term must be on the waveform")
 
+    def check_trainable(self) -> None:
+        """Raise `ConfigError` if the loss cannot be computed."""
+
     def _reencodes(self, term: Term) -> bool:
-        return term.stft_consistency or (self.mixture_consistency and term.output in ("spectrum", "magnitude"))
+        adjusted = self.mixture_consistency and term.stage is None
+        return term.stft_consistency or (adjusted and term.output in SPECTRAL)
 
     @property
-    def needs_waveforms(self) -> bool:
-        return any(term.output == "waveform" or self._reencodes(term) for term in self.terms)
+    def stages_to_decode(self) -> list[str | None]:
+        """The keys of `Decoded` that the terms need."""
+        stages = [term.stage for term in self.terms if term.output == "waveform" or self._reencodes(term)]
+        return list(dict.fromkeys(stages))
 
     def forward(
         self,
         separator: Separator,
         separation: Separation,
-        waveforms: Tensor | None,
-        truth: Truth,
+        decoded: Decoded,
+        references: References,
         permutation: Tensor | None = None,
     ) -> Losses:
-        pairs = self._pairs(separator, separation, waveforms, truth)
+        pairs = self._pairs(separator, separation, decoded, references)
+        waveforms = decoded.get(None)
         if self.assignment == "mixit":
-            assert waveforms is not None
-            waveforms = self._grouping(pairs, waveforms) @ waveforms
-            return self._total(pairs, [waveforms] * len(pairs), None, waveforms)
-        count = separation.estimates.shape[1]
-        if permutation is None:
-            permutation = self._permutation([p for p in pairs if p.term.of == "references"], separation.estimates)
-        noises = [pair for pair in pairs if pair.term.of == "noises"]
-        noise_order = self._permutation(noises, noises[0].estimates) if noises else permutation
-        matched = [
-            pair.estimates
-            if pair.estimates.shape[1] == 1
-            else permute(pair.estimates, noise_order if pair.term.of == "noises" else permutation)
-            for pair in pairs
-        ]
-        if waveforms is not None and count > 1:
-            waveforms = permute(waveforms, permutation)
-        return self._total(pairs, matched, permutation, waveforms)
+            permutation = None
+            grouping = self._grouping(pairs)
+            matched = [grouping @ pair.estimates for pair in pairs]
+            if waveforms is not None:
+                waveforms = torch.einsum("bms,bs...->bm...", grouping, waveforms)
+        else:
+            if permutation is None:
+                permutation = self._permutation([p for p in pairs if p.term.of == "references"], separation.estimates)
+            matched = self._permuted(pairs, permutation)
+            if waveforms is not None and waveforms.shape[1] > 1:
+                waveforms = permute(waveforms, permutation)
+        values = [pair.loss(estimates) for pair, estimates in zip(pairs, matched, strict=True)]
+        weighted = [pair.term.weight * value for pair, value in zip(pairs, values, strict=True)]
+        total = torch.stack([*weighted, *separation.losses.values()]).sum(0)
+        names = [pair.term.name for pair in pairs]
+        names = [name if names.count(name) == 1 else f"{name}_{index}" for index, name in enumerate(names)]
+        return Losses(total, dict(zip(names, values, strict=True)) | separation.losses, permutation, waveforms)
 
     def _pairs(
-        self, separator: Separator, separation: Separation, waveforms: Tensor | None, truth: Truth
+        self, separator: Separator, separation: Separation, decoded: Decoded, references: References
     ) -> list[_Pair]:
-        consistent = truth.encoder(waveforms, truth.lengths) if any(map(self._reencodes, self.terms)) else None
+        reencoded = dict.fromkeys(term.stage for term in self.terms if self._reencodes(term))
+        consistent = {stage: references.encoder(decoded[stage], references.lengths) for stage in reencoded}
         pairs = []
         for term in self.terms:
             if term.output == "waveform":
-                assert waveforms is not None
-                pair = _Pair(term, waveforms, truth.waveforms("references"), truth.lengths)
+                pair = _waveform_pair(term, decoded[term.stage], references)
             elif term.is_extra:
-                extra = separation.extras[term.output]
-                extra = extra.float() if extra.dtype in (torch.float16, torch.bfloat16) else extra
-                extra = extra.logit(1e-7) if term.undo_sigmoid else extra
-                labels = truth.labels(term.target(separator), term.of, per_channel=extra.ndim == 5)
-                pair = _Pair(term, extra, labels, truth.frame_lengths)
+                pair = _label_pair(term, separator, separation.extras[term.output], references)
+            elif self._reencodes(term):
+                pair = _spectral_pair(term, consistent[term.stage], references)
             else:
-                frames = consistent if consistent is not None and self._reencodes(term) else separation.estimates
-                pair = _Pair(term, frames, truth.frames("references"), truth.frame_lengths)
-                if term.output == "magnitude":
-                    pair.estimates, pair.labels = magnitude(pair.estimates), magnitude(pair.labels)
+                frames = separation.extras[term.stage] if term.stage else separation.estimates
+                pair = _spectral_pair(term, frames, references)
             ours, theirs = pair.estimates.shape[1], pair.labels.shape[1]
             if ours != theirs and self.assignment != "mixit":
                 remedy = "set model.num_sources, or " if term.of == "references" else ""
                 raise ConfigError(
-                    f"the model gives {ours} of {term.output} and the data has {theirs} {term.of}: "
+                    f"the model gives {ours} of {term.stage or term.output} and the data has {theirs} {term.of}: "
                     f"{remedy}{ADVICE[term.of]}"
                 )
+            wanted = [name for name in term.criterion.extras if name in separation.extras]
+            pair.extras = {name: _full_precision(separation.extras[name]) for name in wanted}
             pairs.append(pair)
         return pairs
 
@@ -123,19 +135,91 @@ class Objective(nn.Module):
         costs = [p.term.weight * p.term.criterion.pairwise(p.estimates, p.labels, p.lengths) for p in pairs]
         return best_permutation(torch.stack(costs).sum(0))
 
-    @torch.no_grad()
-    def _grouping(self, pairs: Sequence[_Pair], waveforms: Tensor) -> Tensor:
-        if pairs[0].labels.shape[1] < 2:
-            raise ConfigError("MixIT needs at least two references for each item: the mixtures that were added up")
-        ways = groupings(waveforms.shape[1], pairs[0].labels.shape[1]).to(waveforms)
-        costs = [torch.stack([p.term.weight * p.loss(way @ waveforms) for p in pairs]).sum(0) for way in ways]
-        return ways[torch.stack(costs, 1).argmin(1)]
+    def _permuted(self, pairs: Sequence[_Pair], permutation: Tensor) -> list[Tensor]:
+        """Each pair's estimates in the order of its labels. Noise types have a permutation of their own."""
+        noises = [pair for pair in pairs if pair.term.of == "noises"]
+        noise_order = self._permutation(noises, noises[0].estimates) if noises else permutation
+        return [
+            pair.estimates
+            if pair.estimates.shape[1] == 1
+            else permute(pair.estimates, noise_order if pair.term.of == "noises" else permutation)
+            for pair in pairs
+        ]
 
-    def _total(
-        self, pairs: Sequence[_Pair], matched: Sequence[Tensor], permutation: Tensor | None, waveforms: Tensor | None
-    ) -> Losses:
-        values = [pair.loss(estimates) for pair, estimates in zip(pairs, matched, strict=True)]
-        total = torch.stack([pair.term.weight * value for pair, value in zip(pairs, values, strict=True)]).sum(0)
-        names = [pair.term.name for pair in pairs]
-        names = [name if names.count(name) == 1 else f"{name}_{index}" for index, name in enumerate(names)]
-        return Losses(total, dict(zip(names, values, strict=True)), permutation, waveforms)
+    def _grouping(self, pairs: Sequence[_Pair]) -> Tensor:
+        num_mixtures = pairs[0].labels.shape[1]
+        if num_mixtures < 2:
+            raise ConfigError("MixIT needs at least two references for each item: the mixtures that were added up")
+
+        def cost(grouping: Tensor) -> Tensor:
+            return torch.stack([pair.term.weight * pair.loss(grouping @ pair.estimates) for pair in pairs]).sum(0)
+
+        return best_grouping(cost, pairs[0].estimates, num_mixtures)
+
+
+def _full_precision(extra: Tensor) -> Tensor:
+    return extra.float() if extra.dtype in (torch.float16, torch.bfloat16) else extra
+
+
+def _waveform_pair(term: Term, waveforms: Tensor, references: References) -> _Pair:
+    labels = references.goal_waveforms(term.of)
+    if waveforms.ndim == 3:
+        return _Pair(term, waveforms, labels, references.lengths)
+    # As one long signal, channels share the gain that a scale-invariant criterion allows, and so keep their balance.
+    waveforms, lengths = join_channels(waveforms, references.lengths)
+    labels, _ = join_channels(labels, references.lengths)
+    return _Pair(term, waveforms, labels, lengths)
+
+
+def _spectral_pair(term: Term, frames: Tensor, references: References) -> _Pair:
+    labels = references.goal_frames(term.of)
+    if term.output == "magnitude":
+        frames = magnitude(frames)
+        labels = magnitude(labels)
+    return _Pair(term, frames, labels, references.frame_lengths)
+
+
+def _label_pair(term: Term, separator: Separator, extra: Tensor, references: References) -> _Pair:
+    extra = _full_precision(extra)
+    if term.undo_sigmoid:
+        extra = extra.logit(1e-7)
+    labels = references.labels(term.target(separator), term.of, per_channel=extra.ndim == 5)
+    return _Pair(term, extra, labels, references.frame_lengths)
+
+
+class AbsentObjective(Objective):
+    """Stands in for a loss whose plugin is not installed, so that a stored model still loads and runs.
+
+    It keeps that loss's stored tensors untouched, so the model can be saved again.
+    """
+
+    def __init__(self, cause: str, assignment: Assignment) -> None:
+        super().__init__([], assignment, mixture_consistency=False)
+        self._cause = cause
+        self._stored: dict[str, Tensor] = {}
+
+    def check_trainable(self) -> None:
+        raise ConfigError(self._cause)
+
+    def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *_: Any, **__: Any) -> None:
+        own = [key for key in state_dict if key.startswith(prefix)]
+        self._stored = {key.removeprefix(prefix): state_dict.pop(key) for key in own}
+
+    def _save_to_state_dict(self, destination: dict[str, Tensor], prefix: str, keep_vars: bool) -> None:
+        destination.update({prefix + key: value for key, value in self._stored.items()})
+
+
+def build_objective(
+    specs: Sequence[LossTerm], separator: Separator, decoder: Decoder, assignment: Assignment, mixture_consistency: bool
+) -> Objective:
+    """The objective of these terms, or an `AbsentObjective` if one names a part that cannot be imported."""
+    for spec in specs:
+        parts = {"criterion": spec.criterion}
+        if spec.target and spec.target.name not in separator.targets:
+            parts["target"] = spec.target
+        for kind, part in parts.items():
+            try:
+                get_registry().load(kind, part.name)
+            except ConfigError as error:
+                return AbsentObjective(f"{part.path}: {error}", assignment)
+    return Objective([Term(spec, separator, decoder) for spec in specs], assignment, mixture_consistency)

@@ -12,6 +12,7 @@ from enhkit.registry.catalog import hint
 
 LossType = Literal["mask_mse", "magnitude", "spectrum", "spectrum_log", "si_snr"]
 SPECTRAL = ("spectrum", "magnitude")
+FORMS = ("waveform", *SPECTRAL)
 
 _SHORTHANDS = {
     "mask_mse": ("mask", "mse"),
@@ -24,7 +25,10 @@ _SHORTHANDS = {
 
 @dataclass
 class LossTerm:
-    """`output` is `waveform`, `spectrum`, `magnitude`, or one of the separator's extras, which needs a `target`."""
+    """`output` is `waveform`, `spectrum`, `magnitude`, or one of the separator's extras, which needs a `target`.
+
+    An extra that is an estimate needs none, and is named with a form: `coarse.waveform` or `coarse.spectrum`.
+    """
 
     output: str = "waveform"
     criterion: Part = field(default_factory=lambda: Part("si_snr"))
@@ -50,45 +54,76 @@ def choose_terms(
         if shorthand or not loss:
             raise ValueError("give either `loss`, a list of terms, or `loss_type`, `mask_type` and `stft_consistency`")
         return loss
-    terms: list[dict[str, Any]] = separator.default_loss
-    if shorthand or not terms:
-        output, criterion = _SHORTHANDS[loss_type or ("mask_mse" if mask_type else "si_snr")]
-        label = mask_type or "irm"
-        target = label if output == "mask" else None
-        terms = [{"output": output, "criterion": criterion, "target": target, "stft_consistency": stft_consistency}]
-        terms += [
-            {"output": name, "criterion": "mse", "target": label}
-            for name, declared in separator.outputs.items()
-            if declared.of != "references"
-        ]
-        if mask_type and not any(term["target"] for term in terms):
-            raise ValueError(f"mask_type has no effect with loss_type {loss_type}; remove it, or use mask_mse")
+    if separator.default_loss and not shorthand:
+        return convert(separator.default_loss, list[LossTerm], "model.loss")
+    output, criterion = _SHORTHANDS[loss_type or ("mask_mse" if mask_type else "si_snr")]
+    label = mask_type or "irm"
+    target = label if output == "mask" else None
+    terms: list[dict[str, Any]] = [
+        {"output": output, "criterion": criterion, "target": target, "stft_consistency": stft_consistency}
+    ]
+    for name, declared in separator.outputs.items():
+        if declared.of != "references" and declared.estimate:
+            terms.append({"output": f"{name}.{'spectrum' if output == 'mask' else output}", "criterion": criterion})
+        elif declared.of != "references":
+            terms.append({"output": name, "criterion": "mse", "target": label})
+    if mask_type and not any(term.get("target") for term in terms):
+        raise ValueError(f"mask_type has no effect with loss_type {loss_type}; remove it, or use mask_mse")
     return convert(terms, list[LossTerm], "model.loss")
 
 
+def forgotten_terms(separator: Separator, loss: Sequence[LossTerm]) -> list[LossTerm]:
+    """The default terms of the noise and dereverberation outputs that `loss` leaves out, and so would leave untrained.
+
+    An output that the separator's `default_loss` also leaves out needs no term: it is trained through the estimates.
+    """
+    named = {term.output.partition(".")[0] for term in loss}
+    wanting = {name for name, declared in separator.outputs.items() if declared.of != "references"} - named
+    defaults = choose_terms(separator, None, None, None, False)
+    return [term for term in defaults if term.output.partition(".")[0] in wanting]
+
+
+def _locate(output: str, separator: Separator) -> tuple[str | None, str]:
+    """Split a term's `output` into the extra that is an estimate, if it names one, and the form or extra to compare."""
+    choices: dict[str, tuple[str | None, str]] = {form: (None, form) for form in FORMS}
+    for name, declared in separator.outputs.items():
+        if declared.estimate:
+            choices |= {f"{name}.{form}": (name, form) for form in FORMS}
+        else:
+            choices[name] = (None, name)
+    if output in choices:
+        return choices[output]
+    if output in separator.outputs:
+        raise ValueError(f"{output} is an estimate: name {output}.waveform, {output}.spectrum or {output}.magnitude")
+    advice = hint(output, choices)
+    raise ValueError(f"the loss names the output {output!r}, which this separator does not give. {advice}")
+
+
 class Term(nn.Module):
-    """A `LossTerm` with its criterion and target built and checked."""
+    """A `LossTerm` with its criterion and target built and checked.
+
+    `stage` names the extra whose estimates it judges, and is `None` for the final ones and for other extras.
+    """
 
     def __init__(self, spec: LossTerm, separator: Separator, decoder: Decoder) -> None:
         super().__init__()
         space = separator.space
-        self.output, self.weight, self.stft_consistency = spec.output, spec.weight, spec.stft_consistency
+        self.stage, self.output = _locate(spec.output, separator)
+        self.weight = spec.weight
+        self.stft_consistency = spec.stft_consistency
         self.name = f"{spec.output}_{spec.criterion.name}"
         self.criterion: Criterion = spec.criterion.build("criterion", rate=space.rate, space=space)
-        self.is_extra = spec.output not in ("waveform", *SPECTRAL)
-        if self.is_extra and spec.output not in separator.outputs:
-            advice = hint(spec.output, ["waveform", *SPECTRAL, *separator.outputs])
-            raise ValueError(f"the loss names the output {spec.output!r}, which this separator does not give. {advice}")
-        declared = separator.outputs.get(spec.output, Output())
+        self.is_extra = self.output not in FORMS
+        declared = separator.outputs.get(self.stage or self.output, Output())
         self.of = declared.of
         #: The criterion takes logits and the output has been through a sigmoid, which is undone for it.
         self.undo_sigmoid = self.criterion.logits and declared.bounds == (0.0, 1.0)
-        domain = "waveform" if spec.output == "waveform" else "frames"
+        domain = "waveform" if self.output == "waveform" else "frames"
         if self.criterion.domain not in (domain, "any"):
             raise ValueError(f"the criterion {spec.criterion.name} takes {self.criterion.domain}, not {spec.output}")
         if domain == "frames" and space.learned:
             raise ValueError(f"a loss on {spec.output} needs fixed frames, and this encoder is learned: use waveform")
-        if spec.stft_consistency and spec.output not in SPECTRAL:
+        if spec.stft_consistency and self.output not in SPECTRAL:
             raise ValueError(f"stft_consistency applies to spectrum and magnitude losses, not to {spec.output}")
         if (domain == "waveform" or spec.stft_consistency) and not decoder.differentiable:
             raise ValueError("no gradient passes this decoder: use a loss on frames, without stft_consistency")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from enhkit.dsp.mel import mel_filterbank
+from enhkit.dsp import mel_filterbank
 
 
 @pytest.mark.parametrize(

@@ -98,13 +98,11 @@ def test_padding_stays_out_of_the_loss(trained):
 
 
 def test_under_a_scale_invariant_loss_a_head_hears_the_references_level(trained):
-    heads, batch = build(h={"init": trained}).heads, make_batch()
-    references = batch["references"]
-    assert (
-        heads(batch, -5 * references, references, rescale=True)[0]
-        < 1e-10
-        < heads(batch, -5 * references, references)[0]
-    )
+    model, batch = build(loss_type="si_snr", h={"init": trained}), make_batch()
+    before = model(batch).stats["h_loss"]
+    model.decoder.synthesis *= -5
+    assert model.level_is_free and before > 0
+    torch.testing.assert_close(model(batch).stats["h_loss"], before)
 
 
 def test_a_chain_is_stored_whole_and_returns_every_result(trained, tmp_path):
