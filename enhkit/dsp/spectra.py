@@ -6,10 +6,6 @@ import torch
 from torch import Tensor
 
 from enhkit.dsp.mel import mel_weights
-from enhkit.layers.padding import masked_mean
-
-_SILENCE = 1e-12
-_SPECTRUM_FLOOR = 1e-6  # 60 dB below the mean over the features.
 
 WindowName = Literal["sqrt_hann", "hann", "hamming", "symmetric_hamming", "rectangular"]
 
@@ -63,14 +59,3 @@ def apply_masks(frames: Tensor, masks: Tensor) -> Tensor:
 def scale(x: Tensor, gain: Tensor) -> Tensor:
     """Real or complex `x` times a real `gain`."""
     return torch.view_as_complex(torch.view_as_real(x) * gain.unsqueeze(-1)) if x.is_complex() else x * gain
-
-
-def average_spectrum(frames: Tensor, lengths: Tensor | None = None) -> Tensor:
-    """The shape of the long-term spectrum, `(B, T, F)` to `(B, F)`: log10 of each feature's mean power, less its mean.
-
-    Neither gain nor added silence changes it. `lengths` counts frames.
-    """
-    spectrum = masked_mean(power(frames), lengths, [1])
-    relative = spectrum / spectrum.mean(-1, keepdim=True).clamp(min=_SILENCE)
-    logs = (relative + _SPECTRUM_FLOOR).log10()
-    return logs - logs.mean(-1, keepdim=True)
