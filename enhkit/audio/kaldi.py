@@ -7,34 +7,31 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from enhkit.audio.formats import AUDIO_SUFFIXES
+from enhkit.audio.joined import Joined
 from enhkit.audio.sources import Archived, Command
+from enhkit.audio.text import read_text, text_lines
 from enhkit.errors import ConfigError
 
 
 @dataclass(frozen=True)
 class Segment:
-    """A stretch of a recording, in seconds. `end` is `None` where the file says -1: to the recording's end."""
+    """A stretch of a recording, in seconds. `end` is `None` where the file says -1: to the recording's end.
+
+    `channels`, counted from 0, are those to keep; `None` keeps all.
+    """
 
     recording: str
     start: float
     end: float | None
+    channels: tuple[int, ...] | None = None
 
 
 def _rows(path: str | Path) -> Iterator[tuple[str, str, str]]:
     """Each row's id, its value, and where it stands."""
-    try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise ConfigError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        raise ConfigError(f"{path} is not UTF-8 text (at byte {error.start}); save it as UTF-8") from None
-    if "\0" in text:
-        raise ConfigError(f"{path} is not UTF-8 text (it holds zero bytes); save it as UTF-8")
     lines: dict[str, int] = {}
-    for number, line in enumerate(text.split("\n"), 1):
-        key, *value = line.strip().split(maxsplit=1) or ["#"]
-        if key.startswith("#"):
-            continue
+    for number, line in text_lines(read_text(path)):
+        key, *value = line.split(maxsplit=1)
         if key in lines:
             raise ConfigError(f"{path}, line {number}: the id {key} is already on line {lines[key]}")
         lines[key] = number
@@ -48,13 +45,14 @@ def read_table(path: str | Path) -> dict[str, str]:
 
 def read_scp(
     path: str | Path, allow_pipes: bool = False, option: str = "--allow-pipes"
-) -> dict[str, Path | Command | Archived]:
+) -> dict[str, Path | Command | Archived | Joined]:
     """Each id's audio, for `read_audio`, `audio_info` or `AudioReader`.
 
     A relative path starts at the working directory, as in Kaldi, or failing that at the table's folder.
+    Several files on a line are the channels of one recording, as in ESPnet.
     A command is refused unless `allow_pipes`; the message calls that setting `option`.
     """
-    sources: dict[str, Path | Command | Archived] = {}
+    sources: dict[str, Path | Command | Archived | Joined] = {}
     folder = Path(path).parent
     for key, value, place in _rows(path):
         if not value:
@@ -64,13 +62,28 @@ def read_scp(
                 raise ConfigError(f"{place}: this entry is a shell command. If you trust the file, use {option}")
             sources[key] = Command(value[:-1].strip())
         elif archived := re.fullmatch(r"(.+\.ark):(\d{1,18})", value):
-            sources[key] = Archived(_locate(archived[1], folder), int(archived[2]))
+            sources[key] = Archived(locate(archived[1], folder), int(archived[2]))
         else:
-            sources[key] = _locate(value, folder)
+            sources[key] = _files(value, folder)
     return sources
 
 
-def _locate(value: str, folder: Path) -> Path:
+def _files(value: str, folder: Path) -> Path | Joined:
+    """A path may hold spaces, so a line is cut only after an audio file's suffix, and only if it is no file itself."""
+    whole = locate(value, folder)
+    names = []
+    start = 0
+    for word in re.finditer(r"\S+", value):
+        if os.path.splitext(word[0].rstrip("\"'"))[1].lower() in AUDIO_SUFFIXES:
+            names.append(value[start : word.end()].strip())
+            start = word.end()
+    if len(names) < 2 or start < len(value) or os.path.exists(whole):
+        return whole
+    return Joined(tuple(locate(name, folder) for name in names))
+
+
+def locate(value: str, folder: Path) -> Path:
+    """The path in a table that lies in `folder`: from the working directory, or failing that from there."""
     if len(value) > 2 and value[0] == value[-1] and value[0] in "\"'":
         value = value[1:-1]
     path = Path(os.path.expanduser(value))
@@ -80,17 +93,19 @@ def _locate(value: str, folder: Path) -> Path:
 
 
 def read_segments(path: str | Path) -> dict[str, Segment]:
-    """Lines of `id recording start end`."""
+    """Lines of `id recording start end`, and perhaps a channel, counted from 0."""
     segments = {}
     for key, value, place in _rows(path):
         try:
-            recording, *times = value.split()
-            start, end = map(float, times)
+            recording, first, last, *rest = value.split()
+            start, end = float(first), float(last)
         except ValueError:
             raise ConfigError(
                 f"{place}: expected an id, a recording, and a start and an end in seconds (as 1.5), not {key} {value}"
             ) from None
         if not 0 <= start < math.inf or not (end == -1 or start < end < math.inf):
             raise ConfigError(f"{place}: a segment starts at 0 s or later and ends after that, not {start} to {end}")
-        segments[key] = Segment(recording, start, None if end == -1 else end)
+        if rest and not re.fullmatch(r"\d{1,4}", " ".join(rest)):
+            raise ConfigError(f"{place}: only a channel's number, from 0, may follow the end, not {' '.join(rest)}")
+        segments[key] = Segment(recording, start, None if end == -1 else end, (int(rest[0]),) if rest else None)
     return segments
