@@ -66,14 +66,20 @@ def _join(path: str, key: object) -> str:
 
 
 def _bind(schema: Schema, options: Mapping[str, Any], path: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Checked keyword arguments, defaults included, for the keys that are not `given`."""
+    """Checked keyword arguments, defaults included, for the keys that are not `given`.
+
+    Where a key's default is a part, a section without a `name` changes options of that part.
+    """
     keys = [key for key in schema.types if key not in given]
     for key in options:
         if key in given:
             raise _KeyedError(f"{_join(path, key)}: this is set by the section above; move it there")
         if key not in keys and not schema.is_open:
             raise _KeyedError(f"{_join(path, key)}: unknown key. {hint(key, keys)}")
-    values = {key: value for key, value in schema.defaults.items() if key not in given} | dict(options)
+    values = {key: value for key, value in schema.defaults.items() if key not in given}
+    for key, value in options.items():
+        amends_default = isinstance(value, Mapping) and "name" not in value and isinstance(values.get(key), Part)
+        values[key] = to_plain(values[key]) | dict(value) if amends_default else value
     for key in keys:
         if key in schema.required and key not in values:
             raise _KeyedError(f"{_join(path, key)}: this key is required")
@@ -84,12 +90,15 @@ def convert(value: Any, annotation: Any, path: str = "") -> Any:
     """Check a config value against a type and return it as that type; errors name `path`.
 
     Sections become dataclasses or `Part`s, lists become tuples where asked, and text becomes a `Path`.
+    A class with `from_section(section, path)` reads its section itself.
     """
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin in (Union, UnionType):
         return _convert_union(value, arguments, path)
     if annotation is Part:
         return value if isinstance(value, Part) else Part(value, path)
+    if hasattr(annotation, "from_section") and isinstance(value, Mapping):
+        return annotation.from_section(value, path)
     if isinstance(annotation, type) and dataclasses.is_dataclass(annotation) and isinstance(value, Mapping | None):
         with _blame(path):
             return annotation(**_bind(schema_of(annotation), value or {}, path, {}))
@@ -139,7 +148,7 @@ def _describe(annotation: Any) -> str:
         return f"one of {', '.join(map(str, get_args(annotation)))}"
     if origin in (list, tuple, Sequence):
         return "a list such as [a, b]"
-    if origin in (dict, Mapping) or dataclasses.is_dataclass(annotation):
+    if origin in (dict, Mapping) or dataclasses.is_dataclass(annotation) or hasattr(annotation, "from_section"):
         return "a section of 'key: value' lines"
     return {**_WORDS, NoneType: "null", Part: "a part's name"}.get(annotation, str(annotation))
 

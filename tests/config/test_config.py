@@ -86,3 +86,7 @@ def test_aliases_obey_the_limit_wherever_they_stand(tmp_path, monkeypatch, entry
         lines.append(f"m{level}: &m{level} {{<<: [*m{level - 1}, *m{level - 1}]}}")
     with pytest.raises(enhkit.ConfigError, match="plain name|once its aliases are expanded"):
         read(tmp_path, "\n".join([*lines, entry]))
+
+
+def test_a_section_without_a_name_amends_the_default_part():
+    assert enhkit.build_model({"encoder": {"hop": 128}, "separator": {"name": "rnn", "hidden": 4}}).space.hop == 128
