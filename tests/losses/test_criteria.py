@@ -7,7 +7,6 @@ import torch
 from enhkit import Criterion, Part
 from enhkit.audio import find_audio, read_audio
 from enhkit.losses import Loudness, SiSnr, si_snr
-from enhkit.losses.frame_pit import FramePit
 from enhkit.registry import get_registry
 
 NAMES = [entry.record.name for entry in get_registry().entries("criterion") if entry.plugin == "enhkit"]
@@ -18,8 +17,6 @@ def build(name, **options):
 
 
 def signals(criterion, sources=2):
-    if isinstance(criterion, FramePit):
-        return torch.randn(2, sources, 40, 9, dtype=torch.complex64)
     return torch.rand(2, sources, 40, 9) if criterion.domain == "frames" else torch.randn(2, sources, 4000)
 
 
@@ -91,7 +88,7 @@ def test_padding_changes_nothing(name):
     torch.testing.assert_close(criterion(estimate, reference, torch.tensor([short, full]))[:1], alone)
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name != "frame_pit"])  # That one has no pairs.
+@pytest.mark.parametrize("name", NAMES)
 def test_pairwise_holds_each_pair(name):
     criterion = build(name)
     estimate, reference = signals(criterion, 3), signals(criterion, 3)

@@ -36,8 +36,6 @@ OTHER_FORMS = [
         },
         CONV,
     ),
-    ({"name": "grid-mask", "size": 4, "hidden": 6, "blocks": 2, "heads": 2}, STFT),
-    ({"name": "pitch-grid", "size": 4, "pitch_size": 4, "frame_size": 8, "hidden": 4, "pitches": 8}, STFT),
     (TCN | {"skip": 0, "kernel": 4, "activation": "complex"}, STFT),
     (DPRNN | {"activation": "complex"}, STFT),
     (GRID | {"kernel": 3, "stride": 1}, STFT),

@@ -98,7 +98,7 @@ def test_relative_attention_sees_order_but_not_how_long_a_stream_has_run():
     torch.testing.assert_close(layer(x, None, State(late)), expected)
 
 
-@pytest.mark.parametrize("name", ["tfgridnet", "bsrnn", "dccrn", "grid-mask", "pitch-grid"])
+@pytest.mark.parametrize("name", ["tfgridnet", "bsrnn", "dccrn"])
 def test_a_quieter_mixture_gives_the_same_estimates_quieter(name):
     separator = {"name": name, "hidden": 4} | ({"channels": [4]} if name == "dccrn" else {"size": 4, "blocks": 1})
     model, x = enhkit.build_model({"separator": separator, "num_sources": 2}).eval(), torch.randn(1, 3000) / 10
@@ -118,8 +118,6 @@ def test_a_quieter_mixture_gives_the_same_estimates_quieter(name):
         ({"name": "tfgridnet"}, "conv", "complex frames"),
         ({"name": "bsrnn", "bands": [[4000, 500], [1000, 100]]}, "stft", "rising"),
         ({"name": "dccrn", "channels": [3]}, "stft", "even numbers"),
-        ({"name": "grid-mask", "fine_hz": 9000}, "stft", "half the rate"),
-        ({"name": "pitch-grid"}, "stft", "num_sources: 2"),
     ],
 )
 def test_a_wrong_option_is_named(separator, encoder, message):

@@ -3,6 +3,5 @@
 PARTS: dict[str, list[tuple[str, str, str]]] = {
     "bundled": [
         ("denoise", ":bundled/denoise", "Removes noise from speech; causal, 32 ms"),
-        ("two-talker", ":bundled/two-talker", "Separates two people talking at once"),
     ],
 }

@@ -27,7 +27,6 @@ PARTS: dict[str, list[tuple[str, str, str]]] = {
         ("si_snr", ".losses.snr:SiSnr", "Negative scale-invariant SNR"),
         ("snr", ".losses.snr:Snr", "Negative SNR"),
         ("thresholded_snr", ".losses.snr:ThresholdedSnr", "Negative SNR with a soft ceiling"),
-        ("frame_pit", ".losses.frame_pit:FramePit", "Error of two sources, with each frame in its better order"),
         ("compressed", ".losses.spectral:Compressed", "Error of power-compressed spectra"),
         ("multi_resolution_stft", ".losses.spectral:MultiResolutionStft", "Magnitude error at several window sizes"),
         ("loudness", ".losses.loudness:Loudness", "Audible difference in Bark bands, after PESQ's model"),

@@ -7,7 +7,7 @@ import torch
 import enhkit
 from enhkit.audio import read_audio
 from enhkit.losses import SiSnr, pit_loss
-from enhkit.models.locate import locate_model
+from enhkit.registry import get_registry
 from enhkit.testing import check_model
 
 RATE = 16000
@@ -53,4 +53,4 @@ def test_talkers_who_take_turns_keep_their_outputs_across_long_pauses(model, tal
 
 def test_it_passes_the_checks_and_is_small(model):
     check_model(model.module)
-    assert sum(path.stat().st_size for path in locate_model("two-talker").iterdir()) < 5e6
+    assert sum(path.stat().st_size for path in get_registry().load("bundled", "two-talker").iterdir()) < 5e6

@@ -8,10 +8,19 @@ from torch import Tensor, nn
 
 from enhkit.layers import TimeConv, zero_padding
 
+#: The range of the candidate pitches.
 LOWEST_HZ = 62.0
 HIGHEST_HZ = 400.0
+#: A comb's shape is learned at this many octaves of the harmonic number, and interpolated between them.
 OCTAVES = 5
+#: How many competitions among the pitches each block holds.
 PEAKS = 4
+#: The inverse temperature of those competitions, the weight of a winner, and the weight that every pitch keeps.
+_PEAK_SHARPNESS = 2
+_PEAK_GAIN = 8
+_PEAK_FLOOR = 0.25
+#: The features of each place that pass to and from the frame as a whole.
+_NARROW = 4
 
 
 def harmonic_numbers(hz: Tensor, pitches: int) -> Tensor:
@@ -41,6 +50,8 @@ class LocalConv(nn.Conv2d):
 
 
 class LocalBlock(nn.Module):
+    """A residual step on `(B, T, K, size)`: norm, `LocalConv`, ReLU and a linear layer."""
+
     def __init__(self, size: int, dilation: int = 1) -> None:
         super().__init__()
         self.conv = LocalConv(size, size, dilation)
@@ -103,34 +114,36 @@ class HarmonicBlock(nn.Module):
         self.combs_back = Combs(size, numbers, back=True)
         self.shift = nn.Linear(size, size)
         self.scale = nn.Linear(size, size)
-        self.narrow = nn.Linear(size, 4)
-        self.bins_to_frame = nn.Linear(4 * places, frame_size)
+        self.narrow = nn.Linear(size, _NARROW)
+        self.bins_to_frame = nn.Linear(_NARROW * places, frame_size)
         self.context = TimeConv(frame_size, frame_size, 3, causal=False)
         self.context_out = nn.Linear(frame_size, frame_size)
-        self.frame_to_bins = nn.Linear(frame_size, 4 * places)
-        self.widen = nn.Linear(4, size)
+        self.frame_to_bins = nn.Linear(frame_size, _NARROW * places)
+        self.widen = nn.Linear(_NARROW, size)
 
     def forward(
         self, bins: Tensor, pitches: Tensor | None, frame: Tensor, lengths: Tensor | None
     ) -> tuple[Tensor, Tensor, Tensor]:
+        """Update `bins`, `(B, T, places, size)`; `pitches`, `(B, T, pitches, pitch_size)`; and `frame`, `(B, T, C)`."""
         bins = self.local(bins, lengths)
         normed = frame_norm(bins)
-        heard = _from_planes(self.to_pitches, self.combs(F.relu(_to_planes(self.to_combs, normed))), bins)
-        heard = heard + (self.position.to(bins.dtype) + self.frame_to_pitches(frame_norm(frame))[:, :, None])
-        heard = heard if pitches is None else heard + pitches
+        salience = _from_planes(self.to_pitches, self.combs(F.relu(_to_planes(self.to_combs, normed))), bins)
+        salience = salience + (self.position.to(bins.dtype) + self.frame_to_pitches(frame_norm(frame))[:, :, None])
+        salience = salience if pitches is None else salience + pitches
         for block in self.contours:
-            heard = block(heard, lengths)
-        heard = frame_norm(heard)
+            salience = block(salience, lengths)
+        salience = frame_norm(salience)
 
         # The pitches compete, and the winners draw their harmonics back on the bins.
-        peaks = (2 * _to_planes(self.peaks, heard)).softmax(-1).to(heard.dtype)
+        peaks = (_PEAK_SHARPNESS * _to_planes(self.peaks, salience)).softmax(-1).to(salience.dtype)
         frame = frame + self.pitches_to_frame(
-            (peaks.transpose(0, 1) @ heard.flatten(0, 1)).reshape(*bins.shape[:2], -1)
+            (peaks.transpose(0, 1) @ salience.flatten(0, 1)).reshape(*bins.shape[:2], -1)
         )
-        voiced = _to_planes(self.from_pitches, heard).unflatten(0, (PEAKS, -1)) * (8 * peaks + 0.25)[:, None]
+        voiced = _to_planes(self.from_pitches, salience).unflatten(0, (PEAKS, -1))
+        voiced = voiced * (_PEAK_GAIN * peaks + _PEAK_FLOOR)[:, None]
         drawn = self.combs_back(voiced.flatten(0, 1))
         bins = bins + _from_planes(self.shift, drawn, bins) + _from_planes(self.scale, drawn, bins) * normed
 
         frame = frame + self.bins_to_frame(self.narrow(normed).flatten(2))
         frame = frame + self.context_out(F.relu(self.context(frame_norm(frame), lengths)))
-        return bins + self.widen(self.frame_to_bins(frame_norm(frame)).unflatten(2, (-1, 4))), heard, frame
+        return bins + self.widen(self.frame_to_bins(frame_norm(frame)).unflatten(2, (-1, _NARROW))), salience, frame

@@ -6,10 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from enhkit import FeatureSpace, MaskSeparator, Output
 from enhkit.dsp import compress, power
-from enhkit.interfaces import FeatureSpace, MaskSeparator, Output
 from enhkit.layers import GlobalNorm, GridConv, Level, State, require_complex, require_positive
-from enhkit.separators.tfgridnet import FrameAttention, GridBlock
+from enhkit.separators import FrameAttention, GridBlock
 
 NUM_FEATURES = 6
 
