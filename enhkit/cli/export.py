@@ -7,28 +7,26 @@ import typer
 
 from enhkit.cli.options import Overrides
 from enhkit.errors import ConfigError
-from enhkit.models.locate import ONNX, WEIGHTS, locate_model
+from enhkit.models.locate import locate_model
 
 
 def export(
     model: Annotated[str, typer.Argument(help="A bundled model's name, a model folder or hf://owner/repo.")],
     output: Annotated[Path, typer.Argument(metavar="OUT.onnx", help="The file to write.")],
-    channels: Annotated[int, typer.Option(min=1, max=64, help="Microphones, for a multichannel model.")] = 2,
+    channels: Annotated[
+        int | None, typer.Option(min=1, max=64, help="Microphones, for a multichannel model; by default 2.")
+    ] = None,
     overrides: Overrides = None,
 ) -> None:
     """Write a model as one ONNX file, waveform in and out, after checking it against torch."""
     if output.suffix.lower() != ".onnx" or output.is_dir():
         raise ConfigError(f"the output must be a file name that ends in .onnx, not {output}")
     folder = locate_model(model)
-    if output.name == ONNX and (output.parent / WEIGHTS).exists() and (overrides or not folder.samefile(output.parent)):
-        raise ConfigError(
-            f"{output} would be run in place of that folder's model, and differs from it; use another name"
-        )
 
     from enhkit.export import export_onnx
     from enhkit.models.folder import load_model
 
-    agreement = export_onnx(load_model(folder, overrides or ()), output, channels)
+    agreement = export_onnx(load_model(folder, overrides or ()), output, channels, source=folder)
     takes = {0: "whole recordings of any length", 1: "a stream, one hop a call"}.get(
         agreement.max_hops, f"a stream, 1 to {agreement.max_hops} hops a call"
     )

@@ -23,6 +23,6 @@ def describe(error: BaseException) -> str:
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if frame.name in ("forward", "masks") and not any(map(Path(frame.filename).is_relative_to, _FRAMEWORK))
+        if frame.name in ("forward", "masks", "embed") and not any(map(Path(frame.filename).is_relative_to, _FRAMEWORK))
     ]
     return f"{cause} (at {Path(frames[-1].filename).name}:{frames[-1].lineno})" if frames else cause

@@ -1,76 +1,102 @@
 """Exporting a model: trace it, verify the graph, and only then write the file."""
 
+import base64
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import onnx
 import torch
 
 from enhkit.errors import ConfigError, EnhkitError
+from enhkit.export.belonging import graph_digest
 from enhkit.export.causes import describe
-from enhkit.export.tracing import copy_model, trace
-from enhkit.export.verify import Agreement, probe_signal, verify_stream, verify_whole
+from enhkit.export.probe import probe_inputs, probe_signal
+from enhkit.export.tracing import copy_model, trace_embed, trace_separate
+from enhkit.export.verify import Agreement, verify_embed, verify_stream, verify_whole
 from enhkit.files import atomic_path
-from enhkit.interfaces import Model
-from enhkit.models.enhancement import EnhancementModel
+from enhkit.interfaces import Model, Runnable, is_runnable
+from enhkit.traits import Traits
 
-FORMAT = 1
 MAX_HOPS = 256  # Running statistics and attention cost the square of a call's length.
 MIN_SNR = 60.0
+DEFAULT_CHANNELS = 2
+_TRACED_HOPS = 23  # Unlike any size that a network is likely to have, which the exporter could take it for.
+
+Verified = tuple[onnx.ModelProto, Agreement]
 
 
 class ExportError(EnhkitError):
     """The model has no ONNX graph that agrees with torch."""
 
 
-def export_onnx(model: Model, path: str | Path, channels: int = 2) -> Agreement:
-    """Write `model` as one ONNX file, if the graph agrees with torch. `channels` counts for multichannel models.
+def export_onnx(model: Model, path: str | Path, channels: int | None = None, source: Path | None = None) -> Agreement:
+    """Write `model` as one ONNX file, if the graph agrees with torch.
 
     A causal graph takes up to `MAX_HOPS` hops a call, or exactly one if the separator's code needs a fixed length.
+
+    Args:
+        model: Any model that is `Runnable`.
+        path: The file to write. As a model folder's `model.onnx`, it is refused unless that folder holds this model.
+        channels: The microphones of a multichannel graph: by default those that the model needs, or 2.
+        source: The folder that the model was loaded from, so that the graph can be copied into it later.
     """
-    if not isinstance(model, EnhancementModel):
+    module = copy_model(model).to("cpu", torch.float32).eval()
+    digest = graph_digest(module, Path(path), source)
+    if not is_runnable(module):
         raise ConfigError(
             f"only enhancement and separation models export, as waveform to waveform; this is a {type(model).__name__}"
         )
-    model = copy_model(model).to("cpu", torch.float32).eval()
-    leading = (1, channels) if model.multichannel else (1,)
-    for max_hops in (MAX_HOPS, 1) if model.causal else (0,):
+    traits = module.traits
+    channels = _choose_channels(traits, channels)
+    limits = (MAX_HOPS, 1) if traits.causal else (0,)
+    attempts = [partial(_separate_graph, module, channels, max_hops) for max_hops in limits]
+    graph, agreement = _first_that_agrees(attempts, "as a stream" if traits.causal else "with a free length")
+    metadata = replace(traits, max_hops=agreement.max_hops).to_metadata() | {"digest": digest}
+    for name in traits.named("once"):
+        embedder, own = _first_that_agrees([partial(_embed_graph, module, name)], f"its embed of {name}")
+        metadata[f"embed_{name}"] = base64.b64encode(embedder.SerializeToString()).decode("ascii")
+        agreement = replace(agreement, snr=min(agreement.snr, own.snr))
+    onnx.helper.set_model_props(graph, metadata)
+    with atomic_path(path) as unfinished:
+        unfinished.write_bytes(graph.SerializeToString())
+    return agreement
+
+
+def _choose_channels(traits: Traits, asked: int | None) -> int:
+    if traits.channels and asked not in (None, traits.channels):
+        raise ConfigError(f"this model takes {traits.channels} channels, so its graph cannot have {asked}")
+    return asked or traits.channels or max(DEFAULT_CHANNELS, traits.ref_channel + 1)
+
+
+def _first_that_agrees(attempts: list[partial[Verified]], what: str) -> Verified:
+    for attempt in attempts:
         try:
-            graph, agreement = _attempt(model, leading, max_hops)
+            graph, agreement = attempt()
         except Exception as error:  # Tracing runs the separator's code, which may raise anything.
             cause = describe(error)
             continue
         if agreement.snr >= MIN_SNR:
-            with atomic_path(path) as partial:
-                partial.write_bytes(graph)
-            return agreement
+            return graph, agreement
         cause = f"the graph agrees with torch to only {agreement.snr:.0f} dB, and {MIN_SNR:.0f} dB is required"
-    form = "as a stream" if model.causal else "with a free length"
-    raise ExportError(f"this model does not export {form}: {cause}")
+    raise ExportError(f"this model does not export {what}: {cause}")
 
 
-def _attempt(model: EnhancementModel, leading: tuple[int, ...], max_hops: int) -> tuple[bytes, Agreement]:
-    hop = model.space.hop
-    size = min(max_hops, 23) * hop if model.causal else max(model.rate, 100 * hop) + 37
-    proto = trace(model, probe_signal(*leading, size), free_length=max_hops != 1)
-    onnx.helper.set_model_props(proto, _metadata(model, max_hops))
-    graph = proto.SerializeToString()
-    if model.causal:
-        return graph, verify_stream(graph, model, leading, max_hops)
-    return graph, verify_whole(graph, model, leading, size)
+def _free_size(traits: Traits) -> int:
+    """The length on which a graph of a free length is traced: at least a second, and no whole number of hops."""
+    return max(traits.rate, 100 * traits.hop) + 37
 
 
-def _metadata(model: EnhancementModel, max_hops: int) -> dict[str, str]:
-    values = {
-        "enhkit_format": FORMAT,
-        "rate": model.rate,
-        "hop": model.space.hop,
-        "delay": model.space.framing.lead if model.causal else 0,
-        "latency": model.space.window if model.causal else 0,
-        "causal": model.causal,
-        "num_sources": model.num_sources,
-        "multichannel": model.multichannel,
-        "ref_channel": model.ref_channel,
-        "fixed_order": model.objective.assignment == "fixed",
-        "max_hops": max_hops,
-    }
-    return {key: str(int(value)) for key, value in values.items()}
+def _separate_graph(model: Runnable, channels: int, max_hops: int) -> Verified:
+    traits = model.traits
+    size = min(max_hops, _TRACED_HOPS) * traits.hop if traits.causal else _free_size(traits)
+    graph = trace_separate(model, probe_inputs(model, channels, size), free_length=max_hops != 1)
+    if traits.causal:
+        return graph, verify_stream(graph, model, channels, max_hops)
+    return graph, verify_whole(graph, model, channels, size)
+
+
+def _embed_graph(model: Runnable, name: str) -> Verified:
+    size = _free_size(model.traits)
+    graph = trace_embed(model, name, probe_signal(1, size))
+    return graph, verify_embed(graph, model, name, size)

@@ -3,41 +3,49 @@
 import io
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from copy import deepcopy
+from typing import Any, TypeVar
 
 import onnx
 import torch
 from torch import Tensor, nn
 
+from enhkit.export.probe import run_torch
 from enhkit.export.recurrent import replace_rnns
 from enhkit.export.substitutes import Substitutes
 from enhkit.export.tidy import tidy
+from enhkit.interfaces import Runnable
 from enhkit.layers import State
-from enhkit.models.enhancement import EnhancementModel
 
 OPSET = 20
 _LONGEST_SECONDS = 3600
 
+Module = TypeVar("Module", bound=nn.Module)
+#: What a graph computes, from the model and the graph's inputs to its outputs.
+Computation = Callable[[Any, list[Tensor]], list[Tensor]]
 
-def copy_model(model: EnhancementModel) -> EnhancementModel:
+
+def copy_model(model: Module) -> Module:
     """A deep copy. `deepcopy` alone refuses modules that keep a computed tensor, as `weight_norm` makes them do."""
     kept = (value for module in model.modules() for value in vars(module).values() if isinstance(value, Tensor))
     return deepcopy(model, {id(value): value.detach().clone() for value in kept if not value.is_leaf})
 
 
-class _Step(nn.Module):
-    def __init__(self, model: EnhancementModel) -> None:
+class _Traced(nn.Module):
+    """A computation on a copy of the model in which all that exports badly is replaced."""
+
+    def __init__(self, model: Runnable, computation: Computation) -> None:
         super().__init__()
+        assert isinstance(model, nn.Module)
         self.model = copy_model(model)
+        self.computation = computation
         replace_rnns(self.model)
 
-    def forward(self, audio: Tensor, tensors: list[Tensor]) -> list[Tensor]:
-        state = State(tensors) if self.model.causal else None
+    def forward(self, tensors: list[Tensor]) -> list[Tensor]:
         with Substitutes():
-            estimates = self.model.separate(audio, None, state)
-        return [estimates, *(state.tensors if state else [])]
+            return self.computation(self.model, tensors)
 
 
 @contextmanager
@@ -53,21 +61,48 @@ def _silence() -> Iterator[None]:
 
 
 @torch.no_grad()
-def trace(model: EnhancementModel, example: Tensor, free_length: bool) -> onnx.ModelProto:
-    """The graph of `model.separate` for audio like `example`. A causal model's graph is one step of a stream."""
-    state = State()
-    if model.causal:
-        model.separate(example, None, state)
-    tensors = [tensor.new_zeros(tensor.shape) for tensor in state.tensors]
-    names = [f"state_{index}" for index in range(len(tensors))]
-    free = ({example.ndim - 1: torch.export.Dim.DYNAMIC}, [None] * len(tensors)) if free_length else None
+def trace_separate(model: Runnable, signals: dict[str, Tensor], free_length: bool) -> onnx.ModelProto:
+    """The graph of `model.separate` for `signals` like these. A causal model's graph is one step of a stream."""
+    traits = model.traits
+    first_state = State()
+    if traits.causal:
+        run_torch(model, signals, first_state)
+    memory = {f"state_{index}": tensor.new_zeros(tensor.shape) for index, tensor in enumerate(first_state.tensors)}
+    timed = ["audio", *traits.named("aligned")]
+
+    def step(copy: Runnable, tensors: list[Tensor]) -> list[Tensor]:
+        given = dict(zip(signals, tensors, strict=False))
+        for name in timed[1:]:
+            torch._check(given[name].shape[-1] == given["audio"].shape[-1])
+        state = State(tensors[len(signals) :]) if traits.causal else None
+        estimates = run_torch(copy, given, state)
+        return [estimates, *(state.tensors if state else [])]
+
+    outputs = ["estimates", *(f"next_{name}" for name in memory)]
+    longest = 0 if traits.causal else _LONGEST_SECONDS * traits.rate
+    free = [*timed, "estimates"] if free_length else []
+    return _trace(_Traced(model, step), signals | memory, outputs, free, longest)
+
+
+@torch.no_grad()
+def trace_embed(model: Runnable, name: str, example: Tensor) -> onnx.ModelProto:
+    """The graph of `model.embed` for one input: `audio`, `(1, samples)` of any length, to `embedding`."""
+    traced = _Traced(model, lambda copy, tensors: [copy.embed(name, tensors[0])])
+    return _trace(traced, {"audio": example}, ["embedding"], ["audio"], _LONGEST_SECONDS * model.traits.rate)
+
+
+def _trace(
+    traced: _Traced, inputs: dict[str, Tensor], outputs: list[str], free: list[str], longest: int
+) -> onnx.ModelProto:
+    """The inputs and outputs named in `free` share a last axis of any length, which must reach `longest` samples."""
+    shapes = [{value.ndim - 1: torch.export.Dim.DYNAMIC} if name in free else None for name, value in inputs.items()]
     with _silence():
         program = torch.onnx.export(
-            _Step(model).eval(),
-            (example, tensors),
-            input_names=["audio", *names],
-            output_names=["estimates", *(f"next_{name}" for name in names)],
-            dynamic_shapes=free,
+            traced.eval(),
+            (list(inputs.values()),),
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_shapes=(shapes,) if free else None,
             opset_version=OPSET,
             dynamo=True,
             optimize=False,
@@ -75,11 +110,11 @@ def trace(model: EnhancementModel, example: Tensor, free_length: bool) -> onnx.M
         )
         assert program is not None
         graph = tidy(program.model)
-    if not model.causal and program.exported_program:  # No test signal could be long enough to show this.
+    if program.exported_program:  # No test signal could be long enough to show this.
         for lengths in program.exported_program.range_constraints.values():
-            if lengths.upper < _LONGEST_SECONDS * model.rate:
+            if lengths.upper < longest:
                 raise ValueError(f"its code takes another path above {lengths.upper} samples, and a graph holds one")
-    if free_length:
-        for value in (graph.graph.input[0], graph.graph.output[0]):
+    for value in (*graph.graph.input, *graph.graph.output):
+        if value.name in free:
             value.type.tensor_type.shape.dim[-1].dim_param = "samples"
     return graph

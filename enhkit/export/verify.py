@@ -1,14 +1,19 @@
 """Running a graph on onnxruntime beside the torch model."""
 
+import math
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import accumulate, cycle, islice, pairwise
 
 import numpy as np
+import onnx
 import torch
 from torch import Tensor
 
+from enhkit.export.probe import probe_inputs, run_torch
+from enhkit.export.probe import probe_signal as probe_signal
 from enhkit.inference.runtime import onnxruntime
-from enhkit.models.enhancement import EnhancementModel
+from enhkit.interfaces import Runnable
+from enhkit.traits import Traits
 
 MAX_SNR = 200.0
 
@@ -22,18 +27,6 @@ class Agreement:
     max_hops: int
 
 
-def probe_signal(*shape: int, seed: int = 0) -> Tensor:
-    """Noise and a buzz whose level swings by 40 dB, with a stretch of digital silence; time is the last axis."""
-    generator = torch.Generator().manual_seed(seed)
-    size = shape[-1]
-    steps = torch.arange(size)
-    buzz = (steps * (0.006 + 0.01 * torch.rand(*shape[:-1], 1, generator=generator))).frac() - 0.5
-    level = 10 ** (-1.5 + torch.cos(steps * (15 / max(size, 1))))
-    signal = level * (buzz + 0.5 * torch.randn(shape, generator=generator))
-    signal[..., size * 6 // 10 : size * 7 // 10] = 0
-    return signal
-
-
 def agreement_snr(actual: Tensor, expected: Tensor) -> float:
     """How nearly two results are equal, in dB; minus infinity when their shapes differ or a value is not finite."""
     if actual.shape != expected.shape or not (actual.isfinite().all() and expected.isfinite().all()):
@@ -42,39 +35,64 @@ def agreement_snr(actual: Tensor, expected: Tensor) -> float:
     return float(10 * (expected.double().square().sum() / error).log10()) if error else MAX_SNR
 
 
-def _open(graph: bytes) -> onnxruntime.InferenceSession:
+def _open(graph: onnx.ModelProto) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(graph.SerializeToString(), options, providers=["CPUExecutionProvider"])
+
+
+def _arrays(signals: dict[str, Tensor]) -> dict[str, np.ndarray]:
+    return {name: signal.numpy() for name, signal in signals.items()}
 
 
 @torch.no_grad()
-def verify_stream(graph: bytes, model: EnhancementModel, leading: tuple[int, ...], max_hops: int) -> Agreement:
+def verify_stream(graph: onnx.ModelProto, model: Runnable, channels: int, max_hops: int) -> Agreement:
     """Stream uneven blocks through the graph, against torch's result for the whole signal."""
     session = _open(graph)
-    hop, delay = model.space.hop, model.space.framing.lead
-    sizes = [min(hops, max_hops) for _, hops in zip(range(48), cycle([1, 1, 2, 1, 5, 3]))] + [max_hops, 1]
-    sizes += [1] * model.space.framing.overlap
-    audio = probe_signal(*leading, sum(sizes) * hop)
-    state = {value.name: np.zeros(value.shape, np.float32) for value in session.get_inputs()[1:]}
+    hop, delay = model.traits.hop, model.traits.delay
+    calls = [min(hops, max_hops) for hops in islice(cycle([1, 1, 2, 1, 5, 3]), 48)]
+    calls += [max_hops, 1]
+    calls += [1] * math.ceil(model.traits.latency / hop)  # So that the long call's output comes out too.
+    size = sum(calls) * hop
+    signals = probe_inputs(model, channels, size)
+    whole = _arrays(signals)
+    timed = ["audio", *model.traits.named("aligned")]
+    state = {value.name: np.zeros(value.shape, np.float32) for value in session.get_inputs()[len(signals) :]}
     blocks = []
-    for block in audio.split([hops * hop for hops in sizes], -1):
-        estimates, *tensors = session.run(None, {"audio": block.numpy(), **state})
+    for start, stop in pairwise(accumulate(calls, initial=0)):
+        block = {name: whole[name][..., start * hop : stop * hop] for name in timed}
+        estimates, *tensors = session.run(None, whole | block | state)
         state = dict(zip(state, tensors, strict=True))
         blocks.append(torch.from_numpy(estimates))
-    expected = model.separate(audio)[..., : audio.shape[-1] - delay]
-    return Agreement(agreement_snr(torch.cat(blocks, -1)[..., delay:], expected), len(sizes), max_hops)
+    expected = run_torch(model, signals)[..., : size - delay]
+    return Agreement(agreement_snr(torch.cat(blocks, -1)[..., delay:], expected), len(calls), max_hops)
+
+
+def _other_sizes(traits: Traits, traced: int) -> list[int]:
+    """Lengths from less than a hop to twice the `traced` one."""
+    return [max(traits.hop - 1, 1), 9 * traits.hop, traced // 2, traced + traits.hop + 1, 2 * traced + 5]
 
 
 @torch.no_grad()
-def verify_whole(graph: bytes, model: EnhancementModel, leading: tuple[int, ...], traced: int) -> Agreement:
+def verify_whole(graph: onnx.ModelProto, model: Runnable, channels: int, traced: int) -> Agreement:
     """Run the graph on signals shorter and longer than the `traced` one."""
     session = _open(graph)
-    hop, window = model.space.hop, model.space.window
     ratios = []
-    for size in (window - 1 or 1, 7 * hop + window, traced // 2, traced + hop + 1, 2 * traced + 5):
-        audio = probe_signal(*leading, size)
-        (estimates,) = session.run(None, {"audio": audio.numpy()})
-        ratios.append(agreement_snr(torch.from_numpy(estimates), model.separate(audio)))
+    for size in _other_sizes(model.traits, traced):
+        signals = probe_inputs(model, channels, size)
+        (estimates,) = session.run(None, _arrays(signals))
+        ratios.append(agreement_snr(torch.from_numpy(estimates), run_torch(model, signals)))
+    return Agreement(min(ratios), len(ratios), 0)
+
+
+@torch.no_grad()
+def verify_embed(graph: onnx.ModelProto, model: Runnable, name: str, traced: int) -> Agreement:
+    """Run the graph that embeds the input `name` on signals shorter and longer than the `traced` one."""
+    session = _open(graph)
+    ratios = []
+    for size in _other_sizes(model.traits, traced)[1:]:  # An `embed` may need a few frames, as a variance does.
+        audio = probe_signal(1, size)
+        (embedding,) = session.run(None, {"audio": audio.numpy()})
+        ratios.append(agreement_snr(torch.from_numpy(embedding), model.embed(name, audio)))
     return Agreement(min(ratios), len(ratios), 0)

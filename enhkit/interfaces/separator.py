@@ -151,9 +151,9 @@ class MaskSeparator(Separator):
         if not torch.compiler.is_exporting():
             self._check_masks(masks, frames)
         factors = add_axis(masks, 2) if self.gives_channels and masks.ndim == 4 else masks
-        if self.multichannel and not self.gives_channels:
+        if frames.ndim == 4 and not self.gives_channels:
             frames = pick_channel(frames.movedim(1, 2), self.ref_channel)
-        elif self.gives_channels and not self.multichannel:
+        elif frames.ndim == 3 and self.gives_channels:
             frames = add_axis(frames, 1)
         return Separation(apply_masks(self.delayed(frames, state), factors), {"mask": masks})
 

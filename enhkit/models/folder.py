@@ -73,6 +73,8 @@ def load_model(model: str | Path, overrides: Iterable[str] = ()) -> Model:
     version = stored.get("format")
     if isinstance(version, int) and version > FORMAT:
         raise ConfigError(f"{folder} has format {version}, and this enhkit reads up to {FORMAT}: upgrade enhkit")
+    if "engine" in stored and not ("model" in stored and (folder / WEIGHTS).is_file()):
+        raise ConfigError(f"{model} runs on the engine {stored['engine']} alone; this needs a model with torch weights")
     if version != FORMAT or not isinstance(stored.get("model"), dict):
         raise ConfigError(f"{folder / CONFIG} is not an enhkit model's config: it needs 'format: {FORMAT}' and 'model'")
     config = apply_overrides(stored["model"], [override.removeprefix("model.") for override in overrides])

@@ -2,6 +2,8 @@ import pytest
 import torch
 
 import enhkit
+from enhkit.losses import Mse
+from enhkit.registry import get_registry
 
 
 @pytest.fixture
@@ -58,3 +60,40 @@ def test_damaged_weights_and_unknown_names_are_explained(saved):
         enhkit.load_model(saved[1])
     with pytest.raises(enhkit.ConfigError, match="Did you mean 'denoise'"):
         enhkit.load_model("denoiser")
+
+
+def test_a_folder_loads_without_the_plugin_of_its_criterion(tmp_path, monkeypatch):
+    class Weighted(Mse):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("weights", torch.rand(3))
+
+    enhkit.register("criterion", "weighted", Weighted)
+    config = {"separator": {"name": "rnn", "hidden": 8}, "loss": [{"criterion": "weighted"}]}
+    model, mixture = enhkit.build_model(config).eval(), torch.randn(1, 999)
+    enhkit.save_model(model, tmp_path / "first")
+    with monkeypatch.context() as uninstalled:
+        uninstalled.delitem(get_registry().claims, ("criterion", "weighted"))
+        loaded = enhkit.load_model(tmp_path / "first")
+        assert torch.equal(loaded.separate(mixture), model.separate(mixture))
+        enhkit.save_model(loaded, tmp_path / "second")
+        batch = enhkit.Batch({"mixture": mixture, "references": mixture[None]})
+        for train in (lambda: loaded(batch), lambda: enhkit.build_model(config)):
+            with pytest.raises(enhkit.ConfigError, match="model.loss.0.criterion: no criterion named 'weighted'"):
+                train()
+    torch.testing.assert_close(enhkit.load_model(tmp_path / "second").state_dict(), model.state_dict())
+
+
+def test_a_model_that_could_not_be_stored_says_what_to_pass(saved, tmp_path):
+    with pytest.raises(enhkit.ConfigError, match="enhkit.register.*enhkit.build_model"):
+        enhkit.EnhancementModel(separator=saved[0].separator)
+    with pytest.raises(enhkit.ConfigError, match="no config to store.*enhkit.build_model"):
+        enhkit.save_model(enhkit.EnhancementModel(enhkit.Part("rnn")), tmp_path / "direct")
+    assert not (tmp_path / "direct").exists()
+
+
+def test_a_folder_may_name_its_engine(saved):
+    model, folder = saved
+    with (folder / "config.yaml").open("a") as config:
+        config.write("engine: torch\n")
+    torch.testing.assert_close(enhkit.load_model(folder).state_dict(), model.state_dict())

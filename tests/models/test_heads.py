@@ -154,3 +154,22 @@ def test_a_trained_head_is_added_while_loading(trained, tmp_path):
     torch.testing.assert_close(deepcopy(model).heads.h.model.state_dict(), enhkit.load_model(trained).state_dict())
     with pytest.raises(ConfigError, match="does not fit"):
         enhkit.load_model(tmp_path / "plain", ["heads.h.model=framer"])
+
+
+def test_a_frozen_head_with_a_plain_lstm_passes_gradients_without_dropout(tmp_path, device):
+    class Recurrent(enhkit.MaskSeparator):
+        def __init__(self, space, num_sources):
+            super().__init__(space, num_sources)
+            self.lstm = nn.LSTM(space.size, 4, 2, batch_first=True, dropout=0.5)
+            self.head = self.mask_head(4)
+
+        def masks(self, frames, lengths, state):
+            return self.head(self.lstm(frames.abs())[0])
+
+    enhkit.register("separator", "recurrent", Recurrent)
+    enhkit.save_model(enhkit.build_model(BASE | {"separator": "recurrent"}), tmp_path)
+    model, batch = build(h={"init": str(tmp_path)}).to(device).train(), make_batch().to(device)
+    assert model.heads.h.model.separator.lstm.training  # cuDNN's condition for a backward pass.
+    step = model(batch)
+    step.loss.backward()
+    assert step.stats["h_loss"] == model(batch).stats["h_loss"]

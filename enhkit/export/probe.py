@@ -1,0 +1,43 @@
+"""The test signals that a model is traced and verified on."""
+
+import torch
+from torch import Tensor
+
+from enhkit.interfaces import Runnable
+from enhkit.layers import State
+
+_SAMPLE_SECONDS = 2  # Of a `once` input.
+
+
+def probe_signal(*shape: int, seed: int = 0) -> Tensor:
+    """Noise and a buzz whose level swings by 40 dB, with a stretch of digital silence; time is the last axis."""
+    generator = torch.Generator().manual_seed(seed)
+    size = shape[-1]
+    steps = torch.arange(size)
+    buzz = (steps * (0.006 + 0.01 * torch.rand(*shape[:-1], 1, generator=generator))).frac() - 0.5
+    level = 10 ** (-1.5 + torch.cos(steps * (15 / max(size, 1))))
+    signal = level * (buzz + 0.5 * torch.randn(shape, generator=generator))
+    signal[..., size * 6 // 10 : size * 7 // 10] = 0
+    return signal
+
+
+@torch.no_grad()
+def probe_inputs(model: Runnable, channels: int, size: int) -> dict[str, Tensor]:
+    """All that a graph takes but its state, for `size` samples: `audio`, and each input by its name.
+
+    `channels` counts only if the model is multichannel.
+    """
+    traits = model.traits
+    signals = {"audio": probe_signal(1, channels, size) if traits.multichannel else probe_signal(1, size)}
+    for seed, (name, kind) in enumerate(traits.inputs.items(), 1):
+        if kind == "aligned":
+            signals[name] = probe_signal(1, size, seed=seed)
+        else:
+            signals[name] = model.embed(name, probe_signal(1, _SAMPLE_SECONDS * traits.rate, seed=seed)).contiguous()
+    return signals
+
+
+def run_torch(model: Runnable, signals: dict[str, Tensor], state: State | None = None) -> Tensor:
+    """The model's estimates for what `probe_inputs` gives."""
+    inputs = {name: signals[name] for name in model.traits.inputs}
+    return model.separate(signals["audio"], None, state, **inputs)
