@@ -7,8 +7,6 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from typeguard import CollectionCheckStrategy, TypeCheckError, check_type
-
 from enhkit.config.signatures import Schema, schema_of
 from enhkit.errors import ConfigError
 from enhkit.registry.catalog import Entry, get_registry, hint
@@ -35,6 +33,8 @@ class Part:
         self.options = {key: value for key, value in options.items() if key != "name"}
         self.path = path or self.name
         self.entry: Entry | None = None
+        #: Keys of the section that its owner reads, and that the constructor does not get.
+        self.kept: tuple[str, ...] = ()
 
     def build(self, kind: str, **given: Any) -> Any:
         """Construct the part. Each of `given` is passed if the constructor names it, and is no config key."""
@@ -43,8 +43,11 @@ class Part:
             factory = get_registry().load(kind, self.name)
             schema = schema_of(factory)
             given = {key: value for key, value in given.items() if key in schema.types}
-            self.options = _bind(schema, self.options, self.path, given)
-            return factory(**given, **self.options)
+            kept = {key: value for key, value in self.options.items() if key in self.kept}
+            own = {key: value for key, value in self.options.items() if key not in kept}
+            arguments = _bind(schema, own, self.path, given)
+            self.options = arguments | kept
+            return factory(**given, **arguments)
 
     def __repr__(self) -> str:
         return f"Part({to_plain(self)!r})"
@@ -118,13 +121,21 @@ def convert(value: Any, annotation: Any, path: str = "") -> Any:
         return int(value)
     if origin is Literal and isinstance(value, str):
         value = {choice.lower(): choice for choice in arguments if isinstance(choice, str)}.get(value.lower(), value)
+    if not _is_of_type(value, annotation):
+        raise _KeyedError(f"{path}: expected {_describe(annotation)}, not {value!r}")
+    return float(value) if annotation is float else value
+
+
+def _is_of_type(value: Any, annotation: Any) -> bool:
+    from typeguard import CollectionCheckStrategy, TypeCheckError, check_type  # Reading a config need not wait for it.
+
+    if isinstance(value, bool) and annotation in (int, float):
+        return False
     try:
-        if isinstance(value, bool) and annotation in (int, float):
-            raise TypeCheckError("is true or false")
         check_type(value, annotation, collection_check_strategy=CollectionCheckStrategy.ALL_ITEMS)
     except TypeCheckError:
-        raise _KeyedError(f"{path}: expected {_describe(annotation)}, not {value!r}") from None
-    return float(value) if annotation is float else value
+        return False
+    return True
 
 
 def _convert_union(value: Any, choices: tuple[Any, ...], path: str) -> Any:
