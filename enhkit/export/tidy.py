@@ -8,7 +8,7 @@ import onnx_ir as ir
 from onnx_ir.passes import common
 from onnxscript.optimizer import fold_constants
 
-from enhkit.export.reshapes import flatten_rows, merge_reshapes
+from enhkit.export.reshapes import merge_reshapes
 
 _ROUNDS = 3
 
@@ -23,10 +23,6 @@ def tidy(model: ir.Model) -> onnx.ModelProto:
         common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(model)
         common.DeduplicateInitializersPass()(model)
         common.CommonSubexpressionEliminationPass()(model)
-    flatten_rows(model.graph)
-    merge_reshapes(model.graph)
-    common.RemoveUnusedNodesPass()(model)
-    common.CommonSubexpressionEliminationPass()(model)
     common.RemoveUnusedOpsetsPass()(model)
     common.OutputFixPass()(model)
     common.NameFixPass()(model)
