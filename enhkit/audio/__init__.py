@@ -3,7 +3,8 @@
 Samples are float32, `(samples, channels)`, with full scale at 1.
 """
 
-from enhkit.audio.formats import AUDIO_SUFFIXES, WRITABLE_SUFFIXES, AudioInfo, find_audio
+from enhkit.audio.bit_rates import parse_bit_rate
+from enhkit.audio.formats import AUDIO_SUFFIXES, VIDEO_SUFFIXES, WRITABLE_SUFFIXES, AudioInfo, find_audio, output_suffix
 from enhkit.audio.kaldi import Segment, read_scp, read_segments, read_table
 from enhkit.audio.reading import AudioReader, audio_info, read_audio
 from enhkit.audio.resampling import resample, resample_blocks
@@ -27,6 +28,7 @@ __all__ = [
     "MAX_RATE",
     "MIN_RATE",
     "STDIO",
+    "VIDEO_SUFFIXES",
     "WRITABLE_SUFFIXES",
     "Archived",
     "AudioInfo",
@@ -42,6 +44,8 @@ __all__ = [
     "find_audio",
     "in_segments",
     "map_segments",
+    "output_suffix",
+    "parse_bit_rate",
     "quantize",
     "read_audio",
     "read_scp",

@@ -1,16 +1,23 @@
-"""Files that need FFmpeg's libraries, through PyAV: MP3, M4A, WebM, a video's sound."""
+"""Reading what needs FFmpeg's libraries, through PyAV: MP3, M4A, a video's sound, and damaged files."""
 
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
 
-from enhkit.audio.formats import AudioInfo
-from enhkit.audio.samples import AudioWarning
+from enhkit.audio import layouts, xiph
+from enhkit.audio.containers import MATROSKA, MP4, choose_track, describe_choice, is_cover, open_input
+from enhkit.audio.formats import AudioInfo, Original
+from enhkit.audio.packets import Decoded, TrackDecoder
+from enhkit.audio.resampling import resample_blocks
+from enhkit.audio.samples import AudioWarning, warn_cut_short
+from enhkit.audio.timeline import Frame, Timeline, silence
 from enhkit.errors import InputError
 
 _SUBTYPES = {
@@ -24,107 +31,183 @@ _SUBTYPES = {
     "pcm_alaw": "ALAW",
     "mp3": "MPEG_LAYER_III",
 }
+_LOSSLESS = ("alac", "flac", "wavpack", "ape", "tta", "truehd", "mlp", "wmalossless", "pcm_bluray", "pcm_dvd")
+_LONGEST_OVERLAP = 0.5  # Seconds.
+_LONGEST_PADDING = 4096  # Samples that an encoder adds to fill its last frame.
+_DURATION_SLACK = 0.1  # Seconds by which a whole file may fall short of the duration that it states.
 
 
 class FfmpegDecoder:
-    """The first audio track. Its length is known only once it is decoded."""
+    """One audio track, at its first rate and layout. Its length is known only once it is decoded.
+
+    `known` is what libsndfile found in a file that it could open but not read. The samples then come at that rate.
+    """
 
     exact = False
 
-    def __init__(self, path: Path, name: str, ignore_length: bool = False) -> None:
-        self._name = name
-        # No protocol is allowed, so a playlist cannot make FFmpeg open other files or addresses.
-        options = {"protocol_whitelist": "none", "ignore_length": str(int(ignore_length))}
+    def __init__(self, path: Path, name: str, track: int | str | None = None, known: AudioInfo | None = None) -> None:
+        self._path, self._name = path, name
         with ExitStack() as opened:
-            try:
-                file = opened.enter_context(path.open("rb"))
-                container = opened.enter_context(av.open(file, "r", options=options, metadata_errors="ignore"))
-            except (av.FFmpegError, OSError):
-                raise InputError(f"{name}: not audio in a known format, or its header is damaged") from None
-            if not container.streams.audio:
-                raise InputError(f"{name}: the file has no audio track")
-            self._container, self._track = container, container.streams.audio[0]
+            self._container = opened.enter_context(open_input(path, name, ignore_length=known is not None))
+            self._format = self._container.format.name
+            self._track = choose_track(self._container, track, name)
+            self.note = describe_choice(self._container, self._track, name)
+            undecodable = InputError(f"{name}: the audio is damaged, or in a codec that cannot be decoded")
             codec = self._track.codec_context
-            if codec is None or not codec.sample_rate or codec.format is None:
-                raise InputError(f"{name}: the audio is damaged, or in a codec that cannot be decoded")
-            self._layout = codec.layout
-            length = max(container.duration or 0, 0) * codec.sample_rate // av.time_base
-            self.info = AudioInfo(codec.sample_rate, codec.channels, length, container.format.name, _subtype(codec))
+            if codec is None:
+                raise undecodable
+            self._decoder = TrackDecoder(self._container, self._track)
+            decoded = iter(self._decoder)
+            first = next(decoded, None)  # The header may be wrong about the rate and layout, as with HE-AAC.
+            if first is None and (self._decoder.bad or not codec.sample_rate or codec.format is None):
+                raise undecodable
+            self._decoded = chain([first] if first else [], decoded)
+            self._layout = first.frame.layout if first else codec.layout
+            self._start = self._start_time(first)
+            self.info = self._describe(first, known)
             self.close = opened.pop_all().close
 
-    def blocks(self, size: int, start: int) -> Iterator[np.ndarray]:
+    def _start_time(self, first: Decoded | None) -> float:
+        """The time stamp at which a player starts: that of the earliest stream."""
+        if first is None or first.time is None or self._decoder.is_bare:
+            return 0.0
+        streams = [stream for stream in self._container.streams if stream.type in ("audio", "video")]
+        is_alone = sum(not is_cover(stream) for stream in streams) == 1
+        if self._container.start_time is None or (is_alone and not self._decoder.bad):
+            return first.time
+        return min(self._container.start_time / av.time_base, first.time)
+
+    def _describe(self, first: Decoded | None, known: AudioInfo | None) -> AudioInfo:
+        codec = self._track.codec_context
+        rate = first.frame.sample_rate if first else codec.sample_rate
+        channels = self._layout.nb_channels
+        shows_delay = first is not None and first.time is not None and first.time == self._decoder.first_time
+        info = AudioInfo(
+            rate,
+            channels,
+            max(self._container.duration or 0, 0) * (known.rate if known else rate) // av.time_base,
+            self._format,
+            _subtype(codec),
+            layouts.known([channel.name for channel in self._layout.channels], channels),
+            Original(self._path, None, codec.codec.canonical_name, self._track.index, self._start, shows_delay),
+        )
+        if known is None or self.note:
+            return info
+        if known.channels != channels:
+            self._layout = av.AudioLayout(f"{known.channels}c")
+            info = replace(info, channels=known.channels, layout=None)
+        return replace(info, rate=known.rate, format=known.format, subtype=known.subtype)
+
+    def blocks(self, size: int, start: int, to_end: bool) -> Iterator[np.ndarray]:
         pieces, count = [], 0
-        try:
-            for frame in self._converted():
-                plane: Any = frame.planes[0]
-                piece = np.frombuffer(plane, np.float32, frame.samples * self.info.channels)
-                pieces.append(piece.reshape(-1, self.info.channels)[start:])
-                start, count = max(start - frame.samples, 0), count + len(pieces[-1])
-                if count >= size:
-                    yield np.concatenate(pieces)
-                    pieces, count = [], 0
-        except av.FFmpegError as error:
-            raise InputError(f"{self._name}: the file is damaged or cut short ({error.strerror})") from None
+        for piece in self._samples():
+            pieces.append(piece[start:])
+            start = max(start - len(piece), 0)
+            count += len(pieces[-1])
+            if count >= size:
+                yield np.concatenate(pieces)
+            if count >= size or not count:
+                pieces, count = [], 0
         if pieces:
             yield np.concatenate(pieces)
 
-    def _converted(self) -> Iterator[av.AudioFrame]:
-        """Frames at the track's first rate and layout, which files joined end to end can change midway."""
-        converter, current = av.AudioResampler(), None
-        for frame in self._decoded():
-            if (kind := (frame.format.name, frame.layout.name, frame.sample_rate)) != current:
-                yield from converter.resample(None)
-                converter, current = av.AudioResampler("flt", self._layout, self.info.rate), kind
-            frame.pts = None
-            yield from converter.resample(frame)
-        yield from converter.resample(None)
+    def _samples(self) -> Iterator[np.ndarray]:
+        """The whole track in small pieces, each at its time and at one rate."""
+        restarts = self._format in ("ogg", "flac", "wav")  # Their stamps count samples, from 0 in each joined file.
+        tick = 0.0 if self._decoder.is_bare else float(self._track.time_base or 0)
+        timeline = Timeline(self._name, tick, 0.0 if restarts else _LONGEST_OVERLAP)
+        count = 0
+        try:
+            for rate, frames in groupby(timeline.place(self._trimmed()), key=lambda frame: frame.rate):
+                for piece in resample_blocks((frame.samples for frame in frames), rate, self.info.rate):
+                    count += len(piece)
+                    yield piece
+        except av.FFmpegError as error:
+            raise InputError(
+                f"{self._name}: the audio changes midway and cannot be joined ({error.strerror})"
+            ) from None
+        self._report(count / self.info.rate, timeline.filled)
 
-    def _decoded(self) -> Iterator[av.AudioFrame]:
-        good = bad = 0
-        for packet in self._container.demux(self._track):
-            try:
-                frames = packet.decode()
-            except av.InvalidDataError:
-                bad += 1
-                continue
-            good += len(frames)
-            yield from frames  # type: ignore[misc]
-        if bad > good:
+    def _frames(self) -> Iterator[Frame]:
+        """Float frames in the track's first layout, which broadcasts and joined files can change midway."""
+        converter, current = av.AudioResampler(), None
+        is_stamped = True
+        for frame, time in self._decoded:
+            kind = (frame.format.name, frame.layout.name, frame.sample_rate)
+            if kind != current:
+                if current and self._format in ("flac", "ogg") and current[-1] != frame.sample_rate:
+                    is_stamped = False  # The stamps go on counting samples, at the old rate.
+                converter, current = av.AudioResampler("flt", self._layout, frame.sample_rate), kind
+            frame.pts = None
+            for converted in converter.resample(frame):
+                plane: Any = converted.planes[0]
+                samples = np.frombuffer(plane, np.float32, converted.samples * self.info.channels)
+                time = time - self._start if is_stamped and time is not None else None
+                yield Frame(samples.reshape(-1, self.info.channels), converted.sample_rate, time)
+
+    def _trimmed(self) -> Iterator[Frame]:
+        """The frames, ending where the track does: without an encoder's padding, and with any damaged last packets."""
+        held: list[Frame] = []
+        for frame in self._frames():
+            held.append(frame)
+            if len(held) > _LONGEST_PADDING // len(frame.samples) + 1:
+                yield held.pop(0)
+        if not held or held[-1].time is None or self._decoder.is_bare:
+            yield from held
+            return
+        last = held[-1]
+        assert last.time is not None
+        excess = len(last.samples) - round((self._stated_end(last.rate) - last.time) * last.rate)
+        if self._format == MP4 and 0 < excess <= _LONGEST_PADDING:
+            while held and excess >= len(held[-1].samples):
+                excess -= len(held.pop().samples)
+            if held and excess:
+                held[-1] = held[-1]._replace(samples=held[-1].samples[:-excess])
+        yield from held
+        if self._decoder.ends_badly and self._format in (MP4, MATROSKA) and not self._is_cut():
+            yield from silence(min(-excess, self._decoder.bad * len(last.samples)), last)
+
+    def _stated_end(self, rate: int) -> float:
+        """Seconds from sample 0 to the end of the track, by the shortest of what the container says."""
+        track = self._track
+        ends = [self._decoder.track_end - self._start]
+        if self._format == MP4 and track.duration and track.time_base:
+            ends.append(float(((track.start_time or 0) + track.duration) * track.time_base) - self._start)
+        gapless = self._container.metadata.get("iTunSMPB", "").split()  # Apple's: 0, delay, padding, length, in hex.
+        with suppress(IndexError, ValueError):
+            ends.append(int(gapless[3], 16) / rate)
+        return min(end for end in ends if end >= ends[0] - _LONGEST_PADDING / rate)
+
+    def _is_cut(self) -> bool:
+        """Once all is decoded: whether the file ends before it says it does."""
+        track, decoder = self._track, self._decoder
+        if self._format == "ogg":
+            return xiph.ogg_is_cut(self._path)
+        if self._format == MATROSKA and self._container.duration:
+            frame_rates = [stream.average_rate for stream in self._container.streams.video if stream.average_rate]
+            last_picture = 1 / min(frame_rates, default=float("inf"))
+            return decoder.file_end + last_picture + _DURATION_SLACK < self._container.duration / av.time_base
+        has_header = self._format in (MP4, "flac") or (self._format == "mp3" and track.start_time)
+        stated = (track.duration or 0) * (track.time_base or 0) if has_header else 0
+        if stated and decoder.track_end + decoder.uncounted + _DURATION_SLACK < stated:
+            return True
+        return decoder.ends_badly and self._format != MP4
+
+    def _report(self, seconds: float, filled: float) -> None:
+        decoder = self._decoder
+        if decoder.is_bare and decoder.bad > decoder.good:
             raise InputError(f"{self._name}: the audio is damaged; most of it cannot be decoded")
-        if bad:
-            warnings.warn(f"{self._name}: skipped {bad} of {good + bad} packets as damaged", AudioWarning, stacklevel=1)
+        is_cut = decoder.error is not None or self._is_cut()
+        if is_cut:
+            warn_cut_short(self._name, seconds)
+        if filled or decoder.bad > is_cut:
+            amount = f"{filled:.2f} s of the audio are" if filled else "a part of the audio is"
+            warnings.warn(f"{self._name}: {amount} missing or damaged, and read as silence", AudioWarning, stacklevel=1)
 
 
 def _subtype(codec: av.AudioCodecContext) -> str:
     name = codec.codec.canonical_name
-    if name in ("alac", "flac", "wavpack", "ape"):
+    if name in _LOSSLESS:
         bits = 16 if codec.format.bits <= 16 else 24
         return f"ALAC_{bits}" if name == "alac" else f"PCM_{bits}"
     return _SUBTYPES.get(name.removesuffix("le").removesuffix("be"), name.upper())
-
-
-class M4aEncoder:
-    """AAC, or Apple Lossless for the subtypes `ALAC_16` and `ALAC_24`."""
-
-    def __init__(self, path: Path, info: AudioInfo) -> None:
-        self._info, self._position = info, 0
-        self._layout = av.AudioLayout(f"{info.channels}c")
-        self._container = av.open(f"file:{path}", "w", format="ipod", options={"movie_timescale": str(info.rate)})
-        if info.subtype == "AAC":
-            self._track = self._container.add_stream("aac", info.rate, layout=self._layout)
-            self._track.bit_rate = min(2 * info.rate + 32_000, 128_000) * info.channels
-        else:
-            depth = "s16p" if info.subtype == "ALAC_16" else "s32p"
-            self._track = self._container.add_stream("alac", info.rate, layout=self._layout, format=depth)
-        self._container.start_encoding()
-
-    def write(self, samples: np.ndarray) -> None:
-        kind = "s32" if samples.dtype == np.int32 else "flt"
-        frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), kind, self._layout.name)
-        frame.sample_rate, frame.pts = self._info.rate, self._position
-        self._position += len(samples)
-        self._container.mux(self._track.encode(frame))
-
-    def close(self) -> None:
-        with self._container:
-            self._container.mux(self._track.encode(None))

@@ -1,12 +1,15 @@
-"""The kinds of audio file, and finding them in folders."""
+"""The kinds of audio and video file, and finding them in folders."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from enhkit.audio.layouts import Layout
+from enhkit.audio.samples import SAMPLE_BYTES
+from enhkit.audio.sources import Source
 from enhkit.errors import InputError
 
-#: The container that each suffix is written as, by libsndfile's name for it. FFmpeg writes M4A.
+#: The container that each suffix is written as.
 CONTAINERS = {
     ".wav": "WAV",
     ".wave": "WAV",
@@ -25,28 +28,71 @@ CONTAINERS = {
     ".oga": "OGG",
     ".opus": "OGG",
     ".m4a": "M4A",
+    ".m4b": "M4A",
+    ".mp4": "MP4",
+    ".m4v": "MP4",
+    ".mov": "MOV",
+    ".mkv": "MATROSKA",
+    ".mka": "MATROSKA",
+    ".webm": "WEBM",
+    ".weba": "WEBM",
 }
+VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm"})
 WRITABLE_SUFFIXES = frozenset(CONTAINERS)
 _READ_ONLY = (
-    ".3g2 .3ga .3gp .3gpp .aac .ac3 .amr .ape .asf .avi .awb .eac3 .flv .g722 .gsm .m2ts .m4b .m4v .mka .mkv .mov "
-    ".mp2 .mp4 .mpeg .mpg .mpga .mts .ogv .qta .spx .ts .weba .webm .wma .wmv .wv"
+    ".3g2 .3ga .3gp .3gpp .aac .ac3 .amr .ape .asf .avi .awb .eac3 .flv .g722 .gsm .m2ts .mp2 .mpeg .mpg .mpga .mts "
+    ".ogv .qta .spx .ts .wma .wmv .wv"
 )
 AUDIO_SUFFIXES = WRITABLE_SUFFIXES | frozenset(_READ_ONLY.split())
 
 
+@dataclass(frozen=True, slots=True)
+class Original:
+    """The file that a recording was read from, where a writer finds its tags, its picture and its other streams."""
+
+    path: Path
+    #: Whose permissions an output must not exceed; `None` for a pipe.
+    status: os.stat_result | None = None
+    #: FFmpeg's name for the codec, unless it is PCM in a file of libsndfile's.
+    codec: str | None = None
+    #: The track's index among all streams, if FFmpeg read it.
+    stream: int | None = None
+    #: The time stamp of sample 0, in seconds.
+    start: float = 0.0
+    #: The file does not hide its encoder's delay, so the samples begin with it.
+    shows_delay: bool = False
+
+
 @dataclass(frozen=True)
 class AudioInfo:
-    """`format` and `subtype` are soundfile's names (`WAV`, `PCM_24`), or else FFmpeg's in capitals (`AAC`)."""
+    """What a recording is like. Given to a writer as `like`, it passes on all that the output can hold.
+
+    `format` and `subtype` are soundfile's names (`WAV`, `PCM_24`), or else FFmpeg's (`AAC`). `layout` names each
+    channel's loudspeaker as FFmpeg does (`FL`, `FR`, `FC`, `LFE`, ...), and is `None` if the file does not say.
+    """
 
     rate: int
     channels: int
     num_samples: int
     format: str = "WAV"
     subtype: str = "PCM_16"
+    layout: Layout | None = field(default=None, compare=False)
+    original: Original | None = field(default=None, compare=False, repr=False)
 
     @property
     def seconds(self) -> float:
         return self.num_samples / self.rate
+
+    @property
+    def lossy(self) -> bool:
+        """Whether the codec changes the waveform, and so its peaks, by more than rounding."""
+        return self.subtype not in SAMPLE_BYTES and not self.subtype.startswith("ALAC")
+
+
+def output_suffix(source: Source) -> str:
+    """The suffix for a result made from `source`: its own if that format can be written, else `.wav`."""
+    suffix = Path(source).suffix if isinstance(source, str | Path) else ""
+    return suffix if suffix.lower() in WRITABLE_SUFFIXES else ".wav"
 
 
 def find_audio(folder: str | Path) -> list[Path]:
@@ -65,7 +111,7 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> list[Path]:
     found = []
     for entry in entries:
         path = folder / entry.name
-        if entry.is_dir():
+        if os.path.isdir(path) if entry.is_symlink() else entry.is_dir():  # `is_dir` fails on a link to itself.
             found += _walk(path, ancestors | {real})
         elif path.suffix.lower() in AUDIO_SUFFIXES:
             found.append(path)

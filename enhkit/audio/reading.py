@@ -1,7 +1,7 @@
 """Reading any recording, whole or in blocks."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, Self
@@ -11,8 +11,8 @@ import numpy as np
 from enhkit.audio.formats import AudioInfo
 from enhkit.audio.resampling import resample, resample_blocks
 from enhkit.audio.samples import check_finite, check_limits
-from enhkit.audio.sndfile import SndfileDecoder
-from enhkit.audio.sources import Source, local_file, source_name
+from enhkit.audio.sndfile import Irregular, SndfileDecoder
+from enhkit.audio.sources import Source, local_file, source_name, source_status
 from enhkit.errors import InputError
 
 BLOCK_VALUES = 1 << 17
@@ -22,7 +22,10 @@ class _Decoder(Protocol):
     info: AudioInfo
     exact: bool
 
-    def blocks(self, size: int, start: int) -> Iterator[np.ndarray]: ...
+    @property
+    def note(self) -> str | None: ...
+
+    def blocks(self, size: int, start: int, to_end: bool) -> Iterator[np.ndarray]: ...
 
     def close(self) -> None: ...
 
@@ -30,23 +33,38 @@ class _Decoder(Protocol):
 class AudioReader:
     """One pass over a recording, in bounded memory.
 
-    `info.num_samples` is an estimate, or 0, unless `exact`: MP3, M4A and piped files do not state their length.
-    `on_block` is called with the position, in the file's samples, before each block is handed over.
+    Every sample is at its time: sample 0 is where a player starts, and a late start, a gap or a damaged stretch is
+    silence. `info.num_samples` is an estimate, or 0, unless `exact`: MP3, M4A and piped files state no length.
+
+    Args:
+        source: A path, `-` for stdin, or an entry of a `wav.scp`.
+        on_block: Called with the position, in the file's samples, before each block is handed over.
+        track: The number of an audio track, from 1, or its language. By default, the one that a player would choose.
+
+    Attributes:
+        note: A line that says which track is read, if the file has several.
+        status: Of the file, for `atomic_path(like=...)`. `None` for a pipe.
 
     >>> with AudioReader("talk.m4a") as reader:  # doctest: +SKIP
     ...     for block in reader.blocks(rate=16000): ...
     """
 
-    def __init__(self, source: Source, on_block: Callable[[int], None] | None = None) -> None:
+    def __init__(
+        self, source: Source, on_block: Callable[[int], None] | None = None, track: int | str | None = None
+    ) -> None:
         self.name, self.on_block = source_name(source), on_block
+        self.status = source_status(source)
         with ExitStack() as opened:
             try:
-                self._decoder = _open(opened.enter_context(local_file(source)), self.name)
+                self._path = opened.enter_context(local_file(source)).absolute()
+                self._decoder = _open(self._path, self.name, track)
             except OSError as error:
                 raise InputError(f"{self.name}: {error.strerror}") from None
             opened.callback(self._decoder.close)
-            self.info, self.exact = self._decoder.info, self._decoder.exact
-            self.rate, self.channels = self.info.rate, self.info.channels
+            info = self._decoder.info
+            self.info = replace(info, original=info.original and replace(info.original, status=self.status))
+            self.exact, self.note = self._decoder.exact, self._decoder.note
+            self.rate, self.channels = info.rate, info.channels
             check_limits(self.rate, self.channels, self.name)
             self.close = opened.pop_all().close
 
@@ -69,7 +87,7 @@ class AudioReader:
         size = min(BLOCK_VALUES // self.channels, 10 * self.rate)
         if stop is not None:
             size = min(size, max(stop - position, 1))
-        for block in self._decoder.blocks(size, position):
+        for block in self._decoded(size, position, stop is None):
             block = block if stop is None else block[: max(stop - position, 0)]
             check_finite(block, self.rate, self.name, position)
             position += len(block)
@@ -80,30 +98,52 @@ class AudioReader:
             if stop is not None and position >= stop:
                 return
 
+    def _decoded(self, size: int, position: int, to_end: bool) -> Iterator[np.ndarray]:
+        try:
+            for block in self._decoder.blocks(size, position, to_end):
+                position += len(block)
+                yield block
+        except Irregular:
+            yield from self._with_ffmpeg(size, position)
 
-def _open(path: Path, name: str) -> _Decoder:
+    def _with_ffmpeg(self, size: int, position: int) -> Iterator[np.ndarray]:
+        from enhkit.audio.ffmpeg import FfmpegDecoder
+
+        with closing(FfmpegDecoder(self._path, self.name, known=self.info)) as decoder:
+            yield from decoder.blocks(size, position, to_end=True)
+
+    def _count(self) -> int:
+        """The number of samples, from the header if that is borne out, or else by decoding them."""
+        if not isinstance(self._decoder, SndfileDecoder):
+            return sum(map(len, self.blocks()))
+        if self._decoder.reaches_its_end():
+            return self.info.num_samples
+        return sum(map(len, self._with_ffmpeg(BLOCK_VALUES, 0)))
+
+
+def _open(path: Path, name: str, track: int | str | None) -> _Decoder:
     with path.open("rb") as file:
         if not file.read(1):
             raise InputError(f"{name}: the file is empty (0 bytes)")
     decoder = SndfileDecoder.open(path, name)
     if decoder is not None:
-        if not decoder.understates_length:
+        if decoder.exact and track in (None, 1, "1"):
             return decoder
         decoder.close()
     from enhkit.audio.ffmpeg import FfmpegDecoder
 
-    return FfmpegDecoder(path, name, ignore_length=decoder is not None)
+    return FfmpegDecoder(path, name, track, known=decoder.info if decoder and track is None else None)
 
 
 def read_audio(
-    path: Source, rate: int | None = None, start: int = 0, stop: int | None = None
+    path: Source, rate: int | None = None, start: int = 0, stop: int | None = None, track: int | str | None = None
 ) -> tuple[np.ndarray, int]:
     """Float32 `(samples, channels)` and their rate. `start` and `stop` count the file's own samples."""
-    with AudioReader(path) as reader:
+    with AudioReader(path, track=track) as reader:
         return reader.read(rate, start, stop), rate or reader.rate
 
 
-def audio_info(path: Source) -> AudioInfo:
+def audio_info(path: Source, track: int | str | None = None) -> AudioInfo:
     """A recording's rate, channels and exact length. A file that does not state its length is decoded to count it."""
-    with AudioReader(path) as reader:
-        return reader.info if reader.exact else replace(reader.info, num_samples=sum(map(len, reader.blocks())))
+    with AudioReader(path, track=track) as reader:
+        return replace(reader.info, num_samples=reader._count())

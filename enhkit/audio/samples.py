@@ -1,14 +1,24 @@
 """What counts as usable audio, and conversion between integer and floating-point samples."""
 
+import warnings
+
 import numpy as np
 
 from enhkit.errors import InputError
 
 MIN_RATE, MAX_RATE, MAX_CHANNELS = 2_000, 768_000, 128
 
+#: The size of a sample, by soundfile's name for the subtype.
+SAMPLE_BYTES = {"PCM_U8": 1, "PCM_S8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4}
+SAMPLE_BYTES |= {"FLOAT": 4, "DOUBLE": 8}
+
 
 class AudioWarning(UserWarning):
-    """The job was done, but samples were clipped or a damaged part of a file was skipped."""
+    """The job was done, but samples were clipped or a part of a file was damaged or left out."""
+
+
+def warn_cut_short(name: str, seconds: float) -> None:
+    warnings.warn(f"{name}: the file is cut short; only {seconds:.1f} s could be read", AudioWarning, stacklevel=1)
 
 
 def check_limits(rate: float, channels: int, name: str) -> None:

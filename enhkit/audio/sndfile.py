@@ -3,20 +3,33 @@
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
-from enhkit.audio.formats import AudioInfo
-from enhkit.audio.samples import AudioWarning
-from enhkit.errors import InputError
+from enhkit.audio import iff, layouts, xiph
+from enhkit.audio.formats import AudioInfo, Original
+from enhkit.audio.samples import SAMPLE_BYTES, AudioWarning, warn_cut_short
 
 _UNKNOWN_LENGTH = 1 << 62
-_SET_ADD_PEAK_CHUNK, _UPDATE_HEADER_NOW = 0x1050, 0x1060
-_LONGEST_OGG_PAGE = 65_307
-_PIPE_LENGTH = 0x7FFF0000  # A WAV written to a pipe states about 2 or 4 GB, whatever its length.
+_SET_ADD_PEAK_CHUNK, _UPDATE_HEADER_NOW, _SET_RAW_START_OFFSET = 0x1050, 0x1060, 0x1090  # Commands, from sndfile.h.
+_GET_CHANNEL_MAP, _SET_CHANNEL_MAP = 0x1100, 0x1101
+_SPEAKER_CODES = dict(
+    zip(layouts.SPEAKERS, (2, 3, 4, 11, 9, 10, 12, 13, 8, 14, 15, 16, 17, 19, 18, 20, 22, 21), strict=True)
+)
+_SPEAKER_NAMES = {code: name for name, code in _SPEAKER_CODES.items()} | {1: "FC", 5: "FL", 6: "FR", 7: "FC"}
+_FULL_LOG = 1900  # libsndfile's log holds 2,048 characters.
+_LOGGED_CUT = re.compile(r"^ *(?:data|riff|Data Size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
+_LOGGED_HOLE = re.compile(r"\bhole\b|missing data|lost sync", re.IGNORECASE)
+_VORBIS_BLOCK = 1 << 15  # The Vorbis encoder keeps a whole block on the stack.
+
+
+class Irregular(Exception):
+    """libsndfile cannot be trusted with the rest of this file, and FFmpeg should take over."""
 
 
 class _Sequential(soundfile.SoundFile):
@@ -25,76 +38,169 @@ class _Sequential(soundfile.SoundFile):
     def seekable(self) -> bool:
         return False
 
+    def command(self, number: int, values: np.ndarray | None = None) -> int:
+        """`sf_command`, which soundfile does not offer. It may fill `values`."""
+        data = soundfile._ffi.NULL if values is None else soundfile._ffi.from_buffer(values)
+        return soundfile._snd.sf_command(self._file, number, data, 0 if values is None else values.nbytes)
+
 
 def _native(path: Path) -> str | bytes:
     return os.fsencode(path) if os.name == "posix" else str(path)
 
 
 class SndfileDecoder:
-    def __init__(self, file: _Sequential, name: str, size: int) -> None:
-        self._file, self._name = file, name
+    """Fast, and able to seek. `blocks` raises `Irregular` where a file is damaged or changes midway."""
+
+    note = None
+
+    def __init__(self, file: _Sequential, path: Path, name: str) -> None:
+        self._file, self._path, self._name = file, path, name
+        self._is_cut = False
+        self._stated_samples: int | None = None  # Set if the header states too few.
+        self._is_joined = False
         self.exact = file.frames < _UNKNOWN_LENGTH
-        self.info = AudioInfo(file.samplerate, file.channels, file.frames * self.exact, file.format, file.subtype)
-        logged = re.search(r"^data : (\d+)", file.extra_info, re.MULTILINE) if file.format.startswith("WAV") else None
-        stated = int(logged[1]) if logged else size
-        #: A WAV whose recorder stopped before it wrote the length, or that has outgrown its header.
-        self.understates_length = size > (1024 if stated == 0 else max(stated, _PIPE_LENGTH) + (1 << 20))
-        self._cut_short = size < stated < _PIPE_LENGTH
+        codec = {"FLAC": "flac", "OGG": file.subtype.lower()}.get(file.format)
+        self.info = AudioInfo(
+            file.samplerate,
+            file.channels,
+            file.frames if self.exact else 0,
+            file.format,
+            file.subtype,
+            self._layout(),
+            Original(path, codec="alac" if file.subtype.startswith("ALAC") else codec),
+        )
+        if file.format == "OGG":
+            self._is_cut = xiph.ogg_is_cut(path)
+            # Only FFmpeg reads joined streams and sorts surround channels; a full log would hide a hole.
+            is_plain = xiph.ogg_is_one_stream(path) and file.channels <= 2 and len(file.extra_info) < _FULL_LOG
+            self.exact = self.exact and is_plain and not self._is_cut
+        elif file.format != "FLAC":
+            self._check_length()
 
     @classmethod
     def open(cls, path: Path, name: str) -> "SndfileDecoder | None":
-        """`None` for a file that libsndfile would not read to its end."""
+        """`None` for a file that libsndfile does not know, or only guesses the length of."""
         if path.suffix.lower() in (".mp3", ".raw"):
             return None
         try:
             file = _Sequential(_native(path))
         except soundfile.LibsndfileError:
             return None
-        # It guesses an MP3's length and stops there, and it reads only the first of several Ogg streams.
-        if file.subtype.startswith("MPEG") or (file.format == "OGG" and not _is_one_stream(path)):
+        if file.subtype.startswith("MPEG"):
             file.close()
             return None
-        return cls(file, name, path.stat().st_size)
+        return cls(file, path, name)
 
-    def blocks(self, size: int, start: int) -> Iterator[np.ndarray]:
+    def _layout(self) -> layouts.Layout | None:
+        channels = self._file.channels
+        if self._file.format == "FLAC":
+            if channels > 2 and xiph.flac_has_metadata(self._path):
+                from enhkit.audio.tagging import flac_layout
+
+                return layouts.known(flac_layout(self._path), channels) or layouts.USUAL[channels - 1]
+            return layouts.USUAL[channels - 1]
+        codes = np.zeros(channels, np.intc)
+        self._file.command(_GET_CHANNEL_MAP, codes)
+        return layouts.known([_SPEAKER_NAMES.get(code, "") for code in codes.tolist()], channels)
+
+    def _check_length(self) -> None:
+        """Compare the header with the file. If they differ, the file is right."""
+        file = self._file
+        with self._path.open("rb") as raw:
+            contents = iff.survey(raw)
+        if contents is None:
+            self._is_cut = any(int(stated) > int(real) for stated, real in _LOGGED_CUT.findall(file.extra_info))
+            return
+        data, stated = contents.samples, contents.stated
+        self._is_joined = any(chunk.name == b"RIFF" for chunk in contents.others)
+        self._is_cut = stated is not None and data.size < stated
+        if data.size == stated:
+            return
+        is_longer = stated is not None and data.size > stated
+        if file.subtype not in SAMPLE_BYTES:  # ADPCM and GSM cannot be read without their header.
+            self.exact = not is_longer
+            return
+        frame_bytes = SAMPLE_BYTES[file.subtype] * file.channels
+        if stated is not None and is_longer:
+            self._stated_samples = stated // frame_bytes
+        endian = "BIG" if file.format == "AIFF" and file.endian != "LITTLE" else "LITTLE"
+        self._file = _Sequential(_native(self._path), "r", file.samplerate, file.channels, file.subtype, endian, "RAW")
+        file.close()
+        self._file.command(_SET_RAW_START_OFFSET, np.array([data.start], np.int64))
+        self._file.seek(0)
+        self.info = replace(self.info, num_samples=data.size // frame_bytes)
+
+    def reaches_its_end(self) -> bool:
+        """Whether the last sample that the header states is there. This moves the position."""
+        if self.info.format != "FLAC" or not self.info.num_samples:
+            return True
+        try:
+            self._file.seek(self.info.num_samples - 1)
+        except soundfile.LibsndfileError:
+            return False
+        return True
+
+    def blocks(self, size: int, start: int, to_end: bool) -> Iterator[np.ndarray]:
+        info = self.info
+        if info.format == "FLAC" and to_end and not start and not xiph.flac_is_uniform(self._path, info.num_samples):
+            raise Irregular
         position = 0
         try:
-            if start and self.exact and self.info.subtype != "GSM610":
-                position, start = self._file.seek(min(start, self.info.num_samples)), 0
-            while len(block := self._file.read(size, "float32", always_2d=True)):
-                yield block[start:]
-                position, start = position + len(block), max(start - len(block), 0)
-        except soundfile.LibsndfileError as error:
-            raise InputError(f"{self._name}: the file is damaged or cut short ({error.error_string})") from None
-        if self._cut_short or position < self.info.num_samples:
-            message = f"{self._name}: the file is shorter than its header says; only {position / self.info.rate:.1f} s"
-            warnings.warn(f"{message} could be read", AudioWarning, stacklevel=1)
+            if start and info.subtype != "GSM610":
+                position = self._file.seek(min(start, info.num_samples))
+            while len(block := self._file.read(min(size, info.num_samples - position), "float32", always_2d=True)):
+                if info.format == "OGG" and _LOGGED_HOLE.search(self._file.extra_info):
+                    raise Irregular
+                yield block[max(start - position, 0) :]
+                position += len(block)
+        except soundfile.LibsndfileError:
+            raise Irregular from None
+        self._report(position)
+
+    def _report(self, position: int) -> None:
+        seconds = position / self.info.rate
+        if self._is_cut or position < self.info.num_samples:
+            warn_cut_short(self._name, seconds)
+        elif self._stated_samples is not None:
+            stated = self._stated_samples / self.info.rate
+            message = f"{self._name}: the header states {stated:.1f} s, but the file holds {seconds:.1f} s; all is read"
+            warnings.warn(message, AudioWarning, stacklevel=1)
+        elif self._is_joined:
+            message = f"{self._name}: another WAV file is joined to its end; only the first {seconds:.1f} s are read"
+            warnings.warn(message, AudioWarning, stacklevel=1)
 
     def close(self) -> None:
         self._file.close()
-
-
-def _is_one_stream(path: Path) -> bool:
-    """Whether an Ogg file's first and last pages carry the same serial number."""
-    with path.open("rb") as file:
-        first = file.read(18)
-        file.seek(max(path.stat().st_size - _LONGEST_OGG_PAGE, 0))
-        tail = file.read()
-    last = tail.rfind(b"OggS\0")
-    return last < 0 or tail[last + 14 : last + 18] == first[14:]
 
 
 class SndfileEncoder:
-    def __init__(self, path: Path, info: AudioInfo) -> None:
-        self._file = _Sequential(_native(path), "w", info.rate, info.channels, info.subtype, format=info.format)
+    """Writes a file as `info` says. `quality` is Vorbis's, from 0 to 1; of `tags`, the usual ones are written."""
+
+    def __init__(
+        self, path: Path, info: AudioInfo, quality: float | None = None, tags: Mapping[str, str] | None = None
+    ) -> None:
+        level = None if quality is None else 1 - quality
+        self._file = _Sequential(
+            _native(path), "w", info.rate, info.channels, info.subtype, format=info.format, compression_level=level
+        )
         # The PEAK chunk of a float file holds the time of day, so that no two runs would write the same bytes.
-        soundfile._snd.sf_command(self._file._file, _SET_ADD_PEAK_CHUNK, soundfile._ffi.NULL, 0)
+        self._file.command(_SET_ADD_PEAK_CHUNK)
+        if info.layout and info.format in ("WAVEX", "RF64", "AIFF", "CAF") and info.layout not in layouts.STEREO:
+            self._file.command(_SET_CHANNEL_MAP, np.array([_SPEAKER_CODES[name] for name in info.layout], np.intc))
+        for name in ("title", "artist", "album", "comment", "copyright", "date", "genre"):
+            if tags and tags.get(name):
+                setattr(self._file, name, tags[name])
         if info.format == "FLAC":  # Otherwise a FLAC without samples is left without a header too.
-            soundfile._snd.sf_command(self._file._file, _UPDATE_HEADER_NOW, soundfile._ffi.NULL, 0)
+            self._file.command(_UPDATE_HEADER_NOW)
 
     def write(self, samples: np.ndarray) -> None:
-        for start in range(0, len(samples), 1 << 15):  # The Vorbis encoder keeps a whole block on the stack.
-            self._file.write(samples[start : start + (1 << 15)])
+        for start in range(0, len(samples), _VORBIS_BLOCK):
+            self._file.write(samples[start : start + _VORBIS_BLOCK])
+
+    def finish(self) -> None:
+        self._file.close()
 
     def close(self) -> None:
-        self._file.close()
+        """Let go of the file, finished or not."""
+        with suppress(soundfile.LibsndfileError):
+            self._file.close()

@@ -1,6 +1,8 @@
 """Where audio comes from besides a plain file: stdin, a named pipe, a shell command, a Kaldi archive."""
 
+import os
 import shutil
+import stat
 import subprocess
 import sys
 import tempfile
@@ -64,6 +66,18 @@ Source = str | Path | Command | Archived
 
 def source_name(source: Source) -> str:
     return "stdin" if str(source) == str(STDIO) else str(source)
+
+
+def source_status(source: Source) -> os.stat_result | None:
+    """The status of the file that holds the source, also behind a redirected stdin. `None` for a pipe or command."""
+    if not isinstance(source, str | Path | Archived):
+        return None
+    path = source.path if isinstance(source, Archived) else Path(source)
+    try:
+        status = os.fstat(sys.stdin.fileno()) if path == STDIO else path.stat()
+    except OSError:
+        return None
+    return status if stat.S_ISREG(status.st_mode) else None
 
 
 @contextmanager

@@ -7,14 +7,17 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
-import soundfile
 import soxr
 
-from enhkit.audio.formats import CONTAINERS, AudioInfo
+from enhkit.audio import encoding
+from enhkit.audio.bit_rates import HIGHEST, LOWEST, choose_bit_rate
+from enhkit.audio.formats import VIDEO_SUFFIXES, AudioInfo
+from enhkit.audio.metadata import Metadata
 from enhkit.audio.samples import AudioWarning, check_finite, quantize, to_float
 from enhkit.audio.sndfile import SndfileEncoder
 from enhkit.audio.sources import STDIO
@@ -23,29 +26,55 @@ from enhkit.files import atomic_path
 
 _INTEGER_BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "ULAW": 16, "ALAW": 16, "PCM_24": 24, "PCM_32": 32}
 _INTEGER_BITS |= {"ALAC_16": 16, "ALAC_24": 24}
-_BITS = _INTEGER_BITS | {"FLOAT": 32, "DOUBLE": 64}
-_LOSSY_RATES = {
-    "OPUS": (8000, 12000, 16000, 24000, 48000),
-    "MPEG_LAYER_III": (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000),
-    "AAC": (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 64000, 88200, 96000),
-}
-_MAX_BYTES = (1 << 32) - (1 << 12)  # Of a WAV or AIFF file.
+
+
+class _Encoder(Protocol):
+    def write(self, samples: np.ndarray) -> None: ...
+
+    def finish(self) -> None: ...
+
+    def close(self) -> None: ...
 
 
 class AudioWriter:
-    """Writes blocks to a file that gets its name when the `with` block ends well. The path `-` is a WAV on stdout.
+    """Writes blocks to a file that gets its name when the `with` block ends well. Clipping gives an `AudioWarning`.
 
-    The suffix gives the format. The depth is `subtype`, or else that of the recording `like`, or else 16 bits; where
-    the format lacks it, the nearest is used. A lossy format that lacks the rate gets the next higher one.
-    Clipping gives an `AudioWarning`.
+    Args:
+        path: Its suffix gives the format. `-` is a WAV on stdout.
+        rate, channels: Of the blocks. A lossy format that lacks the rate gets the next higher one.
+        subtype: The depth, such as `PCM_24` or `FLOAT`; by default that of `like`, or else 16 bits. Where the format
+            lacks it, the nearest is used.
+        like: The `info` of the recording that this one is made from. Its codec, bit rate, channel layout, metadata
+            and permissions are kept, and in a video format its picture and other streams. If those do not fit,
+            entering the `with` block raises an `InputError`.
+        bit_rate: Of a lossy format, in bit/s for all channels.
+
+    Attributes:
+        info: The file as it is written.
+        layout: The loudspeaker of each channel of the blocks, if `like` names them.
     """
 
     def __init__(
-        self, path: str | Path, rate: int, channels: int, subtype: str | None = None, like: AudioInfo | None = None
+        self,
+        path: str | Path,
+        rate: int,
+        channels: int,
+        subtype: str | None = None,
+        like: AudioInfo | None = None,
+        bit_rate: int | None = None,
     ) -> None:
-        self.path, self._rate = Path(path), rate
+        self.path = Path(path)
         self.name = "stdout" if self.path == STDIO else str(path)
-        self.info = _choose_encoding(self.path, rate, channels, subtype, like or AudioInfo(rate, channels, 0))
+        if bit_rate is not None and not LOWEST <= bit_rate <= HIGHEST:
+            raise ConfigError(f"{self.name}: the bit rate must be from {LOWEST:,} to {HIGHEST:,} bit/s, not {bit_rate}")
+        self._rate = rate
+        self._channels = channels
+        self._bit_rate = bit_rate
+        self._like = like = like or AudioInfo(rate, channels, 0)
+        self.layout = layout = like.layout if channels == like.channels else None
+        recording = replace(like, rate=rate, channels=channels, num_samples=round(like.seconds * rate), layout=layout)
+        self._encoding = encoding.choose_encoding(self.path, recording, subtype)
+        self.info = self._encoding.info
         self.clipped = self._position = 0
         self._resampler = soxr.ResampleStream(rate, self.info.rate, channels) if rate != self.info.rate else None
         self._stack = ExitStack()
@@ -59,39 +88,70 @@ class AudioWriter:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        with _to_stdout() if self.path == STDIO else atomic_path(self.path) as self._partial:
-            with self._explained():
-                self._partial.touch()
-                self._encoder = _open_encoder(self._partial, self.info)
+        original = self._like.original
+        metadata = Metadata(self._like)
+        with ExitStack() as stack:
             try:
-                yield
-                if self._resampler:
-                    self._encode(self._resampler.resample_chunk(np.zeros((0, self.info.channels), "f4"), last=True))
-            finally:
-                with self._explained():
-                    self._encoder.close()
-            self._check_room()
+                target = _to_stdout() if self.path == STDIO else atomic_path(self.path, original and original.status)
+                self._partial = stack.enter_context(target)
+            except OSError as error:
+                raise EnhkitError(f"{self.name}: cannot be written: {error.strerror}") from None
+            with self._explained():
+                self._encoder = self._open_encoder(metadata)
+            stack.callback(self._encoder.close)
+            yield
+            if self._resampler:
+                self._encode(self._resampler.resample_chunk(np.zeros((0, self._channels), np.float32), last=True))
+            with self._explained():
+                self._encoder.finish()
+                self._check_room()
+                metadata.put_in_file(self._partial, self.info, self.name)
         if self.clipped:
             message = f"{self.name}: {self.clipped:,} samples were beyond full scale and are clipped"
             warnings.warn(message, AudioWarning, stacklevel=1)
 
+    def _open_encoder(self, metadata: Metadata) -> _Encoder:
+        info, codec = self.info, self._encoding.codec
+        if codec is None:
+            return SndfileEncoder(self._partial, info, tags=metadata.common.tags if info.format == "CAF" else None)
+        bit_rate = choose_bit_rate(codec, info, self._like, self._bit_rate) if codec in encoding.LOSSY else None
+        if codec == "vorbis" and info.format == "OGG":
+            from enhkit.audio.vorbis import vorbis_quality
+
+            return SndfileEncoder(self._partial, info, vorbis_quality(info.rate, info.channels, bit_rate or 0))
+        from enhkit.audio.muxing import FfmpegEncoder, MatroskaVorbisEncoder
+
+        encoder = MatroskaVorbisEncoder if codec == "vorbis" else FfmpegEncoder
+        original = self._like.original if self._keeps_other_streams() else None
+        return encoder(self._partial, self.name, self._encoding, bit_rate, metadata, original)
+
+    def _keeps_other_streams(self) -> bool:
+        """Video formats do. So does an `.mka` or `.m4a` made from another, which may have several tracks."""
+        original, suffix = self._like.original, self.path.suffix.lower()
+        if original is None or self.info.format in ("MP3", "OGG"):
+            return False
+        return suffix in VIDEO_SUFFIXES or (suffix == original.path.suffix.lower() and original.path.exists())
+
     def write(self, samples: np.ndarray) -> None:
         """Append `(samples, channels)`, or `(samples,)` to a mono file."""
-        samples = np.ascontiguousarray(to_float(samples)).reshape(len(samples), self.info.channels)
+        samples = np.ascontiguousarray(to_float(samples)).reshape(len(samples), self._channels)
         check_finite(samples, self._rate, f"the result for {self.name}", self._position)
         self._position += len(samples)
-        if self.info.format in ("WAV", "WAVEX", "AIFF") and _size(self.info, self._position) > _MAX_BYTES:
+        is_limited = self.info.format in ("WAV", "WAVEX", "AIFF")
+        if is_limited and encoding.size_in_bytes(self.info, self._position) > encoding.MAX_BYTES:
             raise InputError(f"{self.name}: this format ends at 4 GB; write .flac or .rf64")
         self._encode(self._resampler.resample_chunk(samples) if self._resampler else samples)
 
     def _encode(self, samples: np.ndarray) -> None:
+        if self._encoding.placement:
+            samples = self._encoding.placement.apply(samples)
         if bits := _INTEGER_BITS.get(self.info.subtype):
             samples, clipped = quantize(samples, bits)
             if self.info.subtype in ("ULAW", "ALAW"):  # libsndfile negates these, which overflows at the lowest value.
                 samples = samples.clip(min=-32767)
             samples <<= 32 - bits
             self.clipped += clipped
-        elif self.info.subtype not in _BITS:
+        elif self.info.subtype not in ("FLOAT", "DOUBLE"):
             self.clipped += int(np.count_nonzero(np.abs(samples) > 1))
             samples = samples.clip(-1, 1)
         if len(samples):
@@ -102,11 +162,13 @@ class AudioWriter:
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except (EnhkitError, Warning):
+            raise
         except Exception as error:  # soundfile reports a short write by an assertion, and PyAV has its own errors.
             self._check_room()
             info = self.info
             what = f"{info.channels} channels at {info.rate} Hz as {info.format}"
-            raise EnhkitError(f"{self.name}: cannot write {what}; a .wav file holds any audio") from error
+            raise EnhkitError(f"{self.name}: cannot write {what} ({error}); a .wav file holds any audio") from error
 
     def _check_room(self) -> None:
         """Try one byte more. libsndfile hides the cause of a failed write, and ignores one while it closes a file."""
@@ -117,14 +179,6 @@ class AudioWriter:
                 file.truncate(size)
         except OSError as error:
             raise EnhkitError(f"{self.name}: cannot be written: {error.strerror}") from None
-
-
-def _open_encoder(path: Path, info: AudioInfo) -> Any:
-    if info.format != "M4A":
-        return SndfileEncoder(path, info)
-    from enhkit.audio.ffmpeg import M4aEncoder
-
-    return M4aEncoder(path, info)
 
 
 @contextmanager
@@ -138,37 +192,15 @@ def _to_stdout() -> Iterator[Path]:
         sys.stdout.buffer.flush()
 
 
-def _size(info: AudioInfo, num_samples: float) -> float:
-    return num_samples * info.channels * _BITS[info.subtype] / 8
-
-
-def _choose_encoding(path: Path, rate: int, channels: int, subtype: str | None, like: AudioInfo) -> AudioInfo:
-    suffix = ".wav" if path == STDIO else path.suffix.lower()
-    if suffix not in CONTAINERS:
-        raise ConfigError(f"{path}: cannot write this format; use one of {', '.join(CONTAINERS)}")
-    container, subtype = CONTAINERS[suffix], subtype or like.subtype
-    if container == "OGG":
-        subtype = "OPUS" if suffix == ".opus" or subtype == "OPUS" else "VORBIS"
-    elif container == "MP3":
-        subtype = "MPEG_LAYER_III"
-    elif container == "M4A":
-        subtype = subtype if subtype in ("ALAC_16", "ALAC_24") else "AAC"
-    elif subtype not in _BITS or not soundfile.check_format(container, subtype):
-        subtype = "PCM_24" if _BITS.get(subtype, 16) > 16 else "PCM_16"
-    if rates := _LOSSY_RATES.get(subtype):
-        rate = next((offered for offered in rates if offered >= rate), rates[-1])
-    expected = round(like.seconds * rate)
-    if container == "WAV" and 1.01 * _size(AudioInfo(rate, channels, 0, container, subtype), expected) > _MAX_BYTES:
-        container = "RF64"
-    elif container == "WAV" and like.format == "WAVEX":
-        container = "WAVEX"
-    return AudioInfo(rate, channels, expected, container, subtype)
-
-
 def write_audio(
-    path: str | Path, samples: np.ndarray, rate: int, subtype: str | None = None, like: AudioInfo | None = None
+    path: str | Path,
+    samples: np.ndarray,
+    rate: int,
+    subtype: str | None = None,
+    like: AudioInfo | None = None,
+    bit_rate: int | None = None,
 ) -> None:
     """Write `(samples,)` or `(samples, channels)` as `AudioWriter` does: 16 bits unless, say, `subtype="FLOAT"`."""
     samples = np.asarray(samples)
-    with AudioWriter(path, rate, samples.shape[1] if samples.ndim > 1 else 1, subtype, like) as writer:
+    with AudioWriter(path, rate, samples.shape[1] if samples.ndim > 1 else 1, subtype, like, bit_rate) as writer:
         writer.write(samples)

@@ -15,11 +15,11 @@ from enhkit.audio import (
     AudioWarning,
     AudioWriter,
     audio_info,
+    encoding,
     find_audio,
     read_audio,
     resample,
     write_audio,
-    writing,
 )
 
 
@@ -136,10 +136,8 @@ def test_bad_files_are_named_with_their_cause(tmp_path):
     soundfile.write(tmp_path / "nan.wav", np.r_[np.zeros(200_000), np.nan], 16000, "FLOAT")
     soundfile.write(tmp_path / "fast.wav", np.zeros(9), 2_000_000)
     soundfile.write(tmp_path / "wide.wav", np.zeros((9, 300)), 8000)
-    soundfile.write(tmp_path / "cut.flac", tones(48000), 48000)
-    (tmp_path / "cut.flac").write_bytes((tmp_path / "cut.flac").read_bytes()[:9000])
     causes = {"text.wav": "not audio", "nothing.mp3": "empty", "nan.wav": "at 12.500 s", "fast.wav": "768,000"}
-    causes |= {"wide.wav": "128 channels", "cut.flac": "cut short", "absent.wav": "No such file"}
+    causes |= {"wide.wav": "128 channels", "absent.wav": "No such file"}
     for name, cause in causes.items():
         with pytest.raises(InputError, match=f"{name}: .*{cause}"):
             read_audio(tmp_path / name)
@@ -179,7 +177,7 @@ def test_running_out_of_room_leaves_nothing(tmp_path, suffix, share):
 
 def test_a_wav_too_long_for_its_header_becomes_rf64_or_is_refused(tmp_path, monkeypatch):
     soundfile.write(tmp_path / "long.wav", tones(8000), 8000)
-    monkeypatch.setattr(writing, "_MAX_BYTES", 1000)
+    monkeypatch.setattr(encoding, "MAX_BYTES", 1000)
     write_audio(tmp_path / "a.wav", tones(8000), 8000, like=audio_info(tmp_path / "long.wav"))
     assert soundfile.info(tmp_path / "a.wav").format == "RF64"
     with pytest.raises(InputError, match="4 GB"):
@@ -197,6 +195,7 @@ def test_folders_are_searched_through_links_but_not_in_circles(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "in/a/loop").symlink_to(tmp_path / "in")
+    (tmp_path / "in/itself").symlink_to("itself")
     (tmp_path / "in/linked").symlink_to(tmp_path / "other")
     found = [path.relative_to(tmp_path / "in") for path in find_audio(tmp_path / "in")]
     assert found == [Path("a/c.m4a"), Path("b.WAV"), Path("linked/d.flac")]

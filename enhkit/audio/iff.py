@@ -1,0 +1,136 @@
+"""The chunks of WAV, RF64 and AIFF files: where the samples really end, and what stands beside them.
+
+libsndfile believes the header and drops the chunks that it does not know; mutagen does not read RF64.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, Literal, NamedTuple
+
+_BYTE_ORDERS: dict[bytes, Literal["little", "big"]] = {b"RIFF": "little", b"RF64": "little", b"FORM": "big"}
+_FILE_HEADER, _CHUNK_HEADER = 12, 8
+_RF64_FILE_SIZE, _RF64_DATA_SIZE = 20, 28  # Offsets of the two sizes in `ds64`, which is always the first chunk.
+_SSND_HEADER = 8
+_MOST_CHUNKS = 1000
+#: A file written to a pipe states about 2 or 4 GB, whatever its length.
+_PIPE_SIZES = (range(0x7F000000, 0x80001000), range(0xFFFF0000, 1 << 32))
+_PADDING = 512  # So few stray bytes after the samples are not taken for sound.
+_TAIL = 1 << 22  # How far from the end to look for the chunks that follow samples of unknown length.
+_NAME = re.compile(rb"[ -~]{4}")
+_COMMON_NAME = re.compile(rb"LIST|bext|iXML|axml|cue |smpl|cart|id3 |ID3 |_PMX|JUNK|MARK|ANNO|NAME")
+_APPENDED_TAG = re.compile(rb"ID3[\x02-\x04]\0|APETAGEX")
+
+
+class Chunk(NamedTuple):
+    """`start` and `size` are those of the content, in bytes."""
+
+    name: bytes
+    start: int
+    size: int
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size + self.size % 2
+
+
+@dataclass(frozen=True)
+class Contents:
+    """The bytes that hold the samples, how many of them the header states (if it does), and the other chunks."""
+
+    samples: Chunk
+    stated: int | None
+    others: list[Chunk]
+
+
+def survey(file: BinaryIO) -> Contents | None:
+    """What a WAV, RF64 or AIFF file holds; `None` for any other."""
+    file.seek(0)
+    header = file.read(_RF64_DATA_SIZE + 8)
+    order = _BYTE_ORDERS.get(header[:4])
+    if order is None:
+        return None
+    size = file.seek(0, os.SEEK_END)
+    before = []
+    for data in islice(_walk(file, _FILE_HEADER, order), _MOST_CHUNKS):
+        if data.name in (b"data", b"SSND"):
+            break
+        before.append(data)
+    else:
+        return None
+    is_piped = any(data.size in sizes for sizes in _PIPE_SIZES)
+    if header.startswith(b"RF64"):
+        data = data._replace(size=int.from_bytes(header[_RF64_DATA_SIZE:], order))
+        is_piped = False
+    elif data.name == b"SSND":
+        file.seek(data.start)
+        skipped = _SSND_HEADER + int.from_bytes(file.read(4), order)
+        data = Chunk(data.name, data.start + skipped, max(data.size - skipped, 0))
+    end, after = _end_of_samples(file, data, size, order)
+    return Contents(data._replace(size=max(end - data.start, 0)), None if is_piped else data.size, before + after)
+
+
+def _walk(file: BinaryIO, position: int, order: Literal["little", "big"]) -> Iterator[Chunk]:
+    while True:
+        file.seek(position)
+        header = file.read(_CHUNK_HEADER)
+        if len(header) < _CHUNK_HEADER or not _NAME.match(header):
+            return
+        chunk = Chunk(header[:4], position + _CHUNK_HEADER, int.from_bytes(header[4:], order))
+        yield chunk
+        position = chunk.end
+
+
+def _end_of_samples(file: BinaryIO, data: Chunk, size: int, order: Literal["little", "big"]) -> tuple[int, list[Chunk]]:
+    """The offset at which the samples end, and the chunks after them, in a file of `size` bytes."""
+
+    def chunks_from(position: int) -> list[Chunk]:
+        return list(islice(_walk(file, position, order), _MOST_CHUNKS))
+
+    stated_end = data.start + data.size
+    if stated_end <= size:
+        for position in dict.fromkeys([data.end, stated_end]):  # Some writers forget the byte of padding.
+            after = chunks_from(position)
+            whole = [chunk for chunk in after if chunk.start + chunk.size <= size]
+            if after and (_COMMON_NAME.match(after[0].name) or (whole and size - whole[-1].end < _PADDING)):
+                return stated_end, whole
+        file.seek(data.end)
+        if size - stated_end < (_PADDING if data.size else 1) or _APPENDED_TAG.match(file.read(_CHUNK_HEADER)):
+            return stated_end, []
+    tail_start = file.seek(max(data.start, size - _TAIL))
+    for name in islice(_COMMON_NAME.finditer(file.read()), _MOST_CHUNKS):
+        after = chunks_from(tail_start + name.start())
+        if after and size in (after[-1].end, after[-1].start + after[-1].size):
+            return tail_start + name.start(), after
+    return size, []
+
+
+def read_chunks(file: BinaryIO) -> list[tuple[bytes, bytes]]:
+    """The name and content of each chunk but the samples. Empty for a file of another kind."""
+    contents = survey(file)
+    chunks = []
+    for chunk in contents.others if contents else []:
+        if chunk.name != b"RIFF":  # A second file, joined to the first.
+            file.seek(chunk.start)
+            chunks.append((chunk.name, file.read(chunk.size)))
+    return chunks
+
+
+def pack(name: bytes, content: bytes, order: Literal["little", "big"] = "little") -> bytes:
+    return name + len(content).to_bytes(4, order) + content + bytes(len(content) % 2)
+
+
+def append_chunks(path: Path, chunks: Sequence[tuple[bytes, bytes]]) -> None:
+    """Add chunks, as names and contents, to a finished file."""
+    with path.open("r+b") as file:
+        kind = file.read(4)
+        order = _BYTE_ORDERS[kind]
+        file.write(bytes(file.seek(0, os.SEEK_END) % 2))
+        file.writelines(pack(name, content, order) for name, content in chunks)
+        size = file.tell() - _CHUNK_HEADER
+        offset, width = (_RF64_FILE_SIZE, 8) if kind == b"RF64" else (4, 4)
+        file.seek(offset)
+        file.write(size.to_bytes(width, order))
