@@ -4,7 +4,9 @@ Samples are float32, `(samples, channels)`, with full scale at 1.
 """
 
 from enhkit.audio.bit_rates import parse_bit_rate
+from enhkit.audio.corpus import field_folders, field_paths, field_tables, list_recordings
 from enhkit.audio.formats import AUDIO_SUFFIXES, VIDEO_SUFFIXES, WRITABLE_SUFFIXES, AudioInfo, find_audio, output_suffix
+from enhkit.audio.joined import Joined
 from enhkit.audio.kaldi import Segment, read_scp, read_segments, read_table
 from enhkit.audio.reading import AudioReader, audio_info, read_audio
 from enhkit.audio.resampling import resample, resample_blocks
@@ -20,6 +22,7 @@ from enhkit.audio.samples import (
 )
 from enhkit.audio.segments import in_segments, map_segments
 from enhkit.audio.sources import STDIO, Archived, Command, Source
+from enhkit.audio.text import Interval, decode_text, parse_ctm, read_bytes, read_ctm, read_text, text_lines
 from enhkit.audio.writing import AudioWriter, write_audio
 
 __all__ = [
@@ -36,23 +39,35 @@ __all__ = [
     "AudioWarning",
     "AudioWriter",
     "Command",
+    "Interval",
+    "Joined",
     "Segment",
     "Source",
     "audio_info",
     "check_finite",
     "check_limits",
+    "decode_text",
+    "field_folders",
+    "field_paths",
+    "field_tables",
     "find_audio",
     "in_segments",
+    "list_recordings",
     "map_segments",
     "output_suffix",
     "parse_bit_rate",
+    "parse_ctm",
     "quantize",
     "read_audio",
+    "read_bytes",
+    "read_ctm",
     "read_scp",
     "read_segments",
     "read_table",
+    "read_text",
     "resample",
     "resample_blocks",
+    "text_lines",
     "to_float",
     "write_audio",
 ]

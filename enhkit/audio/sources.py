@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Protocol, runtime_checkable
 
 from enhkit.errors import InputError
 
@@ -61,7 +61,14 @@ class Archived:
                 size -= file.write(piece)
 
 
-Source = str | Path | Command | Archived
+@runtime_checkable
+class Copyable(Protocol):
+    """Any other source that can write itself out as an audio file, such as `Joined`."""
+
+    def copy_to(self, file: BinaryIO) -> None: ...
+
+
+Source = str | Path | Command | Archived | Copyable
 
 
 def source_name(source: Source) -> str:
