@@ -1,11 +1,13 @@
 """What commands of the form `IN... -o OUT` share, in the core and in plugins.
 
-def loudest(inputs: Inputs, output: OutputFolder, shard: Shard = None, allow_pipes: AllowPipes = False) -> None:
+def loudest(
+    inputs: Inputs, output: OutputFolder, overwrite: Overwrite = False, skip_existing: SkipExisting = False
+) -> None:
     def work(job: Job, reader: AudioReader) -> None:
         with atomic_path(job.output) as partial:
             partial.write_text(str(max(abs(block).max() for block in reader.blocks())))
 
-    run_jobs(plan_jobs(inputs, output, [".txt"], shard=shard, allow_pipes=allow_pipes), work)
+    run_jobs(plan_jobs(inputs, output, [".txt"], overwrite=overwrite, skip_existing=skip_existing), work)
 """
 
 from typing import TYPE_CHECKING
@@ -13,23 +15,27 @@ from typing import TYPE_CHECKING
 from enhkit.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from enhkit.cli.guards import check_existing as check_existing
+    from enhkit.cli.guards import check_outputs as check_outputs
     from enhkit.cli.options import *  # noqa: F403
     from enhkit.cli.planning import Job as Job
     from enhkit.cli.planning import plan_jobs as plan_jobs
     from enhkit.cli.planning import take_shard as take_shard
     from enhkit.cli.running import count_cores as count_cores
-    from enhkit.cli.running import printable as printable
     from enhkit.cli.running import progress as progress
     from enhkit.cli.running import reported_warnings as reported_warnings
     from enhkit.cli.running import run_jobs as run_jobs
-    from enhkit.cli.running import say as say
+    from enhkit.console import printable as printable
+    from enhkit.console import say as say
 else:
     __getattr__, __all__ = lazy_names(
         __name__,
         {
-            ".options": "AllowPipes Chunk Device Inputs MaxAttenuation ModelName Output OutputFolder Overrides "
-            "Shard Workers",
+            ".guards": "check_existing check_outputs",
+            ".options": "AllowPipes BitRate Chunk Device Inputs MaxAttenuation ModelName Output OutputFolder Overrides "
+            "Overwrite Shard SkipExisting Track Workers",
             ".planning": "Job plan_jobs take_shard",
-            ".running": "count_cores printable progress reported_warnings run_jobs say",
+            ".running": "count_cores progress reported_warnings run_jobs",
+            "enhkit.console": "printable say",
         },
     )

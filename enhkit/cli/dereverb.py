@@ -17,6 +17,8 @@ def dereverb(
     taps: Annotated[int, typer.Option(min=1, help="Frames, 8 ms apart, to predict from. More for longer echoes.")] = 10,
     delay: Annotated[int, typer.Option(min=1, help="Frames of early reflections to keep. Fewer sound drier.")] = 6,
     iterations: Annotated[int, typer.Option(min=1, max=100, help="Passes over the recording.")] = 3,
+    overwrite: options.Overwrite = False,
+    skip_existing: options.SkipExisting = False,
     workers: options.Workers = None,
     shard: options.Shard = None,
     allow_pipes: options.AllowPipes = False,
@@ -32,4 +34,16 @@ def dereverb(
             for block in blocks:
                 writer.write(block)
 
-    run_jobs(plan_jobs(inputs, output, shard=shard, allow_pipes=allow_pipes, tag="dereverb"), work, workers)
+    run_jobs(
+        plan_jobs(
+            inputs,
+            output,
+            shard=shard,
+            allow_pipes=allow_pipes,
+            overwrite=overwrite,
+            skip_existing=skip_existing,
+            tag="dereverb",
+        ),
+        work,
+        workers,
+    )

@@ -25,6 +25,8 @@ def enhance(
     overrides: options.Overrides = None,
     device: options.Device = "cpu",
     chunk: options.Chunk = CHUNK_SECONDS,
+    overwrite: options.Overwrite = False,
+    skip_existing: options.SkipExisting = False,
     workers: options.Workers = None,
     shard: options.Shard = None,
     allow_pipes: options.AllowPipes = False,
@@ -34,7 +36,9 @@ def enhance(
     Without -o, the result goes beside the input, with _enhanced added to the name.
     """
     attenuation_floor(max_attenuation)
-    jobs = plan_jobs(inputs, output, shard=shard, allow_pipes=allow_pipes)
+    jobs = plan_jobs(
+        inputs, output, shard=shard, allow_pipes=allow_pipes, overwrite=overwrite, skip_existing=skip_existing
+    )
     loaded = load(model, overrides or (), device=device, chunk_seconds=chunk)
     loaded.check_enhances()
 

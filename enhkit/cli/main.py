@@ -1,14 +1,38 @@
 """The `enhkit` command: finds the subcommand in the registry and imports that one alone."""
 
+import io
 import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 import enhkit
+from enhkit.cli.flags import with_existing_flags
+from enhkit.console import say
 from enhkit.errors import EnhkitError
 from enhkit.registry import get_registry
+
+#: What `kill`, a scheduler's time limit and a closed terminal send. Windows has no SIGHUP.
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+class _Command(TyperCommand):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        """Typer writes `<bool>` beside a flag, as if it took a value."""
+        for parameter in self.get_params(ctx):
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        super().format_help(ctx, formatter)
+
+
+class _Group(_Command, TyperGroup):
+    pass
 
 
 def _root(version: bool = typer.Option(False, "--version", help="Show the version and exit.")) -> None:
@@ -20,6 +44,7 @@ def _root(version: bool = typer.Option(False, "--version", help="Show the versio
 
 def _application(chosen: str | None) -> typer.Typer:
     application = typer.Typer(
+        cls=_Group,
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
@@ -31,23 +56,42 @@ def _application(chosen: str | None) -> typer.Typer:
     for entry in registry.entries("command"):
         name = entry.record.name
         if name == chosen:
-            application.command(name)(registry.load("command", name))
+            application.command(name, cls=_Command)(with_existing_flags(registry.load("command", name)))
         else:  # Only ever shown in the help.
             application.command(name, help=entry.record.summary)(lambda: None)
     return application
 
 
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """Let the stop signals remove partial files, as Ctrl-C does. One that is ignored, as under `nohup`, stays so."""
+
+    def stop(number: int, _frame: object) -> None:
+        if number != signal.SIGTERM:  # A closed terminal sends two, and the second would interrupt the tidying.
+            signal.signal(number, signal.SIG_IGN)
+        sys.exit(128 + number)
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in _STOP_SIGNALS:
+                if signal.getsignal(number) == signal.SIG_DFL:
+                    signal.signal(number, stop)
+                    stack.callback(signal.signal, number, signal.SIG_DFL)
+        yield
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: 0 done, 1 some input failed, 2 wrong usage or config."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # As on stderr: a letter that the encoding lacks is no crash.
     try:
         chosen = next((word for word in arguments if not word.startswith("-")), None)
-        _application(chosen)(arguments, prog_name="enhkit")
+        with _stopping_cleanly():
+            _application(chosen)(arguments, prog_name="enhkit")
     except (EnhkitError, OSError) as error:
         if os.environ.get("ENHKIT_TRACEBACK"):
             raise
-        from enhkit.cli.running import say
-
         for line in f"error: {error}".split("\n"):
             say(line)
         sys.exit(getattr(error, "exit_status", 1))

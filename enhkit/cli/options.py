@@ -11,7 +11,9 @@ Inputs = Annotated[
 ]
 Output = Annotated[
     Path | None,
-    typer.Option("--output", "-o", metavar="OUT", help="An audio file for one input, a folder, or - for stdout."),
+    typer.Option(
+        "--output", "-o", metavar="OUT", help="An audio or video file for one input, a folder, or - for stdout."
+    ),
 ]
 OutputFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
 ModelName = Annotated[
@@ -31,6 +33,20 @@ Workers = Annotated[
     int | None, typer.Option("--jobs", "-j", metavar="N", min=1, help="Files at a time. Default: one for each core.")
 ]
 AllowPipes = Annotated[bool, typer.Option("--allow-pipes", help="Run the shell commands in a wav.scp.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
+SkipExisting = Annotated[
+    bool, typer.Option("--skip-existing", help="Leave outputs that exist as they are, to resume a run.")
+]
+Track = Annotated[
+    str | None,
+    typer.Option(
+        "--track", metavar="TRACK", help="The audio track: its number from 1, or its language. Default: a player's."
+    ),
+]
+BitRate = Annotated[
+    str | None,
+    typer.Option("--bit-rate", metavar="RATE", help="Of a lossy output, such as 192k. Default: at least the input's."),
+]
 MaxAttenuation = Annotated[
     float | None, typer.Option("--max-attenuation", metavar="DB", help="Lower the noise by at most this many dB.")
 ]

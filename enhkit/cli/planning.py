@@ -3,29 +3,50 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from enhkit.audio import AUDIO_SUFFIXES, STDIO, WRITABLE_SUFFIXES, Archived, Command, find_audio, read_scp
+from enhkit.audio import AUDIO_SUFFIXES, STDIO, WRITABLE_SUFFIXES, Archived, output_suffix
+from enhkit.cli.flags import added_flags
+from enhkit.cli.guards import check_existing, check_outputs, file_identity
+from enhkit.cli.recordings import Origin, Recording, find_recordings, is_collection, is_table, pair_input
 from enhkit.errors import ConfigError
 
 Item = TypeVar("Item")
-Origin = Path | Command | Archived
 
 
 @dataclass(frozen=True)
 class Job:
-    """One recording and the files to make from it. `key` is its id in a `wav.scp`, or its path without a suffix."""
+    """One recording and the files to make from it."""
 
     source: Origin
     outputs: tuple[Path, ...]
+    #: The recording's id in a `wav.scp`, or its path in the input folder without a suffix.
     key: str
+    #: The model's further inputs, by name.
+    further: Mapping[str, Origin] = field(default_factory=dict, compare=False)
+    #: The outputs that exist, and that `--skip-existing` leaves as they are.
+    kept: frozenset[Path] = frozenset()
+    #: The folders that hold `source`, from the one that the user named downwards. A file named alone has none.
+    folders: tuple[Path, ...] = field(default=(), compare=False)
 
     @property
     def output(self) -> Path:
         return self.outputs[0]
+
+    @property
+    def skipped(self) -> bool:
+        """Whether `--skip-existing` leaves nothing to do."""
+        return len(self.kept) == len(self.outputs)
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that the job reads."""
+        sources = [self.source, *self.further.values()]
+        paths = [source.path if isinstance(source, Archived) else source for source in sources]
+        return [path for path in paths if isinstance(path, Path)]
 
 
 def plan_jobs(
@@ -35,21 +56,66 @@ def plan_jobs(
     *,
     shard: str | None = None,
     allow_pipes: bool = False,
+    overwrite: bool = False,
+    skip_existing: bool = False,
     tag: str = "enhanced",
+    beside: Sequence[str] = (),
+    removed: Path | None = None,
+    further: Mapping[str, Path] | None = None,
 ) -> list[Job]:
     """A job for each recording in the files, folders and `wav.scp` tables of `inputs`.
 
-    Without `endings` a job has one audio output, in its input's format where that can be written, and `output` may be
-    a file. With them, such as `[".npy"]` or `["_s1.wav", "_s2.wav"]`, it has `<output>/<key><ending>` for each.
-    Without `output`, results go beside each input, with `_<tag>` added to its name.
+    Args:
+        inputs: The command's `IN...`.
+        output: Its `-o`. Without one, results go beside each input, with `_<tag>` added to its name.
+        endings: Such as `[".npy"]` or `["_s1.wav", "_s2.wav"]`: a job has the output `<output>/<key><ending>` for each.
+            Without them it has one, in its input's format where that can be written, and `output` may be a file.
+        shard: `K/N`, for every Nth job from the Kth on.
+        allow_pipes: Run the shell commands in a table.
+        overwrite: Replace existing outputs. Without it, only a file that the user named in full is replaced.
+        skip_existing: Leave existing outputs as they are. Their jobs are returned too, and `run_jobs` passes over them.
+        tag: See `output`.
+        beside: Suffixes, such as `[".png"]`, of further outputs that take their name from the first.
+        removed: The file or folder for a second recording, which becomes each job's last output.
+        further: A model's further inputs by name: a file for all jobs, or a folder or table that is paired by key.
+
+    Raises:
+        ConfigError: An output would replace an input, another output, or a file that exists.
     """
-    if output is not None and (output == STDIO or (output.suffix.lower() in AUDIO_SUFFIXES and not output.is_dir())):
-        jobs = [_plan_file(inputs, output, endings)]
-    else:
-        jobs = [job for path in inputs for job in _plan_input(path, output, endings, allow_pipes, tag)]
-    jobs = list(dict.fromkeys(jobs))
-    _check_outputs(jobs)
-    return take_shard(jobs, shard)
+    further = further or {}
+    overwrite = overwrite or added_flags.get().overwrite
+    skip_existing = skip_existing or added_flags.get().skip_existing
+    if [*inputs, *further.values()].count(STDIO) > 1:
+        raise ConfigError("stdin (-) can be read only once")
+    _check_named_file("-o", output, inputs, endings)
+    _check_named_file("--removed", removed, inputs, None)
+
+    planned: dict[Job, Recording] = {}
+    for path in inputs:
+        for recording in find_recordings(path, allow_pipes):
+            outputs = _outputs(recording, output, endings, tag)
+            if beside and outputs[0] == STDIO:
+                raise ConfigError(f"the {beside[0]} file is written beside the output, so -o must not be stdout")
+            outputs += [outputs[0].with_suffix(suffix) for suffix in beside]
+            if removed is not None:
+                outputs += _outputs(recording, removed, None, tag)
+            job = Job(recording.source, tuple(outputs), recording.key, folders=_folders(recording))
+            planned.setdefault(job, recording)
+    jobs = _without_earlier_results(list(planned)) if skip_existing else list(planned)
+
+    recordings = [planned[job] for job in jobs]
+    paired = {name: pair_input(name, path, recordings, allow_pipes) for name, path in further.items()}
+    jobs = [replace(job, further={name: paired[name][index] for name in paired}) for index, job in enumerate(jobs)]
+
+    tables = [path for path in [*inputs, *further.values()] if is_table(path)]
+    check_outputs([*tables, *(file for job in jobs for file in job.files)], _described_outputs(jobs, removed))
+
+    # Only this shard's outputs count as existing: the other shards may be writing theirs.
+    jobs = take_shard(jobs, shard)
+    named = () if skip_existing else (output, removed)
+    guarded = [path for job in jobs for path in job.outputs if path not in named]
+    kept = check_existing(guarded, overwrite, skip_existing)
+    return [replace(job, kept=kept.intersection(job.outputs)) for job in jobs]
 
 
 def take_shard(items: Sequence[Item], shard: str | None) -> list[Item]:
@@ -62,76 +128,63 @@ def take_shard(items: Sequence[Item], shard: str | None) -> list[Item]:
     return list(items[int(parts[1]) - 1 :: int(parts[2])])
 
 
-def _is_table(path: Path) -> bool:
-    return path.suffix.lower() == ".scp" and not path.is_dir()
+def _is_file_name(place: Path) -> bool:
+    return place == STDIO or (place.suffix.lower() in AUDIO_SUFFIXES and not place.is_dir())
 
 
-def _plan_file(inputs: Sequence[Path], output: Path, endings: Sequence[str] | None) -> Job:
-    if endings is not None:
-        raise ConfigError(f"-o {output}: this command writes into a folder; give the folder's name")
-    if len(inputs) > 1 or inputs[0].is_dir() or _is_table(inputs[0]):
-        raise ConfigError(f"-o {output} is one file, which needs one file as input; for more, give a folder")
-    if output != STDIO and output.suffix.lower() not in WRITABLE_SUFFIXES:
-        raise ConfigError(f"-o {output}: cannot write this format; use .wav, .flac, .mp3, .m4a, .ogg or .opus")
-    return Job(inputs[0], (output,), inputs[0].stem)
-
-
-def _plan_input(
-    path: Path, folder: Path | None, endings: Sequence[str] | None, allow_pipes: bool, tag: str
-) -> Iterator[Job]:
-    sources: list[tuple[str, Origin]]
-    if path.is_dir():
-        sources = [(found.relative_to(path).with_suffix("").as_posix(), found) for found in find_audio(path)]
-        whole = Path(os.path.abspath(path))
-        folder = folder or whole.parent / f"{whole.name}_{tag}"
-    elif _is_table(path):
-        sources = list(read_scp(path, allow_pipes).items())
-        folder = folder or path.with_name(f"{path.stem}_{tag}")
-        for key, _ in sources:
-            if Path(key).anchor or ".." in Path(key).parts:
-                raise ConfigError(f"{path}: the id {key} would be written outside {folder}")
-    elif path == STDIO and folder is None and endings is None:
-        yield Job(path, (STDIO,), "stdin")
+def _check_named_file(option: str, place: Path | None, inputs: Sequence[Path], endings: Sequence[str] | None) -> None:
+    if place is None or not _is_file_name(place):
         return
+    if endings is not None:
+        raise ConfigError(f"{option} {place}: this command writes into a folder; give the folder's name")
+    if len(inputs) > 1 or is_collection(inputs[0]):
+        raise ConfigError(f"{option} {place} is one file, which needs one file as input; for more, give a folder")
+    if place != STDIO and place.suffix.lower() not in WRITABLE_SUFFIXES:
+        raise ConfigError(
+            f"{option} {place}: cannot write this format; use .wav, .flac, .mp3, .m4a, .ogg or .opus, "
+            "or for a video .mp4, .mov, .mkv or .webm"
+        )
+
+
+def _outputs(recording: Recording, place: Path | None, endings: Sequence[str] | None, tag: str) -> list[Path]:
+    """The files to make from `recording`, where `place` is a file, a folder, or None for beside the input."""
+    given, name = recording.given, recording.key
+    if place is not None and _is_file_name(place):
+        return [place]
+    if place is not None:
+        folder = place
+    elif given == STDIO and endings is None:
+        return [STDIO]
+    elif is_table(given):
+        folder = given.with_name(f"{given.stem}_{tag}")
+    elif is_collection(given):
+        whole = Path(os.path.abspath(given))
+        folder = whole.parent / f"{whole.name}_{tag}"
     else:
-        stem = "stdin" if path == STDIO else path.stem
-        sources = [(stem if folder else f"{stem}_{tag}", path)]
-        folder = folder or path.parent
-    if not sources:
-        raise ConfigError(f"{path} holds no recordings")
-    for key, source in sources:
-        kept = source.suffix if isinstance(source, Path) and source.suffix.lower() in WRITABLE_SUFFIXES else ".wav"
-        yield Job(source, tuple(folder / f"{key}{ending}" for ending in endings or [kept]), key)
+        folder = given.parent
+        name = f"{name}_{tag}"
+    if is_table(given) and (Path(name).anchor or ".." in Path(name).parts):
+        raise ConfigError(f"{given}: the id {name} would be written outside {folder}")
+    return [folder / f"{name}{ending}" for ending in endings or [output_suffix(recording.source)]]
 
 
-def _identity(path: Path) -> object:
-    """Equal for two names of one file, whether it exists yet or not."""
-    try:
-        status = path.stat()
-    except OSError:
-        name = os.path.realpath(path)
-        return name.casefold() if sys.platform in ("win32", "darwin") else name
-    return status.st_dev, status.st_ino
+def _folders(recording: Recording) -> tuple[Path, ...]:
+    if is_table(recording.given) or not is_collection(recording.given):
+        return ()
+    return tuple(recording.given / parent for parent in reversed(Path(recording.key).parents))
 
 
-def _check_outputs(jobs: Sequence[Job]) -> None:
-    files = (job.source.path if isinstance(job.source, Archived) else job.source for job in jobs)
-    inputs = {_identity(file): file for file in files if isinstance(file, Path)}
-    makers: dict[object, Job] = {}
+def _without_earlier_results(jobs: Sequence[Job]) -> list[Job]:
+    """A resumed `enhance . -o cleaned` or `enhance *.wav` finds its own results among its inputs; leave those out."""
+    makers = {file_identity(output, sys.stdout): job for job in jobs for output in job.outputs}
+    return [
+        job for job in jobs if not isinstance(job.source, Path) or makers.get(file_identity(job.source), job) is job
+    ]
+
+
+def _described_outputs(jobs: Iterable[Job], removed: Path | None) -> Iterator[tuple[Path, str]]:
     for job in jobs:
-        for output in job.outputs:
-            if output == STDIO:
-                if sys.stdout.isatty():
-                    raise ConfigError("the audio would go to the terminal; pipe or redirect it, or name a file with -o")
-                continue
-            identity = _identity(output)
-            if identity in inputs:
-                raise ConfigError(f"the output {output} would replace the input {inputs[identity]}; choose another -o")
-            if (other := makers.setdefault(identity, job)) is not job:
-                raise ConfigError(
-                    f"{other.source} and {job.source} would both be written to {output}; run them with different -o"
-                )
-    for folder in {output.parent for job in jobs for output in job.outputs}:
-        existing = next((path for path in (folder, *folder.parents) if os.path.exists(path)), None)
-        if existing is not None and not existing.is_dir():
-            raise ConfigError(f"{existing} is a file, so {folder} cannot be the output folder")
+        origins = [str(job.source)] * len(job.outputs)
+        if removed is not None:
+            origins[-1] = f"what is removed from {job.source}"
+        yield from zip(job.outputs, origins, strict=True)

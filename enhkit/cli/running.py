@@ -1,21 +1,24 @@
 """Running jobs side by side, with progress, a message for each failure, and the exit status."""
 
 import os
-import signal
-import sys
+import stat
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from pathlib import Path
 
 import typer
 
 from enhkit import console
-from enhkit.audio import AudioReader, AudioWarning
+from enhkit.audio import STDIO, AudioReader, AudioWarning
 from enhkit.cli.planning import Job
 from enhkit.console import ProgressBar, say
 from enhkit.console import printable as printable
 from enhkit.errors import ConfigError, EnhkitError
+from enhkit.files import derived_from
 
 Work = Callable[[Job, AudioReader], None]
 
@@ -25,40 +28,56 @@ def count_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_jobs(jobs: Sequence[Job], work: Work, workers: int | None = 1) -> None:
-    """Call `work(job, reader)` for each job, in `workers` threads (`None`: one for each core).
+def run_jobs(jobs: Sequence[Job], work: Work, workers: int | None = 1, track: str | None = None) -> None:
+    """Call `work(job, reader)` for each job that `--skip-existing` leaves to do.
 
     A job that fails is named on stderr with its cause, the others are done, and the command exits with status 1.
     A `ConfigError` stops them all. Progress, and stopping on Ctrl-C, follow the blocks that `work` reads.
+    What `work` writes through `atomic_path` or an `AudioWriter` is no more readable than the job's inputs.
+
+    Args:
+        jobs: From `plan_jobs`.
+        work: Writes `job.outputs`.
+        workers: Jobs at a time, each in a thread; None for one for each core.
+        track: The audio track to read, as `AudioReader` takes it.
     """
-    workers = min(workers or count_cores(), len(jobs))
+    pending = [job for job in jobs if not job.skipped]
+    if skipped := len(jobs) - len(pending):
+        say(f"skipped {skipped} of {len(jobs)} recordings: their outputs exist")
+    workers = min(workers or count_cores(), len(pending))
     stopping = threading.Event()
-    with reported_warnings(), _terminate_as_interrupt(), progress(len(jobs)) as advance:
+    with reported_warnings(), progress(len(pending)) as advance:
 
         def run(job: Job) -> bool:
-            return _run_one(job, work, advance, stopping)
+            return _run_one(job, work, track, advance, stopping)
 
         if workers <= 1:
-            succeeded = sum(map(run, jobs))
+            succeeded = sum(map(run, pending))
         else:
             with ThreadPoolExecutor(workers) as pool:
                 try:
-                    succeeded = sum(pool.map(run, jobs))
+                    succeeded = sum(pool.map(run, pending))
                 finally:
                     stopping.set()
                     pool.shutdown(cancel_futures=True)
-    if succeeded < len(jobs):
-        if len(jobs) > 1:
-            say(f"{len(jobs) - succeeded} of {len(jobs)} recordings failed; {succeeded} written")
+    if succeeded < len(pending):
+        if len(pending) > 1:
+            say(f"{len(pending) - succeeded} of {len(pending)} recordings failed; {succeeded} written")
         raise typer.Exit(1)
-    if len(jobs) == 1 and str(jobs[0].output) != "-":
-        say(f"wrote {', '.join(map(str, jobs[0].outputs))}")
-    elif len(jobs) > 1:
-        outputs = [os.path.abspath(output) for job in jobs for output in job.outputs]
-        say(f"wrote {len(outputs)} files under {os.path.commonpath(outputs)}")
+    _say_written(pending)
 
 
-def _run_one(job: Job, work: Work, advance: Callable[[float], None], stopping: threading.Event) -> bool:
+def _say_written(jobs: Sequence[Job]) -> None:
+    written = [output for job in jobs for output in job.outputs if output != STDIO and output not in job.kept]
+    if len(jobs) > 1:
+        say(f"wrote {len(written)} files under {os.path.commonpath([os.path.abspath(path) for path in written])}")
+    elif written:
+        say(f"wrote {', '.join(map(str, written))}")
+
+
+def _run_one(
+    job: Job, work: Work, track: str | None, advance: Callable[[float], None], stopping: threading.Event
+) -> bool:
     done = 0.0
 
     def on_block(position: int) -> None:
@@ -70,20 +89,44 @@ def _run_one(job: Job, work: Work, advance: Callable[[float], None], stopping: t
         done = share
 
     try:
-        with AudioReader(job.source, on_block) as reader:
-            work(job, reader)
+        with AudioReader(job.source, on_block, track) as reader:
+            if reader.note:
+                say(reader.note)
+            _make_folders(job)
+            files = [file for file in job.files if file != STDIO]
+            with derived_from([reader.status, *files, *job.folders]), _sparing_kept(job) as spared:
+                work(spared, reader)
     except (ConfigError, BrokenPipeError):
         raise
     except Exception as error:  # Whatever one recording does to a model, the others are still wanted.
         if os.environ.get("ENHKIT_TRACEBACK"):
             raise
         cause = str(error) if isinstance(error, EnhkitError | OSError) else f"{type(error).__name__}: {error}"
-        name = "stdin" if str(job.source) == "-" else str(job.source)
+        name = "stdin" if job.source == STDIO else str(job.source)
         say(f"error: {cause}" if cause.startswith(name) else f"error: {name}: {cause}")
         return False
     finally:
         advance(1 - done)
     return True
+
+
+def _make_folders(job: Job) -> None:
+    """Make each missing output folder no more open than the input folder that it mirrors, as `cp -r` does."""
+    for output in job.outputs:
+        mirrors = reversed(output.parents[: len(job.folders)])
+        for original, mirror in zip(job.folders, mirrors, strict=True):
+            mirror.mkdir(stat.S_IRWXU | (original.stat().st_mode & 0o077), parents=True, exist_ok=True)
+
+
+@contextmanager
+def _sparing_kept(job: Job) -> Iterator[Job]:
+    """A job that lacks only some outputs is run whole, so those that must stay as they are go to a scratch folder."""
+    if not job.kept:
+        yield job
+        return
+    with tempfile.TemporaryDirectory(prefix="enhkit-") as scratch:
+        outputs = [Path(scratch, output.name) if output in job.kept else output for output in job.outputs]
+        yield replace(job, outputs=tuple(outputs))
 
 
 def reported_warnings() -> AbstractContextManager[None]:
@@ -92,17 +135,7 @@ def reported_warnings() -> AbstractContextManager[None]:
 
 
 @contextmanager
-def _terminate_as_interrupt() -> Iterator[None]:
-    """Let `kill` and a scheduler's time limit remove partial files, as Ctrl-C does."""
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-            stack.callback(signal.signal, signal.SIGTERM, previous)
-        yield
-
-
-@contextmanager
 def progress(total: int) -> Iterator[Callable[[float], None]]:
-    """A bar on a terminal, nothing in a log. The function yielded advances it by a share of one job."""
+    """A bar for `total` recordings. The function yielded advances it by a share of one."""
     with ProgressBar(total, f"{total} recording{'s' * (total != 1)}") as bar:
         yield bar.advance

@@ -14,6 +14,8 @@ def separate(
     overrides: options.Overrides = None,
     device: options.Device = "cpu",
     chunk: options.Chunk = CHUNK_SECONDS,
+    overwrite: options.Overwrite = False,
+    skip_existing: options.SkipExisting = False,
     workers: options.Workers = None,
     shard: options.Shard = None,
     allow_pipes: options.AllowPipes = False,
@@ -21,5 +23,7 @@ def separate(
     """Split recordings into one file for each talker: NAME_s1.wav, NAME_s2.wav and so on."""
     loaded = load(model, overrides or (), device=device, chunk_seconds=chunk)
     endings = [f"_s{source + 1}.wav" for source in range(loaded.traits.num_sources)]
-    jobs = plan_jobs(inputs, output, endings, shard=shard, allow_pipes=allow_pipes)
+    jobs = plan_jobs(
+        inputs, output, endings, shard=shard, allow_pipes=allow_pipes, overwrite=overwrite, skip_existing=skip_existing
+    )
     render(jobs, loaded, loaded.run_blocks, loaded.traits.multichannel, workers)

@@ -8,7 +8,7 @@ import typer
 
 from enhkit.audio import MAX_CHANNELS, MAX_RATE, MIN_RATE, quantize, to_float
 from enhkit.cli import options
-from enhkit.cli.running import say
+from enhkit.console import say
 from enhkit.errors import ConfigError, InputError
 from enhkit.inference import load
 
