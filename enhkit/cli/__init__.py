@@ -21,10 +21,10 @@ if TYPE_CHECKING:
     from enhkit.cli.planning import Job as Job
     from enhkit.cli.planning import plan_jobs as plan_jobs
     from enhkit.cli.planning import take_shard as take_shard
-    from enhkit.cli.running import count_cores as count_cores
     from enhkit.cli.running import progress as progress
     from enhkit.cli.running import reported_warnings as reported_warnings
     from enhkit.cli.running import run_jobs as run_jobs
+    from enhkit.console import count_cores as count_cores
     from enhkit.console import printable as printable
     from enhkit.console import say as say
 else:
@@ -35,7 +35,7 @@ else:
             ".options": "AllowPipes BitRate Chunk Device Inputs MaxAttenuation ModelName Output OutputFolder Overrides "
             "Overwrite Shard SkipExisting Track Workers",
             ".planning": "Job plan_jobs take_shard",
-            ".running": "count_cores progress reported_warnings run_jobs",
-            "enhkit.console": "printable say",
+            ".running": "progress reported_warnings run_jobs",
+            "enhkit.console": "count_cores printable say",
         },
     )

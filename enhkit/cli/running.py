@@ -15,17 +15,12 @@ import typer
 from enhkit import console
 from enhkit.audio import STDIO, AudioReader, AudioWarning
 from enhkit.cli.planning import Job
-from enhkit.console import ProgressBar, say
+from enhkit.console import ProgressBar, count_cores, say
 from enhkit.console import printable as printable
 from enhkit.errors import ConfigError, EnhkitError
 from enhkit.files import derived_from
 
 Work = Callable[[Job, AudioReader], None]
-
-
-def count_cores() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def run_jobs(jobs: Sequence[Job], work: Work, workers: int | None = 1, track: str | None = None) -> None:
