@@ -12,17 +12,6 @@ import pytest
 import soundfile
 
 import enhkit
-from enhkit.cli.main import main
-
-
-def record(path, shape=(4000,), rate=16000, subtype=None):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    soundfile.write(path, 0.1 * np.random.default_rng(0).standard_normal(shape), rate, subtype)
-    return path
-
-
-def names(folder):
-    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
 @pytest.fixture
@@ -32,24 +21,7 @@ def separator(tmp_path):
     return tmp_path / "separator"
 
 
-@pytest.fixture
-def piped(monkeypatch, capsysbinary):
-    """Run a command with bytes on stdin, which arrive in pieces that split samples."""
-
-    class Pipe(io.BytesIO):
-        def read1(self, size):
-            return self.read(333)
-
-    def run(content, *arguments):
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(Pipe(content)))
-        with pytest.raises(SystemExit) as stopped:
-            main([str(argument) for argument in arguments])
-        return stopped.value.code or 0, *capsysbinary.readouterr()
-
-    return run
-
-
-def test_a_file_comes_out_as_the_library_gives_it_and_the_same_each_time(cli, tmp_path):
+def test_a_file_comes_out_as_the_library_gives_it_and_the_same_each_time(cli, tmp_path, record):
     source = record(tmp_path / "noisy.wav", (70_000, 2), 44100, "PCM_24")
     assert cli("enhance", source, "--max-attenuation", 12)[:2] == (0, "")
     assert cli("enhance", source, "--max-attenuation", 12, "-o", tmp_path / "new/again.wav")[0] == 0
@@ -61,11 +33,11 @@ def test_a_file_comes_out_as_the_library_gives_it_and_the_same_each_time(cli, tm
 
 
 @pytest.mark.parametrize("workers", [1, 3])
-def test_a_folder_keeps_its_tree_and_survives_bad_files(cli, tmp_path, workers):
+def test_a_folder_keeps_its_tree_and_survives_bad_files(cli, tmp_path, workers, record, names):
     for name in ("a.1.wav", "deep/b.flac", "deep/c.mp3"):
         record(tmp_path / "in" / name)
     record(tmp_path / "in/empty.wav", (0,))
-    record(tmp_path / "wav.wav").rename(tmp_path / "in/film.mov")
+    record(tmp_path / "wav.wav").rename(tmp_path / "in/film.amr")
     (tmp_path / "in/[red]\x1b.wav").write_text("hello")
     soundfile.write(tmp_path / "in/nan.wav", np.r_[np.zeros(140_000), np.nan], 16000, "FLOAT")
     status, _, errors = cli("enhance", tmp_path / "in", tmp_path / "absent.wav", "-o", tmp_path / "out", "-j", workers)
@@ -87,7 +59,7 @@ def test_a_folder_keeps_its_tree_and_survives_bad_files(cli, tmp_path, workers):
         ("in other -o out", "would both be written to out/a.wav"),
         ("other -o out", "would both be written to out/a.wav"),
         ("in -o out.wav", "needs one file"),
-        ("in/a.wav -o out.mp4", "cannot write this format"),
+        ("in/a.wav -o out.wma", "cannot write this format"),
         ("in -o wav.scp", "is a file"),
         ("wav.scp -o out", "outside"),
         ("nothing -o out", "holds no recordings"),
@@ -97,11 +69,10 @@ def test_a_folder_keeps_its_tree_and_survives_bad_files(cli, tmp_path, workers):
         ("in -o out --set rat=1", "rate"),
     ],
 )
-def test_wrong_usage_is_refused_before_anything_is_written(cli, tmp_path, monkeypatch, arguments, message):
-    monkeypatch.chdir(tmp_path)
+def test_wrong_usage_is_refused_before_anything_is_written(cli, tmp_path, arguments, message, record, names):
     before = record(tmp_path / "in/a.wav").read_bytes()
     record(tmp_path / "other/a.wav")
-    (tmp_path / "other/a.webm").touch()
+    (tmp_path / "other/a.amr").touch()
     (tmp_path / "nothing").mkdir()
     (tmp_path / "link").symlink_to("in")
     os.link("in/a.wav", "hard.wav")
@@ -112,7 +83,7 @@ def test_wrong_usage_is_refused_before_anything_is_written(cli, tmp_path, monkey
     assert names(tmp_path) == files and (tmp_path / "in/a.wav").read_bytes() == before
 
 
-def test_shards_of_a_table_do_each_recording_once(cli, tmp_path):
+def test_shards_of_a_table_do_each_recording_once(cli, tmp_path, record, names):
     source = record(tmp_path / "my take.flac")
     (tmp_path / "wav.scp").write_text(f"u1 {source}\nu2 {source}\nu3 cat '{source}' |\n")
     assert cli("enhance", tmp_path / "wav.scp", "-o", tmp_path / "out")[0] == 2
@@ -122,7 +93,7 @@ def test_shards_of_a_table_do_each_recording_once(cli, tmp_path):
         assert names(output) == expected
 
 
-def test_separate_writes_a_file_for_each_source(cli, tmp_path, separator):
+def test_separate_writes_a_file_for_each_source(cli, tmp_path, separator, record, names):
     source = record(tmp_path / "in/deep/talk.flac", rate=8000)
     record(tmp_path / "in/other.wav")
     assert cli("separate", tmp_path / "in", "-o", tmp_path / "out", "--model", separator, "--shard", "1/2")[0] == 0
@@ -133,7 +104,7 @@ def test_separate_writes_a_file_for_each_source(cli, tmp_path, separator):
     assert status == 2 and "use separate" in errors
 
 
-def test_enhance_in_a_pipe(piped, tmp_path):
+def test_enhance_in_a_pipe(piped, tmp_path, record):
     source = record(tmp_path / "a.flac")
     status, output, errors = piped(source.read_bytes(), "enhance", "-", "-o", "-")
     assert (status, errors) == (0, b"")
@@ -141,7 +112,7 @@ def test_enhance_in_a_pipe(piped, tmp_path):
     np.testing.assert_allclose(soundfile.read(io.BytesIO(output))[0], expected, atol=2e-5)
 
 
-def test_stream_equals_the_library(piped, tmp_path, separator):
+def test_stream_equals_the_library(piped, tmp_path, separator, record):
     source = record(tmp_path / "a.wav", (9000, 2), 48000)
     audio = soundfile.read(source, dtype="int16")[0]
     status, output, errors = piped(audio.tobytes() + b"\0", "stream", "--rate", 48000, "--channels", 2)
@@ -166,14 +137,15 @@ def test_stream_answers_before_its_input_ends():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends signals")
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_stopping_leaves_no_file(tmp_path, number):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_stopping_leaves_no_file(tmp_path, name, record, names):
+    number = getattr(signal, name)
     record(tmp_path / "in/a.wav", (2_000_000,), 2000)
     os.link(tmp_path / "in/a.wav", tmp_path / "in/b.wav")
     command = [sys.executable, "-m", "enhkit", "enhance", tmp_path / "in", "-o", tmp_path / "out", "-j", "2"]
 
     def as_in_a_terminal():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.signal(number, signal.SIG_DFL)
 
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=as_in_a_terminal) as process:
         while not names(tmp_path / "out") and process.poll() is None:
