@@ -6,8 +6,9 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,22 +19,39 @@ from enhkit.audio.samples import AudioWarning
 #: The highest true peak, as EBU R 128 sets it.
 CEILING_DBTP = -1.0
 #: The limiter stays this far below the ceiling, because meters differ in how they interpolate.
-MARGIN_DB = 0.1
+MARGIN_DB = 0.3
 
 #: The limiter sets its gain once for each cell, and interpolates between cells.
-CELL_SECONDS = 0.001
-#: Around a peak the gain falls, stays level, and recovers, for these numbers of cells. It stays level for a pitch
-#: period of a low voice, so that it follows the syllable and does not bend the waveform.
-ATTACK_CELLS = 8
-LEAD_CELLS = 2
-HOLD_CELLS = 12
-RELEASE_CELLS = 60
-
+CELL_SECONDS = 0.0005
 TOLERANCE_LU = 0.05
-#: The most gain that is added to make up for the loudness that limiting takes.
-MAX_MAKE_UP_DB = 20.0
 MAX_TRIALS = 8
 BLOCK_VALUES = 1 << 17
+MAX_BLOCK_CELLS = 1 << 13
+
+
+class _Speed(NamedTuple):
+    """Around a peak the gain falls, is level before and after it, and recovers, for these numbers of cells."""
+
+    attack: int
+    lead: int
+    hold: int
+    release: int
+    #: The most gain that is added at this speed to make up for the loudness that limiting takes.
+    make_up_db: float
+
+    def shape(self) -> np.ndarray:
+        """The share of a peak's excess that lowers a cell, for peaks from the earliest that counts to the latest."""
+        level = np.ones(self.hold + 1 + self.lead)
+        return np.concatenate([_rise(self.release), level, _rise(self.attack)[::-1]]).astype(np.float32)
+
+
+#: The first speed that reaches the target is used. The slowest holds its gain for a pitch period of a low voice, so
+#: it follows syllables and does not bend the waveform; with it, one channel of speech gets to about -12 LUFS.
+SPEEDS = (
+    _Speed(attack=16, lead=4, hold=24, release=120, make_up_db=6.0),
+    _Speed(attack=6, lead=2, hold=4, release=20, make_up_db=9.0),
+    _Speed(attack=2, lead=1, hold=1, release=2, make_up_db=20.0),
+)
 
 
 def level_blocks(
@@ -77,25 +95,30 @@ def level_blocks(
             yield from limiter.blocks(0.0)
             return
 
-        def limited_loudness(gain_db: float) -> float:
+        def limited_loudness(gain_db: float, speed: _Speed) -> float:
             trial = LoudnessMeter(rate, weights)
-            for block in limiter.blocks(gain_db):
+            for block in limiter.blocks(gain_db, speed):
                 trial.push(block)
             return trial.integrated()
 
         # Even without limiting the gain is searched for, since it moves blocks across the absolute gate.
-        gain_db, reached = _search(meter.integrated, target, target - meter.integrated())
-        if gain_db > limiter.headroom_db:
-            gain_db, reached = _search(limited_loudness, target, gain_db)
-        if abs(reached - target) > 2 * TOLERANCE_LU:
+        plain_db, _ = _search(meter.integrated, target, target - meter.integrated(), math.inf)
+        if plain_db <= limiter.headroom_db:
+            yield from limiter.blocks(plain_db)
+            return
+        for speed in SPEEDS:
+            loudness = partial(limited_loudness, speed=speed)
+            gain_db, reached = _search(loudness, target, plain_db, plain_db + speed.make_up_db)
+            if abs(reached - target) <= 2 * TOLERANCE_LU:
+                break
+        else:
             message = f"{name}: reached {reached:.1f} LUFS, not {target:g}, with its peaks held to {ceiling:g} dBTP"
             warnings.warn(message, AudioWarning, stacklevel=1)
-        yield from limiter.blocks(gain_db)
+        yield from limiter.blocks(gain_db, speed)
 
 
-def _search(loudness: Callable[[float], float], target: float, gain_db: float) -> tuple[float, float]:
-    """By the secant method from `gain_db`: the gain whose `loudness` is nearest to `target`, and that loudness."""
-    highest = gain_db + MAX_MAKE_UP_DB
+def _search(loudness: Callable[[float], float], target: float, gain_db: float, highest: float) -> tuple[float, float]:
+    """The gain up to `highest` whose `loudness` is nearest to `target`, and that loudness: secants from `gain_db`."""
     trials = [(gain_db, loudness(gain_db))]
     slope = 1.0
     while len(trials) < MAX_TRIALS:
@@ -146,7 +169,6 @@ class _Limiter:
         self._ceiling_db = ceiling_db
         self._on_block = on_block
         self._cell = round(CELL_SECONDS * rate)
-        self._shape = _reduction_shape()
         highest = np.finfo(np.float32).tiny
         for first, last in self._spans():
             context = samples.read(first * self._cell - PEAK_CONTEXT, last * self._cell + PEAK_CONTEXT)
@@ -156,10 +178,10 @@ class _Limiter:
         #: The highest gain that needs no limiting.
         self.headroom_db = ceiling_db - 20 * math.log10(highest)
 
-    def blocks(self, gain_db: float) -> Iterator[np.ndarray]:
+    def blocks(self, gain_db: float, speed: _Speed = SPEEDS[0]) -> Iterator[np.ndarray]:
         ramp = np.arange(self._cell, dtype=np.float32) / self._cell
         for first, last in self._spans():
-            corners = 10 ** ((gain_db - self._reductions(first, last + 1, gain_db)) / 20)
+            corners = 10 ** ((gain_db - self._reductions(first, last + 1, gain_db, speed)) / 20)
             gains = corners[:-1, None] + np.diff(corners)[:, None] * ramp
             block = self._samples.read(first * self._cell, min(last * self._cell, self._samples.length))
             yield block * gains.reshape(-1, 1)[: len(block)]
@@ -167,24 +189,22 @@ class _Limiter:
     def _spans(self) -> Iterator[tuple[int, int]]:
         """Each block's first cell, and the one after its last."""
         num_cells = math.ceil(self._samples.length / self._cell)
-        size = math.ceil(BLOCK_VALUES / (self._cell * self._samples.width))
+        size = min(math.ceil(BLOCK_VALUES / (self._cell * self._samples.width)), MAX_BLOCK_CELLS)
         for first in range(0, num_cells, size):
             self._on_block()
             yield first, min(first + size, num_cells)
 
-    def _reductions(self, first: int, last: int, gain_db: float) -> np.ndarray:
+    def _reductions(self, first: int, last: int, gain_db: float, speed: _Speed) -> np.ndarray:
         """In dB, at the start of each cell: the most that any peak nearby asks for."""
-        peaks = self._peaks.read(first - HOLD_CELLS - RELEASE_CELLS, last + LEAD_CELLS + ATTACK_CELLS)[:, 0]
+        peaks = self._peaks.read(first - speed.hold - speed.release, last + speed.lead + speed.attack)[:, 0]
         allowed = 10 ** ((self._ceiling_db - gain_db) / 20)
         excess_db = 20 * np.log10(np.maximum(peaks / allowed, 1))
-        return (sliding_window_view(excess_db, len(self._shape)) * self._shape).max(1)
+        if not excess_db.any():
+            return excess_db[: last - first]
+        shape = speed.shape()
+        return (sliding_window_view(excess_db, len(shape)) * shape).max(1)
 
 
-def _reduction_shape() -> np.ndarray:
-    """The share of a peak's excess that lowers a cell, for peaks from the earliest that counts to the latest."""
-
-    def rise(cells: int) -> np.ndarray:
-        return np.sin(np.linspace(0, np.pi / 2, cells, endpoint=False)) ** 2
-
-    level = np.ones(HOLD_CELLS + 1 + LEAD_CELLS)
-    return np.concatenate([rise(RELEASE_CELLS), level, rise(ATTACK_CELLS)[::-1]]).astype(np.float32)
+def _rise(cells: int) -> np.ndarray:
+    """Half a cosine, from 0 to just below 1."""
+    return np.sin(np.linspace(0, np.pi / 2, cells, endpoint=False)) ** 2

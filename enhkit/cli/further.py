@@ -14,21 +14,19 @@ from enhkit.inference import LoadedModel
 
 def parse_further(arguments: Sequence[str] | None, model: LoadedModel) -> dict[str, Path]:
     """The path for each of `model`'s further inputs. A `ConfigError` names one that is missing, unknown or repeated."""
-    declared = model.traits.inputs
     paths: dict[str, Path] = {}
     for argument in arguments or ():
         name, _, path = argument.partition("=")
         if not name or not path:
             raise ConfigError(f"--with takes NAME=PATH, such as far_end=loudspeaker.wav, not {argument}")
-        if name not in declared:
-            taken = f"it takes {', '.join(declared)}" if declared else "it takes the recording alone"
-            raise ConfigError(f"--with {argument}: {model.name} has no input {name}; {taken}")
         if name in paths:
             raise ConfigError(f"--with {name} is given twice")
         paths[name] = Path(path).expanduser()  # Not every shell expands a ~ that follows an equals sign.
-    if missing := [name for name in declared if name not in paths]:
-        options = " ".join(f"--with {name}=PATH" for name in missing)
-        raise ConfigError(f"{model.name} also needs {' and '.join(missing)}: give {options}")
+    try:
+        model.traits.check_inputs(paths)
+    except ConfigError as error:
+        options = " ".join(f"--with {name}=PATH" for name in model.traits.inputs)
+        raise ConfigError(f"{model.name}: {error}; " + (f"give {options}" if options else "leave --with out")) from None
     return paths
 
 

@@ -90,13 +90,13 @@ def test_gain_alone_is_used_where_it_is_enough(speech):
     assert ebur128(result, 16000, "mono")[0] == pytest.approx(-30, abs=0.1)
 
 
-@pytest.mark.parametrize("rate, target", [(8000, -14), (16000, -12), (44100, -14), (48000, -10)])
+@pytest.mark.parametrize("rate, target", [(8000, -14), (16000, -12), (44100, -14), (48000, -10), (16000, -8)])
 def test_the_limiter_reaches_the_target_under_the_ceiling(speech, rate, target):
     samples = speech(rate) * np.float32([0.05, 0.02])
     samples[[0, rate, -1]] = [0.9, 0.36]  # Clicks.
     result = level(samples, rate, target)
     loudness, peak = ebur128(result, rate, "stereo")
-    assert loudness == pytest.approx(target, abs=0.15) and peak <= -0.9
+    assert loudness == pytest.approx(target, abs=0.15) and peak <= -1
     np.testing.assert_allclose(result[:, 1], 0.4 * result[:, 0], atol=1e-6)
     np.testing.assert_allclose(level(samples, rate, target, pieces=1), result, atol=1e-6)
 
