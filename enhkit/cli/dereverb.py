@@ -1,14 +1,15 @@
 """`enhkit dereverb`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from enhkit.audio import AudioReader, AudioWriter
+from enhkit.audio import AudioReader
 from enhkit.cli import options
+from enhkit.cli.editing import Edits, write_cleaned
 from enhkit.cli.planning import Job, plan_jobs
 from enhkit.cli.running import run_jobs
-from enhkit.spatial import dereverb_blocks
 
 
 def dereverb(
@@ -17,6 +18,11 @@ def dereverb(
     taps: Annotated[int, typer.Option(min=1, help="Frames, 8 ms apart, to predict from. More for longer echoes.")] = 10,
     delay: Annotated[int, typer.Option(min=1, help="Frames of early reflections to keep. Fewer sound drier.")] = 6,
     iterations: Annotated[int, typer.Option(min=1, max=100, help="Passes over the recording.")] = 3,
+    keep: options.Keep = None,
+    loudness: options.Loudness = None,
+    removed: options.Removed = None,
+    track: options.Track = None,
+    bit_rate: options.BitRate = None,
     overwrite: options.Overwrite = False,
     skip_existing: options.SkipExisting = False,
     workers: options.Workers = None,
@@ -25,25 +31,24 @@ def dereverb(
 ) -> None:
     """Remove late reverberation with WPE, which needs no model. More microphones remove more.
 
-    Each recording keeps its rate, channels and length. Without -o, _dereverb is added to its name.
+    Each recording keeps its rate, channels, length and picture. Without -o, _dereverb is added to its name.
     """
+    from enhkit.spatial import dereverb_blocks
+
+    edits = Edits.parse(keep, loudness, bit_rate)
+    jobs = plan_jobs(
+        inputs,
+        output,
+        shard=shard,
+        allow_pipes=allow_pipes,
+        overwrite=overwrite,
+        skip_existing=skip_existing,
+        tag="dereverb",
+        removed=removed,
+    )
 
     def work(job: Job, reader: AudioReader) -> None:
-        blocks = dereverb_blocks(reader.blocks(), reader.rate, taps, delay, iterations)
-        with AudioWriter(job.output, reader.rate, reader.channels, like=reader.info) as writer:
-            for block in blocks:
-                writer.write(block)
+        clean = partial(dereverb_blocks, rate=reader.rate, taps=taps, delay=delay, iterations=iterations)
+        write_cleaned(job, reader, clean, edits, reader.channels)
 
-    run_jobs(
-        plan_jobs(
-            inputs,
-            output,
-            shard=shard,
-            allow_pipes=allow_pipes,
-            overwrite=overwrite,
-            skip_existing=skip_existing,
-            tag="dereverb",
-        ),
-        work,
-        workers,
-    )
+    run_jobs(jobs, work, workers, track)

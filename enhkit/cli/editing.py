@@ -102,7 +102,7 @@ def write_cleaned(
                 f"but the model makes {channels} channels of its {reader.channels}"
             )
         if edits.loudness is not None:
-            blocks = _levelled(blocks, reader, writers[0], edits.loudness)
+            blocks = _levelled(blocks, reader, writers[0], channels, edits.loudness)
         for block in blocks:
             writers[0].write(block)
 
@@ -134,7 +134,7 @@ def _compared(
 
 
 def _levelled(
-    blocks: Iterable[np.ndarray], reader: AudioReader, writer: AudioWriter, target: float
+    blocks: Iterable[np.ndarray], reader: AudioReader, writer: AudioWriter, channels: int, target: float
 ) -> Iterator[np.ndarray]:
     from enhkit.audio.levelling import CEILING_DBTP, level_blocks  # Here, because SciPy takes a second to import.
     from enhkit.audio.loudness import channel_weights
@@ -146,7 +146,7 @@ def _levelled(
     return level_blocks(
         blocks,
         reader.rate,
-        channel_weights(writer.info.channels, writer.info.layout),
+        channel_weights(channels, writer.layout),
         target,
         ceiling=LOSSY_CEILING_DBTP if writer.info.lossy else CEILING_DBTP,
         name=reader.name,

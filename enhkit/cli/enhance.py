@@ -6,47 +6,79 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from enhkit.audio import AudioReader
 from enhkit.cli import options
-from enhkit.cli.planning import plan_jobs
-from enhkit.cli.rendering import render
+from enhkit.cli.editing import Edits, write_cleaned
+from enhkit.cli.further import open_further, parse_further
+from enhkit.cli.planning import Job, plan_jobs
+from enhkit.cli.rendering import run_model_jobs
 from enhkit.inference import load
 from enhkit.inference.chunks import CHUNK_SECONDS
 from enhkit.inference.pipeline import attenuation_floor
+
+DEFAULT_MODEL = "denoise"
 
 
 def enhance(
     inputs: options.Inputs,
     output: options.Output = None,
-    model: options.ModelName = "denoise",
+    model: options.ModelName = DEFAULT_MODEL,
     max_attenuation: options.MaxAttenuation = None,
+    keep: options.Keep = None,
+    loudness: options.Loudness = None,
+    removed: options.Removed = None,
     beamform: Annotated[
         bool, typer.Option("--beamform", help="Combine the channels of a microphone array into one.")
     ] = False,
+    further: options.FurtherInputs = None,
+    track: options.Track = None,
+    bit_rate: options.BitRate = None,
+    overwrite: options.Overwrite = False,
+    skip_existing: options.SkipExisting = False,
     overrides: options.Overrides = None,
     device: options.Device = "cpu",
     chunk: options.Chunk = CHUNK_SECONDS,
-    overwrite: options.Overwrite = False,
-    skip_existing: options.SkipExisting = False,
     workers: options.Workers = None,
     shard: options.Shard = None,
     allow_pipes: options.AllowPipes = False,
 ) -> None:
-    """Clean recordings. Each keeps its rate, channels, length and, where it can be written, its format.
+    """Clean recordings. Each keeps its rate, channels, length and format, and a video keeps its picture.
 
     Without -o, the result goes beside the input, with _enhanced added to the name.
     """
     attenuation_floor(max_attenuation)
-    jobs = plan_jobs(
-        inputs, output, shard=shard, allow_pipes=allow_pipes, overwrite=overwrite, skip_existing=skip_existing
-    )
+    edits = Edits.parse(keep, loudness, bit_rate)
     loaded = load(model, overrides or (), device=device, chunk_seconds=chunk)
     loaded.check_enhances()
+    jobs = plan_jobs(
+        inputs,
+        output,
+        shard=shard,
+        allow_pipes=allow_pipes,
+        overwrite=overwrite,
+        skip_existing=skip_existing,
+        removed=removed,
+        further=parse_further(further, loaded),
+    )
 
-    def process(blocks: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:
-        if not beamform:
-            return loaded.run_blocks(blocks, rate, max_attenuation)
+    def run_model(job: Job, reader: AudioReader) -> None:
+        def clean(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+            for estimates in loaded.run_blocks(blocks, reader.rate, max_attenuation, **further_inputs):
+                yield estimates[0]
+
+        def reference(block: np.ndarray) -> np.ndarray:
+            channel = loaded.traits.ref_channel
+            return block[:, channel : channel + 1]
+
+        with open_further(job.further, loaded, reader.rate) as further_inputs:
+            write_cleaned(job, reader, clean, edits, 1 if loaded.traits.multichannel else reader.channels, reference)
+
+    def run_beamformer(job: Job, reader: AudioReader) -> None:
         from enhkit.spatial import beamform_blocks
 
-        return (block[None] for block in beamform_blocks(blocks, rate, loaded, max_attenuation))
+        def clean(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+            return beamform_blocks(blocks, reader.rate, loaded, max_attenuation)
 
-    render(jobs, loaded, process, beamform or loaded.traits.multichannel, workers)
+        write_cleaned(job, reader, clean, edits, 1, lambda block: block[:, :1])
+
+    run_model_jobs(jobs, run_beamformer if beamform else run_model, loaded, workers, track)

@@ -22,6 +22,8 @@ def parse_further(arguments: Sequence[str] | None, model: LoadedModel) -> dict[s
         if name in paths:
             raise ConfigError(f"--with {name} is given twice")
         paths[name] = Path(path).expanduser()  # Not every shell expands a ~ that follows an equals sign.
+    if not paths and not hasattr(model.traits, "inputs"):
+        return paths
     try:
         model.traits.check_inputs(paths)
     except ConfigError as error:

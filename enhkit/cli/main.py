@@ -22,17 +22,23 @@ from enhkit.registry import get_registry
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
+def _hide_flag_types(parameters: Sequence[Any]) -> None:
+    """Typer writes `<bool>` beside a flag, as if it took a value."""
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+
+
 class _Command(TyperCommand):
     def format_help(self, ctx: Any, formatter: Any) -> None:
-        """Typer writes `<bool>` beside a flag, as if it took a value."""
-        for parameter in self.get_params(ctx):
-            if getattr(parameter, "is_flag", False):
-                parameter.metavar = ""
+        _hide_flag_types(self.get_params(ctx))
         super().format_help(ctx, formatter)
 
 
-class _Group(_Command, TyperGroup):
-    pass
+class _Group(TyperGroup):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_flag_types(self.get_params(ctx))
+        super().format_help(ctx, formatter)
 
 
 def _root(version: bool = typer.Option(False, "--version", help="Show the version and exit.")) -> None:

@@ -53,3 +53,27 @@ MaxAttenuation = Annotated[
 Chunk = Annotated[
     float, typer.Option("--chunk", metavar="SECONDS", help="How much a non-causal model is given at a time.")
 ]
+FurtherInputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--with",
+        metavar="NAME=PATH",
+        help="A further input that the model needs, such as far_end or enrolment: a file, or a folder paired by name.",
+    ),
+]
+Removed = Annotated[
+    Path | None,
+    typer.Option("--removed", metavar="OUT", readable=False, help="Also write what was taken out: a file or a folder."),
+]
+Loudness = Annotated[
+    float | None,
+    typer.Option(
+        "--loudness", metavar="LUFS", help="Bring the result to this loudness, such as -16, without clipping."
+    ),
+]
+Keep = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--keep", metavar="START-END", help="Leave a stretch as it is, such as 0-12.5 or 1:30-1:45. May be repeated."
+    ),
+]

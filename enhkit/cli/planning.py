@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from enhkit.audio import AUDIO_SUFFIXES, STDIO, WRITABLE_SUFFIXES, Archived, output_suffix
+from enhkit.audio import AUDIO_SUFFIXES, STDIO, WRITABLE_SUFFIXES, output_suffix
 from enhkit.cli.flags import added_flags
 from enhkit.cli.guards import check_existing, check_outputs, file_identity
-from enhkit.cli.recordings import Origin, Recording, find_recordings, is_collection, is_table, pair_input
+from enhkit.cli.recordings import Origin, Recording, files_of, find_recordings, is_collection, is_table, pair_input
 from enhkit.errors import ConfigError
 
 Item = TypeVar("Item")
@@ -44,9 +44,7 @@ class Job:
     @property
     def files(self) -> list[Path]:
         """The files that the job reads."""
-        sources = [self.source, *self.further.values()]
-        paths = [source.path if isinstance(source, Archived) else source for source in sources]
-        return [path for path in paths if isinstance(path, Path)]
+        return [file for source in (self.source, *self.further.values()) for file in files_of(source)]
 
 
 def plan_jobs(

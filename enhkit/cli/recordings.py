@@ -1,14 +1,15 @@
 """The recordings that a command's arguments name: `IN...`, and the further inputs of `--with`."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from enhkit.audio import STDIO, Archived, Command, find_audio, read_scp
+from enhkit.audio import STDIO, Archived, Command, Joined, Source, find_audio, read_scp
 from enhkit.errors import ConfigError
 
-Origin = Path | Command | Archived
+Origin = Path | Command | Archived | Joined
 MOST_NAMES_SHOWN = 10
 
 
@@ -19,6 +20,20 @@ class Recording:
     source: Origin
     key: str
     given: Path
+
+    @property
+    def pairing_key(self) -> str:
+        """The same however an accent is stored: macOS and other systems differ in that."""
+        return unicodedata.normalize("NFC", self.key)
+
+
+def files_of(source: Source) -> list[Path]:
+    """The files that reading `source` opens; `-` is stdin."""
+    if isinstance(source, Joined):
+        return [file for part in source.parts for file in files_of(part)]
+    if isinstance(source, Archived):
+        return [source.path]
+    return [Path(source)] if isinstance(source, str | Path) else []
 
 
 def is_table(path: Path) -> bool:
@@ -55,14 +70,14 @@ def pair_input(name: str, path: Path, recordings: Sequence[Recording], allow_pip
 
     candidates: dict[str, list[Origin]] = defaultdict(list)
     for found in find_recordings(path, allow_pipes):
-        candidates[found.key].append(found.source)
-    missing = [recording.key for recording in recordings if recording.key not in candidates]
+        candidates[found.pairing_key].append(found.source)
+    missing = [recording.key for recording in recordings if recording.pairing_key not in candidates]
     if missing:
         shown = ", ".join(missing[:MOST_NAMES_SHOWN])
         more = f" and {len(missing) - MOST_NAMES_SHOWN} more" if len(missing) > MOST_NAMES_SHOWN else ""
         raise ConfigError(f"{option}: recordings are paired by name, and it has none for {shown}{more}")
     for recording in recordings:
-        first, *others = candidates[recording.key]
+        first, *others = candidates[recording.pairing_key]
         if others:
             raise ConfigError(f"{option}: both {first} and {others[0]} have the name of {recording.source}")
-    return [candidates[recording.key][0] for recording in recordings]
+    return [candidates[recording.pairing_key][0] for recording in recordings]

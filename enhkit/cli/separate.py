@@ -1,8 +1,12 @@
 """`enhkit separate`."""
 
+from contextlib import ExitStack
+
+from enhkit.audio import AudioReader, AudioWriter
 from enhkit.cli import options
-from enhkit.cli.planning import plan_jobs
-from enhkit.cli.rendering import render
+from enhkit.cli.further import open_further, parse_further
+from enhkit.cli.planning import Job, plan_jobs
+from enhkit.cli.rendering import run_model_jobs
 from enhkit.inference import load
 from enhkit.inference.chunks import CHUNK_SECONDS
 
@@ -11,19 +15,42 @@ def separate(
     inputs: options.Inputs,
     output: options.OutputFolder,
     model: options.ModelName = "two-talker",
+    further: options.FurtherInputs = None,
+    track: options.Track = None,
+    overwrite: options.Overwrite = False,
+    skip_existing: options.SkipExisting = False,
     overrides: options.Overrides = None,
     device: options.Device = "cpu",
     chunk: options.Chunk = CHUNK_SECONDS,
-    overwrite: options.Overwrite = False,
-    skip_existing: options.SkipExisting = False,
     workers: options.Workers = None,
     shard: options.Shard = None,
     allow_pipes: options.AllowPipes = False,
 ) -> None:
-    """Split recordings into one file for each talker: NAME_s1.wav, NAME_s2.wav and so on."""
+    """Split recordings into one file for each talker: NAME_s1.wav, NAME_s2.wav and so on.
+
+    A video gives WAV files too, which start where the video does.
+    """
     loaded = load(model, overrides or (), device=device, chunk_seconds=chunk)
-    endings = [f"_s{source + 1}.wav" for source in range(loaded.traits.num_sources)]
     jobs = plan_jobs(
-        inputs, output, endings, shard=shard, allow_pipes=allow_pipes, overwrite=overwrite, skip_existing=skip_existing
+        inputs,
+        output,
+        [f"_s{source + 1}.wav" for source in range(loaded.traits.num_sources)],
+        shard=shard,
+        allow_pipes=allow_pipes,
+        overwrite=overwrite,
+        skip_existing=skip_existing,
+        further=parse_further(further, loaded),
     )
-    render(jobs, loaded, loaded.run_blocks, loaded.traits.multichannel, workers)
+
+    def work(job: Job, reader: AudioReader) -> None:
+        channels = 1 if loaded.traits.multichannel else reader.channels
+        with ExitStack() as stack:
+            further_inputs = stack.enter_context(open_further(job.further, loaded, reader.rate))
+            writers = [
+                stack.enter_context(AudioWriter(path, reader.rate, channels, like=reader.info)) for path in job.outputs
+            ]
+            for estimates in loaded.run_blocks(reader.blocks(), reader.rate, **further_inputs):
+                for writer, estimate in zip(writers, estimates, strict=True):
+                    writer.write(estimate)
+
+    run_model_jobs(jobs, work, loaded, workers, track)

@@ -1,19 +1,24 @@
 """`enhkit stream`."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import numpy as np
 import typer
 
-from enhkit.audio import MAX_CHANNELS, MAX_RATE, MIN_RATE, quantize, to_float
+from enhkit.audio import MAX_CHANNELS, MAX_RATE, MIN_RATE, STDIO, quantize, to_float
 from enhkit.cli import options
+from enhkit.cli.further import parse_further
+from enhkit.cli.guards import check_outputs
+from enhkit.cli.live import RAW, check_raw, open_live_inputs
+from enhkit.cli.recordings import is_collection
+from enhkit.cli.running import reported_warnings
 from enhkit.console import say
-from enhkit.errors import ConfigError, InputError
+from enhkit.errors import ConfigError
 from enhkit.inference import load
 
 READ_BYTES = 1 << 16
-_HEADERS = {b"RIFF": "WAV", b"RF64": "WAV", b"fLaC": "FLAC", b"OggS": "Ogg"}
 
 
 def stream(
@@ -21,6 +26,15 @@ def stream(
     channels: Annotated[int, typer.Option(metavar="N", min=1, max=MAX_CHANNELS, help="Interleaved channels.")] = 1,
     model: options.ModelName = "denoise",
     max_attenuation: options.MaxAttenuation = None,
+    further: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--with",
+            metavar="NAME=PATH",
+            help="A further input that the model needs: an audio file, or for a live one such as far_end a named pipe "
+            "of raw samples, one channel at --rate.",
+        ),
+    ] = None,
     overrides: options.Overrides = None,
     device: options.Device = "cpu",
 ) -> None:
@@ -29,29 +43,48 @@ def stream(
     A model with several sources writes them as interleaved channels.
     """
     loaded = load(model, overrides or (), device=device)
-    live = loaded.stream(rate, max_attenuation)
-    live.push(np.zeros((0, channels), np.float32))  # Refuses a wrong number of channels before any audio is read.
-    if sys.stdin.isatty() or sys.stdout.isatty():
-        raise ConfigError("stream reads and writes raw audio, so stdin and stdout must both be pipes or files")
-    say(f"latency: {live.latency} samples ({1000 * live.latency / rate:.1f} ms)")
+    paths = parse_further(further, loaded)
+    for name, path in paths.items():
+        if path == STDIO or is_collection(path):
+            raise ConfigError(f"--with {name}={path}: a stream takes one file or a named pipe")
+
+    with reported_warnings(), open_live_inputs(paths, loaded, rate) as (once, aligned):
+        live = loaded.stream(rate, max_attenuation, **once)
+
+        def push(block: np.ndarray) -> np.ndarray:
+            return live.push(block, **{name: source.read(len(block)) for name, source in aligned.items()})
+
+        push(np.zeros((0, channels), np.float32))  # Refuses a wrong number of channels before any audio is read.
+        if sys.stdin.isatty() or sys.stdout.isatty():
+            raise ConfigError("stream reads and writes raw audio, so stdin and stdout must both be pipes or files")
+        check_outputs([STDIO, *paths.values()], [(STDIO, "stdin")])
+        say(f"latency: {live.latency} samples ({1000 * live.latency / rate:.1f} ms)")
+        _relay(push, live.flush, channels, several_sources=loaded.traits.num_sources > 1)
+
+
+def _relay(
+    push: Callable[[np.ndarray], np.ndarray], flush: Callable[[], np.ndarray], channels: int, several_sources: bool
+) -> None:
+    """Send stdin through a stream to stdout, each piece as soon as it arrives."""
 
     def write(estimates: np.ndarray) -> int:
-        samples, clipped = quantize(estimates.swapaxes(0, 1) if loaded.traits.num_sources > 1 else estimates, 16)
-        sys.stdout.buffer.write(samples.astype("<i2").tobytes())
+        samples, clipped = quantize(estimates.swapaxes(0, 1) if several_sources else estimates, 16)
+        sys.stdout.buffer.write(samples.astype(RAW).tobytes())
         sys.stdout.buffer.flush()
         return clipped
 
-    pending, clipped, first = b"", 0, True
+    pending = b""
+    clipped = 0
+    first = True
     while arrived := sys.stdin.buffer.read1(READ_BYTES):  # type: ignore[union-attr]
-        if first and (kind := _HEADERS.get(arrived[:4])):
-            raise InputError(
-                f"stdin is a {kind} file, not raw samples; use `enhkit enhance - -o -`, or ffmpeg -f s16le"
-            )
-        pending, first = pending + arrived, False
-        whole = len(pending) - len(pending) % (2 * channels)
-        clipped += write(live.push(to_float(np.frombuffer(pending[:whole], "<i2").reshape(-1, channels))))
+        if first:
+            check_raw(arrived, "stdin", "use `enhkit enhance - -o -`, or ffmpeg -f s16le")
+        first = False
+        pending += arrived
+        whole = len(pending) - len(pending) % (RAW.itemsize * channels)
+        clipped += write(push(to_float(np.frombuffer(pending[:whole], RAW).reshape(-1, channels))))
         pending = pending[whole:]
-    clipped += write(live.flush())
+    clipped += write(flush())
     if clipped:
         say(f"warning: {clipped:,} samples were beyond full scale and are clipped")
     if pending:
