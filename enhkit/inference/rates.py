@@ -1,55 +1,136 @@
 """Running a model at a rate other than its own, without losing the band that it cannot hear."""
 
+from copy import copy
+
 import numpy as np
 
 from enhkit.inference.filters import Fir, RoundTrip
 from enhkit.inference.stage import Queue, Stage
+from enhkit.inference.steady_noise import SteadyNoise
+from enhkit.traits import Traits
 
 GAIN_SECONDS = 0.008
 #: sin⁸ of half the frequency, so the top third of the band decides; and all the rest 50 dB down, for when it is empty.
 TOP_BAND = np.array([1, -8, 28, -56, 70, -56, 28, -8, 1]) / 256 + 0.003 * (np.arange(9) == 4)
+#: A model whose top band's gain has moved by this much listens to its input, unlike a fixed filter.
+GAIN_MOVEMENT = 0.02
+UNTOUCHED = 1e-13  # A change with less than this share of the energy is none.
+HIGH_BAND_HOP_SECONDS = 0.008
+MIN_HOP = 8  # In samples. Shorter frames have too few bins to tell a whine from speech.
+HIGH_BAND_START = 0.75  # Of the model's band: the round trip loses nothing below.
+_SILENCE = 1e-30
 
 
-class TopBandGain:
-    """By how much a model has just scaled the top of its band, from 0 to 1, measured from its input and output."""
+class TopBand:
+    """What a model has just done to the top of its band, measured from its input and output."""
 
-    def __init__(self, rate: float) -> None:
+    def __init__(self, rate: float, watches_change: bool) -> None:
         self._band = Fir(TOP_BAND)
         self._mean = Fir(np.hanning(round(GAIN_SECONDS * rate) + 2)[1:-1])
+        self._watches_change = watches_change
+        self._unsettled = round(GAIN_SECONDS * rate)  # Samples for which the filters still see the recording's edge.
+        self._first_gain: np.ndarray | None = None
+        self._moved: np.ndarray | None = None
 
     def push(self, signals: np.ndarray) -> np.ndarray:
-        """The mixture, then each estimate, `(1 + S, C, n)`, to gains `(S, C, n)`."""
-        energy = self._mean.push(np.square(self._band.push(signals)))
-        energy += 1e-30
-        return np.sqrt(np.minimum(energy[1:], energy[0]) / energy[0])
+        """The mixture, then each estimate, `(1 + S, C, n)`, to gains from 0 to 1, `(S, C, n)`.
+
+        With `watches_change`, one more row is the gain where the model is cleaning, and 0 where it is not.
+        """
+        band = self._band.push(signals)
+        if self._watches_change:
+            band = np.concatenate([band, band[1:] - band[:1]])
+        energy = self._mean.push(np.square(band))
+        energy += _SILENCE
+        gains = np.sqrt(np.minimum(energy[1:], energy[0]) / energy[0])
+        if self._watches_change:
+            touched = gains[1] > UNTOUCHED**0.5
+            gains[1] = gains[0] * (touched & self._has_moved(gains[0], energy[0] > 2 * _SILENCE))
+        return gains
+
+    def _has_moved(self, gain: np.ndarray, sounding: np.ndarray) -> np.ndarray:
+        """Whether, by each sample of `(C, n)`, the gain has left the value that it began with."""
+        if self._first_gain is None or self._moved is None:
+            self._first_gain = np.full((len(gain), 1), np.nan, np.float32)
+            self._moved = np.zeros((len(gain), 1), bool)
+        if self._moved.all() or not gain.size:
+            return self._moved
+        sounding[:, : self._unsettled] = False
+        self._unsettled = max(self._unsettled - gain.shape[1], 0)
+        gain = np.where(sounding, gain, np.nan)
+        first = np.take_along_axis(gain, sounding.argmax(1)[:, None], 1)
+        self._first_gain = np.where(np.isnan(self._first_gain), first, self._first_gain)
+        moved = self._moved | np.logical_or.accumulate(np.abs(gain - self._first_gain) > GAIN_MOVEMENT, 1)
+        self._moved = moved[:, -1:]
+        return moved
 
 
 class Resampled:
-    """`estimate = back(model(there(x))) + gain * (x - back(there(x)))`.
+    """`estimate = back(model(there(x))) + gain * (high - noise)`, where `high = x - back(there(x))`.
 
-    The second term is whatever the round trip loses: the high band, and the filters' transition band with it.
-    A model that changes nothing therefore gives back the input exactly.
+    `high` is whatever the round trip loses: the band above the model's, and the filters' transition band with it.
+    `noise` is its steady part. That is taken out only for a model with one source, and only while the model is cleaning
+    its own band, so a model that changes nothing gives back the input exactly.
     """
 
-    def __init__(self, inner: Stage, trip: RoundTrip, rate: int, kept: slice) -> None:
-        self._inner, self._trip, self._kept = inner, trip, kept
+    def __init__(self, inner: Stage, trip: RoundTrip, rate: int, kept: slice, traits: Traits | None = None) -> None:
+        self._inner = inner
+        self._trip = trip
+        self._rate = rate
+        self._kept = kept
         self._downsamples = trip.ratio < 1
-        self._gain = TopBandGain(min(rate, float(rate * trip.ratio)))
-        self._inputs, self._heard = Queue(), Queue()
+        self._hop = _high_band_hop(traits, trip, rate) if traits else 0
+        self._top = TopBand(min(rate, float(rate * trip.ratio)), watches_change=self._hop > 0)
+        self._back_unchanged = copy(trip.back)
+        self._steady: SteadyNoise | None = None
+        self._inputs = Queue()
+        self._mixtures = Queue()  # At the lower rate, where the gain is measured: the two have its band in common.
+        self._high = Queue()
+        self._noise = Queue()
+        self._done = Queue()
 
     def push(self, block: np.ndarray, last: bool = False) -> np.ndarray:
         self._inputs.put(block[self._kept])
         if last:
             block = np.pad(block, ((0, 0), (0, int(self._trip.latency) + 1)))
         heard = self._trip.there.push(block)
-        self._heard.put(heard[self._kept])
+        unchanged = self._back_unchanged.push(heard[self._kept])
+        self._mixtures.put(heard[self._kept] if self._downsamples else unchanged)
+        inputs = self._inputs.take(unchanged.shape[-1])
+        high = inputs - unchanged[:, : inputs.shape[-1]]
+        self._high.put(high)
+
         estimates = self._inner.push(heard, last)
-        before = np.concatenate([self._heard.take(estimates.shape[-1])[None], estimates])
-        after = self._trip.back.push(before)
-        if self._downsamples:  # The gain is measured at the lower rate, whose band the two have in common.
-            gain = self._trip.back.hold(self._gain.push(before), after.shape[-1])
-        else:
-            gain = self._gain.push(after)
-        inputs = self._inputs.take(after.shape[-1])
-        size = inputs.shape[-1]
-        return after[1:, :, :size] + gain[..., :size] * (inputs - after[0, :, :size])
+        num_sources = len(estimates)
+        after = self._trip.back.push(estimates)
+        measured = estimates if self._downsamples else after
+        gains = self._top.push(np.concatenate([self._mixtures.take(measured.shape[-1])[None], measured]))
+        if self._downsamples:
+            gains = self._trip.back.hold(gains, after.shape[-1])
+        own_high = self._high.take(after.shape[-1])
+        size = own_high.shape[-1]
+        result = after[..., :size] + gains[:num_sources, :, :size] * own_high
+        if not self._hop:
+            return result
+        self._done.put(np.concatenate([result, gains[1:, :, :size]]))
+        return self._without_noise(high, last)
+
+    def _without_noise(self, high: np.ndarray, last: bool) -> np.ndarray:
+        """Look for noise in the newest of the high band, and take it from the results that wait for it."""
+        if self._steady is None:
+            lowest_hz = HIGH_BAND_START * float(self._rate * self._trip.ratio) / 2
+            self._steady = SteadyNoise(self._rate, self._hop, lowest_hz, len(high))
+        self._noise.put(self._steady.push(np.pad(high, ((0, 0), (0, 2 * self._hop))) if last else high))
+        size = min(self._noise.size, self._done.size)
+        result, gain = self._done.take(size)
+        return (result - gain * self._noise.take(size))[None]
+
+
+def _high_band_hop(traits: Traits, trip: RoundTrip, rate: int) -> int:
+    """Half the frame in which the high band is cleaned, or 0 if it is not. It fits in the model's own latency."""
+    if trip.ratio > 1 or traits.num_sources > 1:
+        return 0
+    hop = round(HIGH_BAND_HOP_SECONDS * rate)
+    if traits.causal:
+        hop = min(hop, int((traits.delay + traits.hop) / trip.ratio) // 2)
+    return hop if hop >= MIN_HOP else 0
