@@ -11,12 +11,13 @@ import typer
 from enhkit.audio import AUDIO_SUFFIXES, AudioReader
 from enhkit.cli import options
 from enhkit.cli.planning import take_shard
-from enhkit.cli.running import count_cores, printable, progress, reported_warnings, say
+from enhkit.cli.running import count_cores
+from enhkit.console import ProgressBar, printable, reported_warnings, say
 from enhkit.errors import ConfigError, InputError
 from enhkit.metrics.metric import choose_metrics
 from enhkit.metrics.pairing import UNPROCESSED, Recording, pair_recordings
 from enhkit.metrics.report import write_report
-from enhkit.metrics.scores import Scores, score_recordings
+from enhkit.metrics.scores import Scores, metric_groups, score_recordings
 from enhkit.metrics.storage import merge_shards, write_csv, write_json
 
 _SIGNALS_FOR_A_WORKER = 24  # Starting a process costs about as much as scoring this many.
@@ -40,6 +41,7 @@ def score(
     text: Annotated[Path | None, typer.Option(metavar="FILE", help="Lines of an id and its words, for wer.")] = None,
     match: Annotated[str | None, typer.Option(metavar="REGEX", help="Pair files by this part of their names.")] = None,
     channel: Annotated[int, typer.Option(min=0, help="The channel to score in files that have several.")] = 0,
+    no_align: Annotated[bool, typer.Option("--no-align", help="Keep an estimate's delay, and score it too.")] = False,
     merge: Annotated[bool, typer.Option("--merge", help="Join the JSON files of shards instead of scoring.")] = False,
     shard: options.Shard = None,
     workers: options.Workers = None,
@@ -48,14 +50,15 @@ def score(
     """Measure quality and intelligibility: PESQ, STOI, SI-SNR and SDR against references, or DNSMOS without.
 
     Files are paired by name. Several sources lie in s1/, s2/ or end in _s1, _s2, and are scored in their best order.
+    A clear, constant delay is removed. A silent, absent or broken estimate counts as the worst score.
     """
     if merge != bool(shards) or (merge and shard):
         raise ConfigError("give --est DIR to score, or --merge with the JSON file of every shard")
     if not est and not merge:
         raise ConfigError("give --est DIR, the audio to score")
     _check_outputs([json, csv, report], [*(shards or []), *(ref or []), *(est or []), mix, text])
-    recordings = pair_recordings(est, ref or (), mix, text, match, allow_pipes) if est else []
     with reported_warnings():
+        recordings = pair_recordings(est, ref or (), mix, text, match, allow_pipes) if est else []
         if shards:
             scores = merge_shards(shards)
         else:
@@ -64,18 +67,18 @@ def score(
             names, notes = choose_metrics(names, given, _is_narrow_band(recordings))
             for note in notes:
                 say(f"warning: {note}")
-            scores = _run(recordings, names, channel, shard, workers)
-        problems = list(scores.problems())
-        for system, key, cause, failed in problems:
-            say(f"{'error' if failed else 'warning'}: {system}: {key}: {cause}")
-        _print_means(scores)
-        if json:
-            write_json(scores, json)
-        if csv:
-            write_csv(scores, csv)
+            scores = _run(recordings, names, channel, shard, workers, align=not no_align)
+        try:  # The files come first, so that a closed or narrow terminal cannot lose them.
+            if json:
+                write_json(scores, json)
+            if csv:
+                write_csv(scores, csv)
+        finally:
+            _print_remarks(scores)
+            _print_means(scores)
         if report:
             write_report(scores, report, recordings, channel)
-    if any(failed for *_, failed in problems):
+    if any(is_error for *_, is_error in scores.problems()):
         raise typer.Exit(1)
 
 
@@ -99,17 +102,24 @@ def _is_narrow_band(recordings: Sequence[Recording]) -> bool:
     return False
 
 
-def _run(everything: list[Recording], names: list[str], channel: int, shard: str | None, workers: int | None) -> Scores:
+def _run(
+    everything: list[Recording], names: list[str], channel: int, shard: str | None, workers: int | None, align: bool
+) -> Scores:
     recordings, systems = take_shard(everything, shard), list(everything[0].systems)
     workers = workers or min(count_cores(), len(recordings) * len(systems) // _SIGNALS_FOR_A_WORKER)
-    if workers > 1:
-        os.environ.setdefault("OMP_NUM_THREADS", "1")  # For the workers, which fill the cores between them.
-    with progress(len(recordings)) as advance:
-        scores = score_recordings(recordings, names, channel, workers, lambda: advance(1), systems)
+    with ProgressBar(len(recordings) * len(metric_groups(names))) as bar:
+        scores = score_recordings(recordings, names, channel, workers, bar.advance, systems, align)
     if shard:
         index, count = map(int, shard.split("/"))
         scores.shard = index, count
     return scores
+
+
+def _print_remarks(scores: Scores) -> None:
+    for system, key, cause, is_error in scores.problems():
+        say(f"{'error' if is_error else 'warning'}: {system}: {key}: {cause}")
+    for system, phrase in scores.delays():
+        say(f"note: {system}: {phrase}; --no-align keeps it")
 
 
 def _print_means(scores: Scores) -> None:

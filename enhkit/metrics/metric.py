@@ -38,6 +38,10 @@ class Metric:
     #: Optional modules that it imports, and the command that installs them.
     modules: tuple[str, ...] = ()
     install: str = ""
+    #: The score of a system's failure, such as a silent or absent estimate. Without it, `function` is given silence.
+    worst: float | None = None
+    #: Whether it loads a large model. It then gets worker processes of its own, so that memory does not add up.
+    large: bool = False
 
     def unavailable(self, given: Sequence[str]) -> str | None:
         """Why it cannot run, if `given` lists which of `reference` and `text` there are."""
@@ -52,6 +56,21 @@ def load_metric(name: str) -> Metric:
     if not isinstance(metric, Metric):
         raise ConfigError(f"the metric {name!r} must be an enhkit.metrics.Metric, not a {type(metric).__name__}")
     return metric
+
+
+def metric_columns(names: Sequence[str], gains: bool = False) -> dict[str, bool]:
+    """The columns that these metrics give, each with whether higher is better. `gains` adds those over the mixture.
+
+    >>> metric_columns(["stoi", "wer"])
+    {'stoi': True, 'wer': False}
+    """
+    columns: dict[str, bool] = {}
+    for name in names:
+        metric = load_metric(name)
+        columns |= dict.fromkeys(metric.columns or [name], metric.higher_is_better)
+        if gains and metric.improvement:
+            columns[metric.improvement] = metric.higher_is_better
+    return columns
 
 
 def choose_metrics(names: Sequence[str], given: Sequence[str], narrow_band: bool) -> tuple[list[str], list[str]]:

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from enhkit.audio import Source, find_audio, read_scp, read_table
+from enhkit.audio.corpus import matched_id, recording_id
 from enhkit.errors import ConfigError
+from enhkit.metrics.layout import SOURCE_SUFFIX, corpus_parts, estimate_paths
 
 UNPROCESSED = "unprocessed"
 
@@ -16,7 +18,7 @@ Files = dict[str, Source]
 #: The file of each source, by recording; `None` where one is missing.
 Sources = dict[str, list[Source | None]]
 
-_SOURCE_PATTERNS = (r"s(?P<source>[1-9]\d?)/(?P<key>.+)", r"(?P<key>.+)_s(?P<source>[1-9]\d?)")
+_SOURCE_FOLDER = r"[sS](?P<source>[1-9]\d?)/(?P<key>.+)"
 
 
 @dataclass(frozen=True)
@@ -37,20 +39,32 @@ def pair_recordings(
     match: str | None = None,
     allow_pipes: bool = False,
 ) -> list[Recording]:
-    """Every recording that the references or any system has, sorted. Each path is a folder, a file or a `wav.scp`."""
+    """Every recording that the references or any system has, sorted. Each path is a folder, a file or a `wav.scp`.
+
+    Args:
+        estimates: A path for each system.
+        references: A path for each source, or one for all. That one may be a corpus, which also gives the mixtures.
+        mixture: The unprocessed input.
+        text: A Kaldi table of what is said.
+        match: A regular expression for the part of the names that pairs the files.
+        allow_pipes: Whether to run the shell commands in a `wav.scp`.
+    """
     try:
         lister = _Lister(re.compile(match) if match else None, allow_pipes)
     except re.error as error:
         raise ConfigError(f"--match is not a regular expression: {error}") from None
+    if mixture:
+        mixture = corpus_parts(mixture)[1] or mixture
     if len(references) == 1:
-        references, usual_mixture = _usual_layout(references[0])
+        references, usual_mixture = corpus_parts(references[0])
         mixture = mixture or usual_mixture
+    partners = [*references, mixture] if mixture else references
     mixtures = lister.sources([mixture], (), split=False) if mixture else {}
     wanted = lister.sources(references, mixtures) if references else {}
     known = wanted or mixtures
     systems = {UNPROCESSED: mixtures} if mixture else {}
     for name, path in zip(_system_names(estimates), estimates, strict=True):
-        systems[name] = lister.sources(_usual_layout(path)[0], known, split=bool(known))
+        systems[name] = lister.sources(estimate_paths(path, partners, mixture), known, split=bool(known))
     for name, path in zip(systems, [mixture, *estimates] if mixture else estimates, strict=True):
         if known and len(known) == len(systems[name]) == 1 and _is_audio_file(path):
             systems[name] = dict(zip(known, systems[name].values(), strict=True))
@@ -78,19 +92,6 @@ def _normal(name: str) -> str:
 
 def _is_audio_file(path: Path) -> bool:
     return path.is_file() and path.suffix.lower() != ".scp"
-
-
-def _usual_layout(root: Path) -> tuple[list[Path], Path | None]:
-    """The sources and the mixture inside a training set's folder or Kaldi directory; else the path itself."""
-    tables = sorted(root.glob("spk[1-9].scp"))
-    if tables:
-        if (root / "segments").exists():
-            raise ConfigError(f"{root} has a segments file, and score takes whole files: cut the segments out first")
-        return tables, root / "wav.scp" if (root / "wav.scp").exists() else None
-    mixture = next((root / name for name in ("noisy", "mix") if (root / name).is_dir()), None)
-    if mixture and (root / "clean").is_dir():
-        return [root / "clean"], mixture
-    return [root], mixture if (root / "s1").is_dir() else None
 
 
 def _system_names(paths: Sequence[Path]) -> list[str]:
@@ -121,7 +122,7 @@ class _Lister:
             raise ConfigError(f"{path} does not exist")
         found: list[tuple[str, Source]]
         if path.is_dir():
-            found = [(file.relative_to(path).with_suffix("").as_posix(), file) for file in find_audio(path)]
+            found = [(recording_id(file, path), file) for file in find_audio(path)]
         else:
             found = [(path.stem, path)] if _is_audio_file(path) else list(read_scp(path, self.allow_pipes).items())
         if not found:
@@ -129,11 +130,9 @@ class _Lister:
         return _unique([(_normal(key), source) for key, source in found])
 
     def _shorten(self, files: Files) -> Files:
-        def shorten(key: str) -> str:
-            found = self.match.search(key) if self.match else None
-            return found[1 if found.lastindex else 0] or key if found else key
-
-        return _unique([(shorten(key), source) for key, source in files.items()])
+        if self.match is None:
+            return files
+        return _unique([(matched_id(key, self.match) or key, source) for key, source in files.items()])
 
 
 def _unique(named: Sequence[tuple[str, Source]]) -> Files:
@@ -147,14 +146,14 @@ def _unique(named: Sequence[tuple[str, Source]]) -> Files:
 
 def _split_sources(files: Files) -> list[Files] | None:
     """One table for each source, if the names are `s1/x`, `s2/x`, ... or `x_s1`, `x_s2`, ... for most `x`."""
-    for pattern in _SOURCE_PATTERNS:
+    for pattern in (_SOURCE_FOLDER, SOURCE_SUFFIX):
         found = {name: parts for name in files if (parts := re.fullmatch(pattern, name))}
         tracks: list[Files] = [{} for _ in range(max((int(parts["source"]) for parts in found.values()), default=0))]
         for name, parts in found.items():
             tracks[int(parts["source"]) - 1][parts["key"]] = files[name]
         keys = set().union(*tracks)
         # Beside s1/ and s2/ may lie mix/ and noise1/. A few names that end in _s1 among others are only names.
-        covers = pattern.startswith("s") and len(tracks) > 1 or len(found) == len(files)
+        covers = (pattern == _SOURCE_FOLDER and len(tracks) > 1) or len(found) == len(files)
         if keys and covers and 2 * sum(all(key in track for track in tracks) for key in keys) >= len(keys):
             return tracks
     return None

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import partial
-from multiprocessing import get_context
 
 import numpy as np
 
-from enhkit.errors import EnhkitError
-from enhkit.metrics.metric import load_metric
+from enhkit.metrics.metric import load_metric, metric_columns
 from enhkit.metrics.pairing import UNPROCESSED, Recording
-from enhkit.metrics.scoring import Row, score_recording
+from enhkit.metrics.scoring import NO_WORST, Row, complete_rows, score_recording
+from enhkit.metrics.workers import Worker, WorkerDied, map_with_workers
 
 
 @dataclass(frozen=True)
@@ -37,35 +36,61 @@ class Mean:
 
 @dataclass
 class Scores:
-    """`rows[system][recording]`. `columns` says of each whether higher is better. `shard` is `(K, N)`."""
+    """Every system's scores on every recording."""
 
+    #: Whether higher is better, by column.
     columns: dict[str, bool]
+    #: By system, then by recording.
     rows: dict[str, dict[str, Row]]
+    #: `(K, N)`, if these are part K of N.
     shard: tuple[int, int] | None = None
+    #: Whether delays were removed.
+    aligned: bool = True
 
     @property
     def systems(self) -> list[str]:
         """All but the unprocessed mixtures."""
         return [name for name in self.rows if name != UNPROCESSED]
 
+    def compared(self, column: str) -> list[str]:
+        """The recordings that every mean of this column covers: those that no system lacks a score for."""
+        scored = [rows for rows in self.rows.values() if any(column in row.values for row in rows.values())]
+        return [
+            key
+            for key in (scored[0] if scored else ())
+            if all(column in rows[key].values or rows[key].missing.get(column) == NO_WORST for rows in scored)
+        ]
+
     def mean(self, system: str, column: str, minus: str | None = None) -> Mean:
-        """The mean of a column; or of its differences from the system `minus`, on the recordings that both have."""
-        rows = {key: row for key, row in self.rows[system].items() if column in row.values}
-        base = {key: self.rows[minus][key].values.get(column) if minus else 0.0 for key in rows}
-        kept = [(row, offset) for key, row in rows.items() if (offset := base[key]) is not None]
-        return Mean.of(
-            [row.values[column] - offset for row, offset in kept], [r.weights.get(column, 1) for r, _ in kept]
-        )
+        """The mean of a column over the `compared` recordings; or of its differences from the system `minus`."""
+        values, weights = [], []
+        for key in self.compared(column):
+            row = self.rows[system][key]
+            base = self.rows[minus][key].values.get(column) if minus else 0.0
+            if column not in row.values or base is None:
+                return Mean.of([], [])
+            values.append(row.values[column] - base)
+            weights.append(row.weights.get(column, 1))
+        return Mean.of(values, weights)
 
     def problems(self) -> Iterator[tuple[str, str, str, bool]]:
-        """System, recording, cause, and whether the recording failed as a whole."""
+        """System, recording, cause, and whether its files could not be used."""
         for system, rows in self.rows.items():
             for key, row in rows.items():
-                if row.error:
+                if row.failure and row.values:
+                    yield system, key, f"{row.failure}; this counts as the worst score", bool(row.error)
+                elif row.error:
                     yield system, key, row.error, True
                 for reason in dict.fromkeys(row.missing.values()):
                     columns = ", ".join(column for column, own in row.missing.items() if own == reason)
                     yield system, key, f"no {columns}: {reason}", False
+
+    def delays(self) -> Iterator[tuple[str, str]]:
+        """Each system from which a delay was removed, with a phrase that says how much."""
+        for system, rows in self.rows.items():
+            if removed := sorted(row.delay_ms for row in rows.values() if row.delay_ms):
+                amount = " to ".join(dict.fromkeys(f"{round(delay, 2):g}" for delay in (removed[0], removed[-1])))
+                yield system, f"a delay of {amount} ms was removed from {len(removed)} of {len(rows)} recording(s)"
 
 
 def score_recordings(
@@ -75,32 +100,61 @@ def score_recordings(
     workers: int = 1,
     on_done: Callable[[], object] = lambda: None,
     systems: Sequence[str] | None = None,
+    align: bool = True,
 ) -> Scores:
-    """Score in `workers` processes. `systems` is only needed when there may be no recordings, as in a shard."""
-    rows: dict[str, dict[str, Row]] = {system: {} for system in systems or recordings[0].systems}
-    columns: dict[str, bool] = {}
-    for name in metrics:
-        metric = load_metric(name)
-        gain = [metric.improvement] if metric.improvement and UNPROCESSED in rows else []
-        columns |= dict.fromkeys([*(metric.columns or [name]), *gain], metric.higher_is_better)
-    results = _map(partial(score_recording, names=metrics, channel=channel), recordings, workers)
-    for recording, result in zip(recordings, results, strict=True):
-        for system, row in result.items():
-            rows[system][recording.key] = row
-        on_done()
-    return Scores(columns, rows)
+    """Score every system on every recording.
+
+    Args:
+        recordings: From `pair_recordings`.
+        metrics: Registered names.
+        channel: The channel to score in files that have several.
+        workers: The number of processes. None of them is this one, so a metric that crashes loses only its own score.
+        on_done: Called after each recording, once for each of `metric_groups(metrics)`.
+        systems: Their names. Only needed when there may be no recordings, as in a shard.
+        align: Whether to remove a clear, constant delay from each estimate.
+    """
+    systems = systems or list(recordings[0].systems)
+    columns = metric_columns(metrics, gains=UNPROCESSED in systems)
+    rows = {system: {recording.key: Row() for recording in recordings} for system in systems}
+    for names in metric_groups(metrics):
+        work = partial(_score_in_worker, names=names, channel=channel, align=align)
+        with closing(map_with_workers(work, recordings, max(1, workers))) as results:
+            for recording, result in zip(recordings, results, strict=True):
+                complete_rows(result, names)
+                for system, row in result.items():
+                    rows[system][recording.key].update(row)
+                on_done()
+    return Scores(columns, rows, aligned=align)
 
 
-def _map(
-    work: Callable[[Recording], dict[str, Row]], recordings: Sequence[Recording], workers: int
-) -> Iterator[dict[str, Row]]:
-    if workers <= 1:
-        yield from map(work, recordings)
-        return
-    pool = ProcessPoolExecutor(workers, get_context("spawn"))  # Not threads: PESQ's C code keeps global state.
+def metric_groups(names: Sequence[str]) -> list[list[str]]:
+    """The metrics that share their workers: all small ones, then each large one alone."""
+    large = [name for name in names if load_metric(name).large]
+    small = [name for name in names if name not in large]
+    return [group for group in (small, *([name] for name in large)) if group]
+
+
+def _score_in_worker(
+    worker: Worker, recording: Recording, names: Sequence[str], channel: int, align: bool
+) -> dict[str, Row]:
     try:
-        yield from pool.map(work, recordings)
-    except BrokenExecutor:
-        raise EnhkitError("a scoring process died, perhaps for lack of memory; try again with --jobs 1") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
+        return worker.call(score_recording, recording, names, channel, align)
+    except WorkerDied:
+        return {system: _score_apart(worker, recording, system, names, channel, align) for system in recording.systems}
+
+
+def _score_apart(
+    worker: Worker, recording: Recording, system: str, names: Sequence[str], channel: int, align: bool
+) -> Row:
+    """After a crash: only read the system's files, then run one metric at a time, to lose no more than must be."""
+    alone = replace(recording, systems={system: recording.systems[system]})
+    try:
+        row = worker.call(score_recording, alone, [], channel, align)[system]
+    except WorkerDied as death:
+        return Row(error=f"reading its files crashed ({death})")
+    for name in names:
+        try:
+            row.update(worker.call(score_recording, alone, [name], channel, align)[system])
+        except WorkerDied as death:
+            row.missing |= dict.fromkeys(metric_columns([name]), f"the metric crashed ({death})")
+    return row

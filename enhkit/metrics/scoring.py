@@ -1,146 +1,172 @@
-"""Scoring one recording: reading its files, ordering the sources, and running the metrics."""
+"""Running metrics on one recording."""
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from enhkit.audio import AudioReader, Source, resample
 from enhkit.errors import ConfigError, InputError
-from enhkit.metrics.measures import SI_SNR
 from enhkit.metrics.metric import Metric, Trial, load_metric
 from enhkit.metrics.pairing import UNPROCESSED, Recording
+from enhkit.metrics.signals import OutOfScope, Pair, Waveform, audible, match_sources, read_pairs, read_references
+from enhkit.metrics.waveforms import is_silent
 
-MAX_MINUTES = 30
-LENGTH_TOLERANCE_SECONDS = 0.1
+#: The reason for a missing score which leaves the system without a mean, as leaving the recording out would help it.
+NO_WORST = "the system failed here and the metric states no worst score, so the system gets no mean"
+#: The rate of the second of silence that stands for an absent estimate when there is no reference either.
+_SILENCE_RATE = 16000
 
 
 @dataclass
 class Row:
-    """One system's scores on one recording. A column is in `values` or in `missing`, unless there is an `error`."""
+    """One system's scores on one recording."""
 
     values: dict[str, float] = field(default_factory=dict)
+    #: Why a column has no value.
     missing: dict[str, str] = field(default_factory=dict)
     weights: dict[str, float] = field(default_factory=dict)
+    #: Why its files could not be used.
     error: str | None = None
+    #: How the system failed. The values are then the worst.
+    failure: str | None = None
+    #: The delay that was removed; with several sources, the largest.
+    delay_ms: float = 0.0
+
+    def update(self, other: "Row") -> None:
+        """Add the row that other metrics gave for the same files."""
+        self.values |= other.values
+        self.missing |= other.missing
+        self.weights |= other.weights
+        self.error = self.error or other.error
+        self.failure = self.failure or other.failure
+        self.delay_ms = self.delay_ms or other.delay_ms
 
 
-@dataclass
-class Signals:
-    """Waveforms `(samples,)` at one rate. With references, `estimates[n]` is the best match for `references[n]`."""
+def score_arrays(
+    names: Sequence[str], estimates: np.ndarray, references: np.ndarray | None, rate: int
+) -> dict[str, float]:
+    """The scores of one recording by column, computed in this process. No delay is removed.
 
-    estimates: list[np.ndarray]
-    references: list[np.ndarray]
-    rate: int
+    Sources are put in their best order and averaged. A silent or non-finite estimate gets each metric's worst score.
+    A column that cannot be had, as for a reference that is silent or too short, is left out.
 
+    Args:
+        names: Registered metrics.
+        estimates, references: `(sources, samples)`, or `(samples,)` for one source.
+        rate: Their samples a second.
+    """
 
-def read_sources(files: Sequence[Source | None], what: str, channel: int) -> tuple[list[np.ndarray], int]:
-    """One channel of each file, at the first one's rate. A mono file serves for any `channel`."""
-    if not files:
-        raise InputError(f"there is no {what} of this name")
-    signals, rate = [], 0
-    for index, file in enumerate(files, 1):
-        if file is None:
-            raise InputError(f"the {what} of source {index} is missing")
-        with AudioReader(file) as reader:
-            if 1 < reader.channels <= channel:
-                raise InputError(f"{reader.name} has {reader.channels} channels, and --channel counts from 0")
-            limit = MAX_MINUTES * 60 * reader.rate
-            too_long = InputError(f"{reader.name} is longer than the {MAX_MINUTES} minutes that can be scored")
-            if reader.exact and reader.info.num_samples > limit:
-                raise too_long
-            blocks = [block[:, min(channel, reader.channels - 1)].copy() for block in reader.blocks(stop=limit + 1)]
-        if not blocks:
-            raise InputError(f"{reader.name} has no samples")
-        if sum(map(len, blocks)) > limit:
-            raise too_long
-        rate = rate or reader.rate
-        signals.append(resample(np.concatenate(blocks), reader.rate, rate))
-    return signals, rate
+    def waveforms(sources: np.ndarray) -> list[Waveform]:
+        rows = np.atleast_2d(np.asarray(sources, np.float32))
+        return [Waveform(row if np.isfinite(row).all() else np.zeros_like(row), rate) for row in rows]
+
+    wanted = [] if references is None else audible(waveforms(references))
+    pairs = match_sources(waveforms(estimates), wanted, align=False)
+    return _score_pairs(pairs, names, None, is_mixture=False).values
 
 
-def read_signals(recording: Recording, system: str, channel: int) -> Signals:
-    """A system's estimates beside the references. Silent references are left out, unless all are silent."""
-    what = "mixture" if system == UNPROCESSED else "estimate"
-    estimates, own_rate = read_sources(recording.systems[system], what, channel)
-    if recording.references is None:
-        return Signals(estimates, [], own_rate)
-    references, rate = read_sources(recording.references, "reference", channel)
-    size = len(references[0])
-    references = [_fit(signal, size, rate, "another reference") for signal in references]
-    references = [signal for signal in references if np.ptp(signal)] or references[:1]
-    estimates = [_fit(resample(signal, own_rate, rate), size, rate, f"the {what}") for signal in estimates]
-    if system == UNPROCESSED:
-        return Signals(estimates * len(references), references, rate)
-    if len(estimates) < len(references):
-        raise InputError(f"{len(references)} references have only {len(estimates)} estimate(s); mixtures go in --mix")
-    return Signals(_best_order(estimates, references, rate), references, rate)
-
-
-def _fit(signal: np.ndarray, size: int, rate: int, what: str) -> np.ndarray:
-    if abs(len(signal) - size) > LENGTH_TOLERANCE_SECONDS * rate:
-        raise InputError(f"{what} lasts {len(signal) / rate:.2f} s and the reference {size / rate:.2f} s")
-    return np.pad(signal[:size], (0, max(0, size - len(signal))))
-
-
-def _best_order(estimates: list[np.ndarray], references: list[np.ndarray], rate: int) -> list[np.ndarray]:
-    if len(estimates) == 1 or not np.ptp(references[0]):
-        return estimates[: len(references)]
-    from scipy.optimize import linear_sum_assignment
-
-    ratios = np.full((len(references), len(estimates)), -100.0)
-    for row, column in np.ndindex(ratios.shape):
-        with suppress(ValueError):  # A silent estimate matches nothing.
-            ratios[row, column] = SI_SNR.function(Trial(estimates[column], references[row], rate))
-    return [estimates[index] for index in linear_sum_assignment(ratios, maximize=True)[1]]
-
-
-def score_recording(recording: Recording, names: Sequence[str], channel: int = 0) -> dict[str, Row]:
+def score_recording(recording: Recording, names: Sequence[str], channel: int, align: bool) -> dict[str, Row]:
     """Each system's row. A score is the mean over the recording's sources."""
-    rows: dict[str, Row] = {}
-    for system in recording.systems:
-        row = rows[system] = Row()
-        try:
-            signals = read_signals(recording, system, channel)
-        except InputError as error:
-            row.error = str(error)
-            continue
-        absent: Sequence[np.ndarray | None] = [None] * len(signals.estimates)
-        references = signals.references or absent
-        trials = [
-            Trial(*pair, signals.rate, recording.text) for pair in zip(signals.estimates, references, strict=True)
-        ]
-        for name in names:
-            metric = load_metric(name)
-            _measure(metric, metric.columns or (name,), trials, row)
-            if metric.improvement and system != UNPROCESSED and UNPROCESSED in rows:
-                _improve(metric.improvement, (*metric.columns, name)[0], row, rows[UNPROCESSED])
-    return rows
-
-
-def _measure(metric: Metric, columns: Sequence[str], trials: Sequence[Trial], row: Row) -> None:
-    reference = trials[0].reference
     try:
-        if metric.needs == "reference" and (reference is None or not np.ptp(reference)):
-            raise ValueError("the reference is silent")
-        if metric.needs == "text" and len(trials) > 1:
-            raise ValueError("one transcript cannot score several sources")
-        means = np.mean([np.atleast_1d(metric.function(trial)) for trial in trials], 0).tolist()
-        if not all(map(math.isfinite, means)):
+        references = read_references(recording, channel)
+    except InputError as error:
+        return {system: Row(error=str(error)) for system in recording.systems}
+    return {system: _score_system(recording, system, references, names, channel, align) for system in recording.systems}
+
+
+def _score_system(
+    recording: Recording, system: str, references: list[Waveform], names: Sequence[str], channel: int, align: bool
+) -> Row:
+    is_mixture = system == UNPROCESSED
+    try:
+        pairs = read_pairs(recording, system, references, channel, align)
+    except InputError as error:
+        if is_mixture or isinstance(error, OutOfScope):
+            return Row(error=str(error))
+        row = _score_pairs(_silence_for(references), names, recording.text, is_mixture)
+        row.error = str(error)
+        row.failure = row.failure and row.error
+        return row
+    return _score_pairs(pairs, names, recording.text, is_mixture)
+
+
+def _silence_for(references: Sequence[Waveform]) -> list[Pair]:
+    pairs = [Pair(np.zeros(len(each.samples), np.float32), each.samples, each.rate) for each in references]
+    return pairs or [Pair(np.zeros(_SILENCE_RATE, np.float32), None, _SILENCE_RATE)]
+
+
+def _score_pairs(pairs: Sequence[Pair], names: Sequence[str], text: str | None, is_mixture: bool) -> Row:
+    row = Row(delay_ms=1000 * max((pair.delay for pair in pairs), key=abs))
+    trials = [Trial(pair.estimate, pair.reference, pair.rate, text) for pair in pairs]
+    silent = [is_silent(trial.estimate) for trial in trials]
+    silent_reference = trials[0].reference is not None and is_silent(trials[0].reference)
+    failed = [each and not (is_mixture or silent_reference) for each in silent]
+    if any(failed):
+        row.failure = "the estimate is silent" if all(failed) else "the estimate of a source is silent"
+    for name in names:
+        metric = load_metric(name)
+        columns = metric.columns or (name,)
+        try:
+            if metric.needs == "reference" and (silent_reference or trials[0].reference is None):
+                raise ValueError("the reference is silent")
+            if metric.needs == "text" and len(trials) > 1:
+                raise ValueError("one transcript cannot score several sources")
+            if is_mixture and any(silent):
+                raise ValueError("the mixture is silent")
+            weights = dict.fromkeys(columns, metric.weight(trials[0])) if metric.weight else {}
+            scores = [_measure(metric, *case) for case in zip(trials, failed, strict=True)]
+            row.values |= dict(zip(columns, np.mean(scores, 0).tolist(), strict=True))
+            row.weights |= weights
+        except ConfigError:
+            raise
+        except Exception as error:  # Whatever one recording does to one metric, the other scores are still wanted.
+            reason = str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
+            row.missing |= dict.fromkeys(columns, reason)
+    return row
+
+
+def _measure(metric: Metric, trial: Trial, failed: bool) -> list[float]:
+    """A value for each of the metric's columns. `failed` says that the estimate is silent and should not be."""
+    if failed and metric.worst is not None:
+        return [metric.worst] * max(1, len(metric.columns))
+    try:
+        values = [float(value) for value in np.atleast_1d(metric.function(trial))]
+        if not all(map(math.isfinite, values)):
             raise ValueError("the result is not a finite number")
-        row.values |= dict(zip(columns, means, strict=True))
-        if metric.weight:
-            row.weights |= dict.fromkeys(columns, metric.weight(trials[0]))
-    except ConfigError:
+    except Exception as error:
+        if failed:
+            raise ValueError(NO_WORST) from error
         raise
-    except Exception as error:  # Whatever one recording does to one metric, the other scores are still wanted.
-        reason = str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
-        row.missing |= dict.fromkeys(columns, reason)
+    return values
 
 
-def _improve(name: str, column: str, row: Row, unprocessed: Row) -> None:
+def complete_rows(rows: dict[str, Row], names: Sequence[str]) -> None:
+    """Add what takes all systems' rows of a recording: failures that only comparison shows, and gains."""
+    for name in names:
+        metric = load_metric(name)
+        columns = metric.columns or (name,)
+        scored = next((row for row in rows.values() if columns[0] in row.values and not row.failure), None)
+        for system, row in rows.items():
+            if system == UNPROCESSED:
+                continue
+            if scored and metric.worst is not None and columns[0] in row.missing:
+                _count_as_worst(row, columns, metric.worst, scored)
+            if metric.improvement and UNPROCESSED in rows and (row.values or row.missing):
+                _add_gain(row, metric.improvement, columns[0], rows[UNPROCESSED])
+
+
+def _count_as_worst(row: Row, columns: Sequence[str], worst: float, scored: Row) -> None:
+    """The metric can score this recording, as the row `scored` shows. So it is this estimate that defeats it."""
+    row.failure = row.failure or f"no {', '.join(columns)}: {row.missing[columns[0]]}"
+    for column in columns:
+        del row.missing[column]
+        row.values[column] = worst
+        if column in scored.weights:
+            row.weights[column] = scored.weights[column]
+
+
+def _add_gain(row: Row, name: str, column: str, unprocessed: Row) -> None:
     if column in row.values and column in unprocessed.values:
         row.values[name] = row.values[column] - unprocessed.values[column]
     else:

@@ -24,6 +24,8 @@ def _section(scores: Scores, system: str) -> dict[str, Any]:
         "files": {key: {column: row.values.get(column) for column in scores.columns} for key, row in rows.items()},
         "missing": {key: row.missing for key, row in rows.items() if row.missing},
         "errors": {key: row.error for key, row in rows.items() if row.error},
+        "failures": {key: row.failure for key, row in rows.items() if row.failure},
+        "delay_ms": {key: row.delay_ms for key, row in rows.items() if row.delay_ms},
         "weights": {key: row.weights for key, row in rows.items() if row.weights},
     }
 
@@ -34,7 +36,7 @@ def write_json(scores: Scores, path: Path) -> None:
     document = next(iter(sections.values())) if len(sections) == 1 else {"systems": sections}
     if UNPROCESSED in scores.rows:
         document[UNPROCESSED] = _section(scores, UNPROCESSED)
-    document |= {"higher_is_better": scores.columns, "shard": scores.shard}
+    document |= {"higher_is_better": scores.columns, "shard": scores.shard, "aligned": scores.aligned}
     with atomic_path(path) as partial:
         partial.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
 
@@ -47,7 +49,7 @@ def read_json(path: Path) -> Scores:
         sections = [document[UNPROCESSED], *sections] if UNPROCESSED in document else sections
         rows = {section["name"]: {key: _row(section, key) for key in section["files"]} for section in sections}
         index, count = map(int, document["shard"] or (1, 1))
-        return Scores(dict(document["higher_is_better"]), rows, (index, count))
+        return Scores(dict(document["higher_is_better"]), rows, (index, count), document.get("aligned", False))
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -56,7 +58,14 @@ def read_json(path: Path) -> Scores:
 
 def _row(section: dict[str, Any], key: str) -> Row:
     values = {column: float(value) for column, value in section["files"][key].items() if value is not None}
-    return Row(values, section["missing"].get(key, {}), section["weights"].get(key, {}), section["errors"].get(key))
+    return Row(
+        values,
+        missing=section["missing"].get(key, {}),
+        weights=section["weights"].get(key, {}),
+        error=section["errors"].get(key),
+        failure=section.get("failures", {}).get(key),
+        delay_ms=float(section.get("delay_ms", {}).get(key, 0)),
+    )
 
 
 def merge_shards(paths: Sequence[Path]) -> Scores:
@@ -70,13 +79,16 @@ def merge_shards(paths: Sequence[Path]) -> Scores:
         raise ConfigError(f"merging needs each of the {count} shard(s) once, and these files hold {given}")
     rows: dict[str, dict[str, Row]] = {system: {} for system in first.rows}
     for path, shard in zip(paths, shards, strict=True):
-        if shard.columns != first.columns or shard.rows.keys() != first.rows.keys():
-            raise ConfigError(f"{path} and {paths[0]} differ in their metrics or systems, so they are not of one run")
+        if shard.columns != first.columns or shard.rows.keys() != first.rows.keys() or shard.aligned != first.aligned:
+            raise ConfigError(
+                f"{path} and {paths[0]} differ in metrics, systems or --no-align: they are not of one run"
+            )
         for system, own in shard.rows.items():
             if repeated := own.keys() & rows[system].keys():
                 raise ConfigError(f"{min(repeated)} is in {path} and in another shard: the files changed between jobs")
             rows[system] |= own
-    return Scores(first.columns, {system: dict(sorted(own.items())) for system, own in rows.items()})
+    in_order = {system: dict(sorted(own.items())) for system, own in rows.items()}
+    return Scores(first.columns, in_order, aligned=first.aligned)
 
 
 def _as_text(cell: str) -> str:
@@ -94,8 +106,9 @@ def write_csv(scores: Scores, path: Path) -> None:
         partial.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as sink,
     ):
         writer = csv.writer(sink)
-        writer.writerow(["system", "id", *scores.columns, "notes"])
+        writer.writerow(["system", "id", *map(_as_text, scores.columns), "notes", "delay_ms"])
         for system, rows in scores.rows.items():
             for key, row in rows.items():
                 note = "; ".join(notes.get((system, key), []))
-                writer.writerow([_as_text(system), _as_text(key), *map(row.values.get, scores.columns), _as_text(note)])
+                values = map(row.values.get, scores.columns)
+                writer.writerow([_as_text(system), _as_text(key), *values, _as_text(note), row.delay_ms])

@@ -1,19 +1,25 @@
 """Word error rate, with Whisper as the listener (Radford et al., 2022)."""
 
-import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from enhkit.audio import resample
 from enhkit.errors import ConfigError
+from enhkit.metrics.waveforms import equal_parts, excerpt, frame_powers
 
 WHISPER = "openai/whisper-base"
 WHISPER_RATE = 16000
+WHISPER_WINDOW_SECONDS = 30
+#: A longer recording is cut, each time at the quietest `PAUSE_SECONDS` of the `SEARCH_SECONDS` before an even cut.
+PART_SECONDS = 120
+SEARCH_SECONDS = 10
+PAUSE_SECONDS = 0.2
 
 
 @contextmanager
@@ -49,10 +55,25 @@ def _whisper(name: str) -> tuple[Any, Any]:
 @_quiet_transformers()
 def transcribe(audio: np.ndarray, rate: int, model: str = WHISPER) -> str:
     """The English words in `(samples,)` of speech, by greedy decoding. The model is downloaded on first use."""
+    audio = np.asarray(audio)
+    parts = (excerpt(audio, start, stop).astype(np.float32) for start, stop in _parts_between_pauses(audio, rate))
+    return " ".join(_transcribe_part(resample(part, rate, WHISPER_RATE), model) for part in parts).strip()
+
+
+def _parts_between_pauses(audio: np.ndarray, rate: int) -> Iterator[tuple[int, int]]:
+    pause = round(PAUSE_SECONDS * rate)
+    cuts = [0]
+    for even_cut, _ in equal_parts(len(audio), PART_SECONDS * rate)[1:]:
+        earliest = even_cut - SEARCH_SECONDS * rate
+        quietest = int(frame_powers(audio[earliest:even_cut], pause).argmin())
+        cuts.append(earliest + quietest * pause + pause // 2)
+    return pairwise([*cuts, len(audio)])
+
+
+def _transcribe_part(audio: np.ndarray, model: str) -> str:
     processor, network = _whisper(model)
-    audio = resample(np.asarray(audio, np.float32), rate, WHISPER_RATE)
     seconds = len(audio) / WHISPER_RATE
-    long = seconds > 30
+    long = seconds > WHISPER_WINDOW_SECONDS
     framing = {"truncation": False, "padding": "longest"} if long else {}
     inputs = processor(audio, sampling_rate=WHISPER_RATE, return_tensors="pt", return_attention_mask=True, **framing)
     limit = min(440, 16 + int(10 * seconds))  # On noise Whisper can repeat itself without end.
@@ -60,22 +81,31 @@ def transcribe(audio: np.ndarray, rate: int, model: str = WHISPER) -> str:
     return processor.batch_decode(tokens, skip_special_tokens=True)[0].strip()
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", re.sub("['’]", "", text.casefold()))
+@cache
+def _normaliser() -> Callable[[str], str]:
+    from whisper_normalizer.english import EnglishTextNormalizer
+
+    return EnglishTextNormalizer()
+
+
+def _normalise(text: str) -> str:
+    return _normaliser()(text.replace("’", "'"))  # It knows contractions only by the plain apostrophe.
 
 
 def count_word_errors(reference: str, hypothesis: str) -> tuple[int, int]:
     """The fewest substitutions, deletions and insertions between two texts, and the reference's number of words.
 
-    Case and punctuation are ignored. Digits and abbreviations are not spelt out.
+    Both first pass through Whisper's English normaliser, which evens out case, punctuation, numbers, contractions
+    and British spelling.
+
+    >>> count_word_errors("IT IS TWENTY FIVE DOLLARS", "It's $25.")
+    (0, 3)
     """
-    wanted, heard = _words(reference), _words(hypothesis)
-    row = list(range(len(heard) + 1))
-    for word in wanted:
-        above, row = row, [row[0] + 1]
-        for index, other in enumerate(heard):
-            row.append(min(above[index] + (word != other), above[index + 1] + 1, row[-1] + 1))
-    return row[-1], len(wanted)
+    import jiwer
+
+    counts = jiwer.process_words(_normalise(reference), _normalise(hypothesis))
+    errors = counts.substitutions + counts.deletions + counts.insertions
+    return errors, counts.hits + counts.substitutions + counts.deletions
 
 
 def word_error_rate(references: str | Sequence[str], hypotheses: str | Sequence[str]) -> float:

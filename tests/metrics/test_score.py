@@ -1,7 +1,6 @@
 import base64
 import csv
 import io
-import json
 import re
 import sys
 from html.parser import HTMLParser
@@ -16,16 +15,7 @@ from enhkit.audio import resample
 PAIR = ("--ref", "clean", "--est", "enhanced")
 
 
-@pytest.fixture
-def score(cli):
-    """Gives the exit status, the JSON and stderr; the metric is si_snr unless others are named."""
-
-    def run(*arguments, metrics="si_snr"):
-        Path("scores.json").unlink(missing_ok=True)
-        status, _, error = cli("score", *arguments, "--json", "scores.json", *["--metrics", metrics] * bool(metrics))
-        return status, json.loads(Path("scores.json").read_text()) if status < 2 else None, error
-
-    return run
+pytestmark = pytest.mark.usefixtures("in_this_process")
 
 
 def si_snrs(result):
@@ -54,7 +44,7 @@ def test_the_table_shows_counts(cli, folders):
 
 
 def test_a_score_that_cannot_be_had_is_missing_and_not_averaged(score, folders, write, speech):
-    cases = {"short": (speech[0][:800],) * 2, "mute": (speech[0], 0 * speech[0]), "void": (0 * speech[0], speech[0])}
+    cases = {"short": (speech[0][:800],) * 2, "void": (0 * speech[0], speech[0])}
     before = score(*PAIR, metrics=None)[1]
     for name, (reference, estimate) in cases.items():
         write(f"clean/{name}.wav", reference)
@@ -63,7 +53,7 @@ def test_a_score_that_cannot_be_had_is_missing_and_not_averaged(score, folders, 
     assert status == 0 and result["count"] == before["count"] | {"si_snr": 4}
     assert {**result["mean"], "si_snr": 0} == {**before["mean"], "si_snr": 0}
     assert result["files"]["short"]["stoi"] is None
-    assert result["missing"]["mute"]["stoi"] == "the estimate is silent" and "the reference is silent" in error
+    assert result["missing"]["void"]["stoi"] == "the reference is silent" and "the reference is silent" in error
 
 
 def test_bad_files_are_all_named_and_the_rest_scored(score, folders, write, speech):
@@ -75,7 +65,9 @@ def test_bad_files_are_all_named_and_the_rest_scored(score, folders, write, spee
     write("enhanced/stray.wav", speech[0])
     Path("enhanced/broken.wav").write_text("not audio")
     status, result, error = score(*PAIR)
-    assert status == 1 and result["count"]["si_snr"] == 3
+    assert status == 1 and result["count"]["si_snr"] == 8
+    assert si_snrs(result) == {"a": 10, "b": 15, "c": 20, "stray": None} | dict.fromkeys(result["failures"], -80)
+    assert set(result["failures"]) == {"absent", "cut", "broken", "nan", "empty"}
     assert set(result["errors"]) == {"absent", "cut", "broken", "nan", "empty", "stray"} and error.count("error:") == 6
     assert "lasts 0.56 s and the reference 1.50 s" in error
 
@@ -144,8 +136,8 @@ def test_without_the_extra_the_rest_is_scored(score, folders, monkeypatch):
 
 def test_word_error_rate_counts_words_not_files(score, folders, monkeypatch):
     pytest.importorskip("transformers")
-    monkeypatch.setattr("enhkit.metrics.measures.transcribe", lambda audio, rate: "One, two, three.")
-    Path("text").write_text("a ONE TWO THREE\nb ONE TWO THREE FOUR FIVE\n")
+    monkeypatch.setattr("enhkit.metrics.measures.transcribe", lambda audio, rate: "It costs $25.")
+    Path("text").write_text("a IT COSTS TWENTY FIVE DOLLARS\nb IT COSTS TWENTY FIVE DOLLARS A DAY\n")
     _, result, error = score("--est", "enhanced", "--text", "text", metrics="wer")
     assert result["mean"]["wer"] == pytest.approx(100 * 2 / 8) and "c: no wer: it has no transcript" in error
 
@@ -165,10 +157,6 @@ def test_merged_shards_equal_one_run(score, folders, cli):
     assert "not of one run" in score("--merge", "1.json", "2.json", "3.json", "4.json")[2]
     Path("4.json").write_text("[]")
     assert "is not what" in score("--merge", "4.json")[2]
-
-
-def test_workers_give_the_same_scores(score, folders):
-    assert score(*PAIR, "--jobs", 2, metrics="stoi") == score(*PAIR, "--jobs", 1, metrics="stoi")
 
 
 @pytest.mark.parametrize(
@@ -228,4 +216,119 @@ def test_names_stay_text_in_the_report_the_spreadsheet_and_the_terminal(cli, wri
     with open("scores.csv", encoding="utf-8-sig", newline="") as source:
         rows = {row["id"]: row for row in csv.DictReader(source) if row["system"] == system}
     assert set(rows) == {names[0], "'=1+1", names[2]}
-    assert rows[names[2]]["si_snr"] == "" and "silent" in rows[names[2]]["notes"]
+    assert rows[names[2]]["si_snr"] == "-80.0" and "silent" in rows[names[2]]["notes"]
+
+
+@pytest.mark.parametrize("failure", ["silent", "offset", "absent", "broken", "cut"])
+def test_a_failure_on_the_worst_file_helps_no_mean(score, folders, write, speech, failure):
+    arguments = (*PAIR, "--mix", "noisy")
+    before = score(*arguments, metrics=None)[1]
+    write("enhanced/a.wav", {"offset": 0 * speech[0] + 0.1, "cut": speech[0][:8000]}.get(failure, 0 * speech[0]))
+    if failure == "absent":
+        Path("enhanced/a.wav").unlink()
+    if failure == "broken":
+        Path("enhanced/a.wav").write_text("not audio")
+    status, after, error = score(*arguments, "--report", "report.html", metrics=None)
+    assert status == (failure not in ("silent", "offset")) and after["count"] == before["count"]
+    assert all(after["mean"][column] < mean for column, mean in before["mean"].items())
+    assert after["unprocessed"] == before["unprocessed"]
+    assert "counts as the worst" in error and "counts as the worst" in Page("report.html").text
+
+
+def test_a_silent_system_loses_every_word_and_every_opinion(score, write, speech):
+    pytest.importorskip("transformers")
+    pytest.importorskip("enhkit.inference.runtime")
+    pytest.importorskip("speechmos")
+    write("mute/a.wav", 0 * speech[0])
+    Path("text").write_text("a HELLO THERE\n")
+    means = score("--est", "mute", "--text", "text", metrics=None)[1]["mean"]
+    assert means.pop("wer") == 100 and list(means.values()) == [1] * 4
+
+
+def test_systems_are_compared_on_the_same_files(score, folders, add_metrics):
+    add_metrics(
+        """
+        import numpy as np
+        def snr(trial):
+            value = 10 * np.log10(trial.reference.var() / (trial.estimate - trial.reference).var())
+            if not trial.estimate.any() or value > 17:
+                raise ValueError("out of range")
+            return value
+        unbounded, bounded = Metric(snr), Metric(snr, worst=-5)
+        """,
+        "unbounded",
+        "bounded",
+    )
+    ours, theirs = score(*PAIR, "--est", "noisy", metrics="unbounded,bounded")[1]["systems"].values()
+    assert ours["count"] == theirs["count"] == {"unbounded": 2, "bounded": 3}
+    assert ours["mean"] == pytest.approx({"unbounded": 12.5, "bounded": 20 / 3}, abs=0.1)
+    Path("enhanced/a.wav").unlink()
+    _, result, error = score(*PAIR, "--est", "noisy", metrics="unbounded")
+    ours, theirs = result["systems"].values()
+    assert ours["mean"]["unbounded"] is None and theirs["count"]["unbounded"] == 2 and "gets no mean" in error
+
+
+def test_an_absent_mixture_lifts_no_gain(score, folders):
+    Path("noisy/a.wav").unlink()
+    status, result, _ = score(*PAIR, "--mix", "noisy")
+    assert status == 1 and result["count"] == {"si_snr": 2, "si_snri": 2}
+    assert result["mean"]["si_snri"] == pytest.approx(17.5, abs=0.2)
+
+
+def test_a_delay_is_removed_and_named_everywhere(score, folders, write):
+    before = score(*PAIR, metrics=None)[1]
+    for name in "abc":
+        audio = soundfile.read(f"enhanced/{name}.wav")[0]
+        write(f"enhanced/{name}.wav", np.pad(audio, (320, 0))[: None if name == "a" else len(audio)])
+    _, after, error = score(*PAIR, "--csv", "scores.csv", "--report", "report.html", metrics=None)
+    assert after["mean"] == pytest.approx(before["mean"], rel=0.01) and after["delay_ms"] == dict.fromkeys("abc", 20)
+    assert "delay of 20 ms" in error and "delay of 20 ms" in Page("report.html").text
+    assert [row["delay_ms"] for row in csv.DictReader(Path("scores.csv").read_text().splitlines())] == ["20.0"] * 3
+    _, kept, error = score(*PAIR, "--no-align")
+    assert kept["mean"]["si_snr"] < -10 and not kept["delay_ms"] and "delay" not in error
+
+
+def test_late_sources_are_found_in_their_order(score, write, speech, add_noise):
+    for source in (1, 2):
+        write(f"set/s{source}/x.wav", speech[source])
+        write(f"out/x_s{3 - source}.wav", np.pad(add_noise(speech[source], 10), (4000, 0)))
+    _, result, _ = score("--ref", "set", "--est", "out")
+    assert si_snrs(result) == {"x": 10} and result["delay_ms"] == {"x": 250}
+    assert "lasts 1.75 s" in score("--ref", "set", "--est", "out", "--no-align")[2]
+
+
+@pytest.mark.parametrize("clean, noisy", [("clean", "noisy"), ("Clean", "Noisy"), ("S1", "Mix")])
+def test_of_a_processed_corpus_only_the_mixtures_are_estimates(score, write, speech, add_noise, clean, noisy):
+    for root, snr in {"T": 0, "U": 12}.items():
+        write(f"{root}/{noisy}/a.wav", add_noise(speech[0], snr))
+        for folder, audio in {clean: speech[0], "noise1": speech[1], "far_end": speech[2]}.items():
+            write(f"{root}/{folder}/a.wav", audio)
+    for known in (["--ref", "T"], ["--ref", f"T/{clean}"], ["--ref", f"T/{clean}", "--mix", "T"]):
+        status, result, error = score(*known, "--est", "U")
+        assert (status, si_snrs(result)) == (0, {"a": 12}) and f"U/{noisy} is scored" in error
+    assert result["mean"]["si_snri"] == pytest.approx(12, abs=0.2)
+    write("U/enhanced/a.wav", speech[0])
+    status, _, error = score("--ref", "T", "--est", "U")
+    assert status == 2 and f"--est U/{noisy} or --est U/enhanced" in error
+
+
+def test_processed_references_of_two_talkers_are_not_estimates(score, write, speech, add_noise):
+    write("T/mix/a.wav", speech[0] + speech[1])
+    for source in (1, 2):
+        write(f"T/s{source}/a.wav", speech[source - 1])
+        write(f"separated/s{source}/a_s1.wav", speech[source - 1])
+        write(f"separated/mix/a_s{source}.wav", add_noise(speech[source - 1], 7))
+        write(f"other/s{source}/a.wav", add_noise(speech[source - 1], 9))
+    assert si_snrs(score("--ref", "T", "--est", "separated")[1]) == {"a": 7}
+    write("other/mix/a.wav", speech[0] + speech[1])
+    assert si_snrs(score("--ref", "T", "--est", "other")[1]) == {"a": 9}
+    write("other/mix/a.wav", speech[0] + 0.8 * speech[1])
+    status, _, error = score("--ref", "T", "--est", "other")
+    assert status == 2 and "estimates or processed references" in error
+
+
+def test_noisy_may_be_one_kind_of_recording_among_others(score, write, speech, add_noise):
+    for name in ("noisy/a", "quiet/a"):
+        write(f"clean/{name}.wav", speech[0])
+        write(f"enhanced/{name}.wav", add_noise(speech[0], 10))
+    assert si_snrs(score(*PAIR)[1]) == {"noisy/a": 10, "quiet/a": 10}
