@@ -8,6 +8,7 @@ import typer
 
 from enhkit.cli.info import is_config, read_model_section
 from enhkit.config import apply_overrides
+from enhkit.console import say
 from enhkit.errors import ConfigError
 from enhkit.models.locate import locate_model
 from enhkit.registry import get_registry
@@ -42,6 +43,11 @@ def _subject(name: str, overrides: list[str]) -> "Model":
     registry = get_registry()
     if is_config(name):
         config = read_model_section(name, overrides)
+        if "separator" not in config:
+            from enhkit.models.folder import build_model
+
+            return build_model(config)
+        config = {"num_sources": 1, **config}  # As training would build it.
     elif name.lower() in registry.names("separator"):
         config = apply_overrides({"separator": {"name": name}}, overrides)
     else:
@@ -49,11 +55,12 @@ def _subject(name: str, overrides: list[str]) -> "Model":
         from enhkit.models.folder import load_model
 
         return load_model(name, overrides)
-    if "separator" not in config:
-        raise ConfigError(f"the model of {name} has no separator to check")
     from enhkit.testing import build_subject
 
-    return build_subject(**config)
+    model = build_subject(**config)
+    if "num_sources" not in config and model.num_sources == 1:
+        say("It does not work with two sources, so it is checked with one. num_sources=2 shows why.")
+    return model
 
 
 def _require_model(name: str) -> None:

@@ -15,9 +15,14 @@ from enhkit.layers import BandBlock, BinFeatures, State, band_index, row_norm
 
 
 class BandGru(MaskSeparator):
-    """A causal complex mask. `bands` lists `[count, width]` from the lowest up, and covers all bins but the last.
+    """A causal complex mask. Bands of one width share their first and their last layer.
 
-    Bands of one width share their first and their last layer. One block without memory precedes the `blocks` with it.
+    Args:
+        size: The width of a band's features, and of the GRUs.
+        inner: The width of the MLPs.
+        blocks: How many blocks have a GRU. One without precedes them.
+        bands: `[count, width]` from the lowest up, covering all bins but the last. The first group gets phase features.
+        mean_seconds: The time constant of the running mean that levels are measured against.
     """
 
     causal = True

@@ -17,6 +17,7 @@ from enhkit.layers import (
     Pointwise,
     Prelu,
     State,
+    delay,
     fold_state,
     layer_norm,
     pad_time,
@@ -92,8 +93,14 @@ class ComplexLstm(nn.Module):
 class Dccrn(MaskSeparator):
     """The paper's DCCRN-CL: a complex U-Net around complex LSTMs, and a mask whose magnitude tanh bounds.
 
-    `channels` count real and imaginary parts together; `hidden` is the width of each part of an LSTM.
-    As in the paper, each decoder layer looks one frame ahead. In the causal form none does.
+    Args:
+        channels: Of each encoder layer, real and imaginary parts together.
+        kernel: The bins that a convolution covers.
+        hidden: The width of each part of an LSTM.
+        layers: The number of complex LSTMs.
+        causal: It streams. Otherwise its norms cover the whole recording, and each decoder layer sees one frame ahead.
+        look_ahead: It streams, and this many of the last decoder layers each see one frame ahead.
+            True is the paper's form, in which all do.
     """
 
     def __init__(
@@ -105,13 +112,17 @@ class Dccrn(MaskSeparator):
         hidden: int = 128,
         layers: int = 2,
         causal: bool = False,
+        look_ahead: bool | int = 0,
     ) -> None:
         super().__init__(space, num_sources)
         require_complex(space)
         require_positive(kernel=kernel, hidden=hidden, layers=layers)
         if not channels or any(count < 2 or count % 2 for count in channels) or kernel % 2 == 0:
             raise ValueError("channels must be a list of even numbers from 2 up, and kernel an odd number")
-        self.causal = causal
+        self.look_ahead = len(channels) if look_ahead is True else int(look_ahead)
+        if not 0 <= self.look_ahead <= len(channels):
+            raise ValueError(f"look_ahead is 0 to {len(channels)} frames, one for each of channels, not {look_ahead}")
+        self.causal = causal = causal or self.look_ahead > 0
         self.outputs["mask"] = Output(bounds=(-1.0, 1.0), complex=True)
         self.level = Level(space.frame_rate, causal)
         self.encoder = nn.ModuleList()
@@ -145,8 +156,12 @@ class Dccrn(MaskSeparator):
             x = block(x, lengths, state)
             skips.append(x)
         x = self._recur(x, state)
-        for block in self.decoder:
-            x = block(_join(x, skips.pop()), lengths, state)
+        # In a stream, a layer that sees a frame ahead is a causal one whose output is a frame late.
+        # The skip connections wait for it.
+        first_late = len(self.decoder) - self.look_ahead
+        for index, block in enumerate(self.decoder):
+            skip = delay(skips.pop(), max(0, index - first_late), state)
+            x = block(_join(x, skip), lengths, state)
         parts = F.pad(x.to(level.dtype), (0, 0, 1, 0)).unflatten(3, (2, -1)).permute(0, 4, 1, 2, 3)
         size = (parts.square().sum(-1, keepdim=True) + 1e-12).sqrt()
         return torch.view_as_complex((parts * (torch.tanh(size) / size)).contiguous())

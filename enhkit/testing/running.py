@@ -1,22 +1,23 @@
-"""Building a model around a separator, and running the checks on it."""
+"""Running the checks on a model, and reporting them."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
-from itertools import product
 from typing import Any, Literal
 
 import torch
+from torch import nn
 
 from enhkit.errors import ConfigError, EnhkitError
 from enhkit.export.causes import describe
 from enhkit.export.tracing import copy_model
-from enhkit.interfaces import Model
-from enhkit.models.enhancement import EnhancementModel
-from enhkit.models.folder import build_model
-from enhkit.registry.catalog import hint, register
-from enhkit.testing.checks import CHECKS, Check, Fault
-
-SeparatorSpec = str | Mapping[str, Any] | type
+from enhkit.interfaces import Model, Runnable, is_runnable
+from enhkit.registry.catalog import hint
+from enhkit.testing.checks import CHECKS
+from enhkit.testing.findings import Fault, Skip
+from enhkit.testing.sensitivity import fill_zero_weights
+from enhkit.testing.subject import SeparatorSpec, build_subject
+from enhkit.testing.whole import separator_of
 
 
 class CheckError(AssertionError):
@@ -49,7 +50,7 @@ def check_separator(
     check_model(build_subject(separator, **config), only=only, skip=skip)
 
 
-def check_model(model: Model, *, only: Collection[str] | None = None, skip: Collection[str] = ()) -> None:
+def check_model(model: Model | Runnable, *, only: Collection[str] | None = None, skip: Collection[str] = ()) -> None:
     """`check_separator` for a model that is already built or trained. The model is left as it was."""
     __tracebackhide__ = True
     failures = [str(result) for result in run_checks(model, only=only, skip=skip) if result.status == "failed"]
@@ -57,35 +58,21 @@ def check_model(model: Model, *, only: Collection[str] | None = None, skip: Coll
         raise CheckError("\n" + "\n".join(failures))
 
 
-def build_subject(separator: SeparatorSpec, **config: Any) -> Model:
-    """An untrained model around a separator, given as a name, a config section or a class.
+def run_checks(
+    model: Model | Runnable, *, only: Collection[str] | None = None, skip: Collection[str] = ()
+) -> Iterator[Result]:
+    """The result of each check that applies to the model, as it finishes.
 
-    Unless `config` says, it has two sources and the `stft` encoder, or one source or `conv` if the separator insists.
+    Args:
+        model: Any torch module with `traits` and `separate`.
+        only: The names of the checks to run; by default all.
+        skip: The names of checks to leave out.
     """
-    if isinstance(separator, type):
-        name = f"{separator.__module__}.{separator.__qualname__}"
-        register("separator", name, separator)
-        separator = name
-    errors = []
-    with torch.random.fork_rng([]), torch.no_grad():
-        torch.manual_seed(0)
-        for encoder, count in product(("stft", "conv"), (2, 1)):
-            try:
-                model = build_model({"separator": separator, "encoder": encoder, "num_sources": count, **config})
-            except ConfigError as error:
-                errors.append(error)
-                continue
-            for parameter in model.parameters():
-                if not parameter.any():  # A layer that starts at zero would hide the faults of all before it.
-                    parameter.normal_(std=0.05)
-            return model
-    raise errors[0]
-
-
-def run_checks(model: Model, *, only: Collection[str] | None = None, skip: Collection[str] = ()) -> Iterator[Result]:
-    """The result of each check, as it finishes."""
-    if not isinstance(model, EnhancementModel):
-        raise ConfigError(f"the checks are for separators and enhancement models, and this is a {type(model).__name__}")
+    if not is_runnable(model):
+        raise ConfigError(
+            "the checks are for separators and for models with `traits` and `separate`, "
+            f"and this is a {type(model).__name__}"
+        )
     for name in (*(only or ()), *skip):
         if name not in CHECKS:
             raise ConfigError(f"there is no check named {name!r}. {hint(name, CHECKS)}")
@@ -93,25 +80,44 @@ def run_checks(model: Model, *, only: Collection[str] | None = None, skip: Colle
     for name, check in CHECKS.items():
         if name in skip or (only is not None and name not in only):
             continue
-        if check.causal_only and not model.causal:
-            part = "encoder or decoder" if model.separator.causal else "separator"
-            yield Result(name, "skipped", f"the {part} is not causal")
+        if not check.applies(model):
+            if only is not None:
+                yield Result(name, "skipped", "the model declares nothing of the kind")
+        elif check.causal_only and not model.traits.causal:
+            yield Result(name, "skipped", f"the {_part_that_waits(model)} is not causal")
         elif blocking := [need for need in check.needs if need in failed]:
             yield Result(name, "skipped", f"mend {blocking[0]} first")
-        elif fault := _find_fault(check, model):
-            failed.append(name)
-            yield Result(name, "failed", fault)
         else:
-            yield Result(name, "passed")
+            result = _run(name, model)
+            if result.status == "failed":
+                failed.append(name)
+            yield result
 
 
-def _find_fault(check: Check, model: EnhancementModel) -> str | None:
+def _part_that_waits(model: Runnable) -> str:
+    separator = separator_of(model)
+    if separator is None:
+        return "model"
+    return "encoder or decoder" if separator.causal else "separator"
+
+
+def _own_copy(model: Runnable) -> Runnable:
+    if not isinstance(model, nn.Module):
+        return deepcopy(model)
+    copy = copy_model(model).eval()
+    fill_zero_weights(copy)
+    return copy
+
+
+def _run(name: str, model: Runnable) -> Result:
     with torch.random.fork_rng([]), torch.no_grad():
         torch.manual_seed(1)
         try:
-            check.run(copy_model(model).eval())
+            CHECKS[name].run(_own_copy(model))
+        except Skip as reason:
+            return Result(name, "skipped", str(reason))
         except (Fault, EnhkitError) as fault:
-            return str(fault)
+            return Result(name, "failed", str(fault))
         except Exception as error:  # The separator's own code may raise anything.
-            return describe(error)
-    return None
+            return Result(name, "failed", describe(error))
+    return Result(name, "passed")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from enhkit.testing import check_separator
+from enhkit.testing import build_subject, check_separator, run_checks
 
 STFT = {"name": "stft", "window": 64, "hop": 32}
 CONV = {"name": "conv", "size": 16, "window": 64, "hop": 32}
@@ -52,6 +52,15 @@ def test_offline_form(separator, encoder):
     check_separator(separator, encoder=encoder, num_sources=2)
 
 
-@pytest.mark.parametrize("separator, encoder", WITH_CAUSAL_FORM, ids=name)
+STREAMING = [(separator | {"causal": True}, encoder) for separator, encoder in WITH_CAUSAL_FORM] + [
+    (DCCRN | {"look_ahead": True}, STFT),
+    ({"name": "rnn", "hidden": 6}, STFT),
+    ({"name": "band-gru", "size": 4, "inner": 4, "blocks": 1, "bands": [[2, 8], [1, 16]]}, STFT),
+]
+
+
+@pytest.mark.parametrize("separator, encoder", STREAMING, ids=name)
 def test_causal_form(separator, encoder):
-    check_separator(separator | {"causal": True}, encoder=encoder, num_sources=2)
+    results = list(run_checks(build_subject(separator, encoder=encoder, num_sources=2)))
+    assert [str(result) for result in results if result.status != "passed"] == []
+    assert "batch_first" in [result.name for result in results]

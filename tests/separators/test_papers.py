@@ -82,6 +82,27 @@ def test_complex_convolution_is_torchs():
     torch.testing.assert_close(torch.complex(*layer(x, None, None).chunk(2, -1)), expected)
 
 
+def test_the_published_dccrn_streams_with_its_look_ahead():
+    traits = paper_model("dccrn").traits
+    assert traits.causal and traits.delay == 300 + 0.0375 * 16000
+
+
+@torch.no_grad()
+def test_dccrns_late_decoder_is_the_one_that_sees_ahead():
+    """Without the norms, which differ between the forms, the same weights give the same masks."""
+    separator = {"name": "dccrn", "channels": [4, 4, 4], "hidden": 4}
+    whole, late = (enhkit.build_model({"separator": separator | {"look_ahead": ahead}}) for ahead in (False, True))
+    late.load_state_dict(whole.state_dict())
+    for model in (whole, late):
+        for block in model.modules():
+            if hasattr(block, "norm"):
+                block.norm.forward = lambda x, lengths, state: x
+        model.separator.level.forward = lambda frames, lengths, state: torch.ones(1, 1, 1)
+    x = torch.randn(1, 4000) / 10
+    expected, actual = (model.analyse(x).extras["mask"][:, :, :-3] for model in (whole, late))
+    torch.testing.assert_close(actual, expected)
+
+
 def test_dilated_gru_is_a_gru_over_every_nth_frame():
     layer, x = DilatedGru(3, 4, 5), torch.randn(2, 23, 3)
     for start in range(5):
@@ -117,6 +138,7 @@ def test_a_quieter_mixture_gives_the_same_estimates_quieter(name):
         ({"name": "tfgridnet", "kernel": 4, "stride": 3}, "stft", "multiple of the stride"),
         ({"name": "tfgridnet"}, "conv", "complex frames"),
         ({"name": "bsrnn", "bands": [[4000, 500], [1000, 100]]}, "stft", "rising"),
+        ({"name": "dccrn", "look_ahead": 7}, "stft", "0 to 6 frames"),
         ({"name": "dccrn", "channels": [3]}, "stft", "even numbers"),
     ],
 )
