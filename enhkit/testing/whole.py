@@ -52,9 +52,15 @@ def _check_extras(separator: Separator, separation: Separation) -> None:
             raise Fault(f"the extra {name!r} is declared in self.outputs and not returned")
         if extra.ndim not in (4, 5) or (len(extra), extra.shape[-2]) != (len(estimates), estimates.shape[-2]):
             raise Fault(f"beside estimates {tuple(estimates.shape)}, the extra {name!r} is {tuple(extra.shape)}")
-        values = torch.view_as_real(extra) if extra.is_complex() else extra
-        if declared.bounds and (values.min() < declared.bounds[0] or values.max() > declared.bounds[1]):
+        if declared.bounds and _leaves(extra, *declared.bounds):
             raise Fault(f"the extra {name!r} leaves its declared bounds {declared.bounds}")
+
+
+def _leaves(values: Tensor, low: float, high: float) -> bool:
+    """Bounds are those of the real part. An imaginary part may be as large, with either sign."""
+    if values.is_complex() and values.imag.abs().max() > max(-low, high):
+        return True
+    return bool(values.real.min() < low or values.real.max() > high)
 
 
 def repeatable(model: Runnable) -> None:

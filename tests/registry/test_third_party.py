@@ -53,7 +53,7 @@ def test_the_tutorial_then_separating_and_streaming(run, site, restart, sample, 
                 restart()
             else:
                 out = run(*arguments, *shorter.get(arguments[0], []))
-                assert arguments[0] != "check" or re.search(r"\n(9|10) passed\n$", out)
+                assert arguments[0] != "check" or re.search(r"\n(10|11) passed\n$", out)
     assert read_config("exp/model/config.yaml")["plugins"]["enhkit-my-net"] == "0.1.0"
     on_torch, on_onnx = (soundfile.read(name)[0] for name in ("enhanced/mix000000.wav", "clean.wav"))
     assert on_torch.std() > 1e-3 and np.abs(on_torch - on_onnx).max() < 1e-4
