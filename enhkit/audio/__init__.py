@@ -20,7 +20,6 @@ from enhkit.audio.samples import (
     quantize,
     to_float,
 )
-from enhkit.audio.segments import in_segments, map_segments
 from enhkit.audio.sources import STDIO, Archived, Command, Source
 from enhkit.audio.text import Interval, decode_text, parse_ctm, read_bytes, read_ctm, read_text, text_lines
 from enhkit.audio.writing import AudioWriter, write_audio
@@ -51,9 +50,7 @@ __all__ = [
     "field_paths",
     "field_tables",
     "find_audio",
-    "in_segments",
     "list_recordings",
-    "map_segments",
     "output_suffix",
     "parse_bit_rate",
     "parse_ctm",

@@ -1,8 +1,38 @@
 """Running a model on arrays, files and streams. Torch is imported only for a model that needs it."""
 
-from enhkit.inference.arrays import to_array
-from enhkit.inference.filters import RoundTrip
-from enhkit.inference.model import LoadedModel, load
-from enhkit.inference.stream import Stream
+from typing import TYPE_CHECKING
 
-__all__ = ["LoadedModel", "RoundTrip", "Stream", "load", "to_array"]
+from enhkit.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from enhkit.inference.arrays import to_array as to_array
+    from enhkit.inference.beamforming import beamform_blocks as beamform_blocks
+    from enhkit.inference.channels import downmix_blocks as downmix_blocks
+    from enhkit.inference.chunker import Chunk as Chunk
+    from enhkit.inference.chunker import in_chunks as in_chunks
+    from enhkit.inference.chunker import map_chunks as map_chunks
+    from enhkit.inference.chunks import CHUNK_SECONDS as CHUNK_SECONDS
+    from enhkit.inference.dereverberation import dereverb_blocks as dereverb_blocks
+    from enhkit.inference.filters import RoundTrip as RoundTrip
+    from enhkit.inference.model import LoadedModel as LoadedModel
+    from enhkit.inference.model import load as load
+    from enhkit.inference.pipeline import attenuation_floor as attenuation_floor
+    from enhkit.inference.stft import Stft as Stft
+    from enhkit.inference.stream import Stream as Stream
+else:
+    __getattr__, __all__ = lazy_names(
+        __name__,
+        {
+            ".arrays": "to_array",
+            ".beamforming": "beamform_blocks",
+            ".channels": "downmix_blocks",
+            ".chunker": "Chunk in_chunks map_chunks",
+            ".chunks": "CHUNK_SECONDS",
+            ".dereverberation": "dereverb_blocks",
+            ".filters": "RoundTrip",
+            ".model": "LoadedModel load",
+            ".pipeline": "attenuation_floor",
+            ".stft": "Stft",
+            ".stream": "Stream",
+        },
+    )

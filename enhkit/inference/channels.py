@@ -1,39 +1,48 @@
-"""A one-channel separator on several channels. Run on each apart, it could order the talkers differently in each."""
+"""Recordings of several channels, for networks that take one."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
-from scipy.signal import ShortTimeFFT
 
-from enhkit.inference.engine import Network
+from enhkit.inference.chunker import map_chunks
+from enhkit.inference.stft import Stft
+from enhkit.spatial.mixdown import align_channels, downmix
 
-HOP_SECONDS = 0.016
-
-
-def on_all_channels(network: Network, rate: int) -> Network:
-    """Separate the downmix, then share what else each channel holds among the sources, by their Wiener masks."""
-    hop = round(HOP_SECONDS * rate)
-    transform = ShortTimeFFT(np.hanning(4 * hop + 1)[:-1], hop, rate)
-
-    def separate(mixture: np.ndarray) -> np.ndarray:
-        size = mixture.shape[1]
-        downmix = _downmix(mixture)
-        estimates = network(downmix)
-        gains = mixture @ downmix.T / max(float(np.square(downmix).sum()), 1e-30)
-
-        def spectra(signals: np.ndarray) -> np.ndarray:
-            return transform.stft(np.pad(signals, ((0, 0), (0, 4 * hop))))
-
-        power = np.abs(spectra(np.concatenate([estimates[:, 0], downmix - estimates.sum(0)]))) ** 2
-        masks = power[:-1] / (power.sum(0) + 1e-30)
-        shared = [transform.istft(masks * spectra(rest[None]))[:, :size] for rest in mixture - gains * downmix]
-        return gains * estimates + np.stack(shared, 1, dtype=np.float32)
-
-    return separate
+#: `downmix_blocks` aligns the channels anew for each chunk.
+CHUNK_SECONDS, CONTEXT_SECONDS = 10, 1
+HOP_SECONDS, HOPS_A_WINDOW = 0.016, 4
+_TINY = 1e-30
 
 
-def _downmix(mixture: np.ndarray) -> np.ndarray:
-    """The mean of the channels, with those of inverted polarity turned so that they do not cancel."""
-    inner = mixture @ mixture.T
-    level = np.sqrt(inner.diagonal())
-    loudest = level.argmax()
-    inverted = inner[loudest] < -0.5 * level * level[loudest]
-    return np.where(inverted[:, None], -mixture, mixture).mean(0, keepdims=True)
+def downmix_blocks(blocks: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:
+    """`enhkit.spatial.downmix` in bounded memory: blocks `(samples, channels)` to blocks `(samples,)`."""
+    size, context = round(CHUNK_SECONDS * rate), round(CONTEXT_SECONDS * rate)
+    return map_chunks(partial(downmix, rate=rate), blocks, size, context)
+
+
+def separate_channels(separate: Callable[[np.ndarray], np.ndarray], mixture: np.ndarray, rate: int) -> np.ndarray:
+    """Each source in each channel, `(C, N)` to `(S, C, N)`, by a one-channel separator, `(N,)` to `(S, N)`.
+
+    Run on each channel apart, it could order the talkers differently in each. So the downmix is separated, and fitted
+    to each channel. What else the channel holds is shared among the sources by their Wiener masks.
+    """
+    stft = Stft.hann(round(HOP_SECONDS * rate), HOPS_A_WINDOW)
+    size = mixture.shape[1]
+    alignment = align_channels(mixture.T, rate)
+    mono = alignment.mix(mixture.T)
+    estimates = separate(mono)
+    parts = np.concatenate([estimates, [mono - estimates.sum(0)]])  # The sources, then what belongs to none.
+
+    images = np.empty((len(estimates), *mixture.shape), np.float32)
+    for lag in np.unique(alignment.lags):
+        late = np.pad(parts, ((0, 0), (lag, 0)))[:, :size]
+        power = np.square(np.abs(stft.analyse(late)))
+        masks = power[:-1] / (power.sum(0) + _TINY)
+        late_mono = late.sum(0)
+        energy = max(float(late_mono @ late_mono), _TINY)
+        for channel in np.flatnonzero(alignment.lags == lag):
+            gain = float(mixture[channel] @ late_mono) / energy
+            rest = stft.analyse(mixture[channel] - gain * late_mono)
+            images[:, channel] = gain * late[:-1] + stft.synthesise(masks * rest, size)
+    return images

@@ -35,9 +35,9 @@ class Chunks:
             return network
         if traits.num_sources == 1 or traits.fixed_order:
             return lambda mixture: np.concatenate([self._run(channel[None]) for channel in mixture], 1)
-        from enhkit.inference.channels import on_all_channels
+        from enhkit.inference.channels import separate_channels
 
-        return on_all_channels(network, traits.rate)
+        return lambda mixture: separate_channels(lambda mono: network(mono[None])[:, 0], mixture, traits.rate)
 
     def push(self, block: np.ndarray, last: bool = False) -> np.ndarray:
         self._waiting.put(block)

@@ -1,8 +1,10 @@
 """Telling the talkers of one recording apart by the sound of their voices, with no trained model."""
 
 import numpy as np
-from scipy.fft import dct, rfft
+from scipy.fft import dct
 from scipy.special import log_softmax
+
+from enhkit.inference.stft import Stft
 
 HOP_SECONDS, BANDS, CEPSTRA = 0.02, 40, 19
 #: In frames: how many make a voice known, the weight of the covariance that all voices share, and how many are kept.
@@ -15,6 +17,7 @@ class Cepstra:
 
     def __init__(self, rate: int) -> None:
         self.hop = round(HOP_SECONDS * rate)
+        self._stft = Stft(np.hanning(2 * self.hop), self.hop)
         mels = np.log1p(np.fft.rfftfreq(2 * self.hop, 1 / rate) / 700)
         low, high = np.log1p(60 / 700), np.log1p(min(7000, 0.45 * rate) / 700)
         centres, width = np.linspace(low, high, BANDS + 2, retstep=True)
@@ -22,9 +25,8 @@ class Cepstra:
 
     def __call__(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`(S, N)` to the cepstra `(S, T, CEPSTRA)` and the energy `(S, T)` of frames centred on each hop's start."""
-        padded = np.pad(signals, ((0, 0), (self.hop, self.hop - 1)))
-        frames = np.lib.stride_tricks.sliding_window_view(padded, 2 * self.hop, -1)[:, :: self.hop]
-        bands = np.abs(rfft(frames * np.hanning(2 * self.hop))) ** 2 @ self._bands
+        frames = self._stft.analyse(signals)[:, :-1]
+        bands = np.abs(frames) ** 2 @ self._bands
         logs = np.log(bands + 1e-5 * bands.mean(-1, keepdims=True) + 1e-30)
         return dct(logs, norm="ortho")[..., 1 : CEPSTRA + 1], bands.sum(-1)
 

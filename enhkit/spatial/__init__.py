@@ -1,4 +1,4 @@
-"""Microphone arrays: covariances, beamformers and WPE as pure, differentiable functions, and both on long recordings.
+"""Microphone arrays: covariances, beamformers and WPE as pure, differentiable functions, and a downmix.
 
 Frames are `(..., C, T, F)`, masks `(..., T, F)`, covariances `(..., F, C, C)` and weights `(..., F, C)`.
 """
@@ -9,9 +9,9 @@ from enhkit.lazy import lazy_names
 
 if TYPE_CHECKING:
     from enhkit.spatial.beamformers import *  # noqa: F403
-    from enhkit.spatial.beamforming import beamform_blocks as beamform_blocks
     from enhkit.spatial.covariances import covariance as covariance
-    from enhkit.spatial.dereverberation import dereverb_blocks as dereverb_blocks
+    from enhkit.spatial.covariances import for_double as for_double
+    from enhkit.spatial.mixdown import downmix as downmix
     from enhkit.spatial.prediction import *  # noqa: F403
 else:
     __getattr__, __all__ = lazy_names(
@@ -19,9 +19,9 @@ else:
         {
             ".beamformers": "apply_beamformer gev mpdr multichannel_wiener mvdr mvdr_souden "
             "relative_transfer_function wpd",
-            ".beamforming": "beamform_blocks",
-            ".covariances": "covariance",
-            ".dereverberation": "dereverb_blocks",
+            ".covariances": "covariance for_double",
+            ".mixdown": "downmix",
             ".prediction": "masked_wpe with_past wpe wpe_step",
+            "enhkit.inference": "beamform_blocks dereverb_blocks",  # Released under these names too.
         },
     )

@@ -13,6 +13,7 @@ from enhkit.spatial.covariances import (
     TINY,
     by_bin,
     covariance,
+    for_double,
     load_diagonal,
     principal_vector,
     solve,
@@ -23,7 +24,8 @@ from enhkit.spatial.prediction import inverse_power, with_past
 
 def apply_beamformer(weights: Tensor, frames: Tensor) -> Tensor:
     """wᴴx: weights `(..., F, C)` and frames `(..., C, T, F)` to `(..., T, F)`."""
-    return (weights.conj().unsqueeze(-2).to(torch.complex128) @ by_bin(frames)).squeeze(-2).mT.to(frames.dtype)
+    adjoint = for_double(weights).conj().unsqueeze(-2).to(torch.complex128)
+    return (adjoint @ by_bin(frames)).squeeze(-2).mT.to(frames.dtype).to(frames.device)
 
 
 def _divide(vectors: Tensor, divisor: Tensor) -> Tensor:

@@ -8,6 +8,11 @@ TINY = 1e-60
 LOADING = 1e-7
 
 
+def for_double(tensor: Tensor) -> Tensor:
+    """`tensor` on a device that has double precision: its own, or the CPU in place of Apple's `mps`."""
+    return tensor.cpu() if tensor.device.type == "mps" else tensor
+
+
 def covariance(frames: Tensor, weights: Tensor | None = None) -> Tensor:
     """The mean over time of weight · x xᴴ: frames `(..., C, T, F)` and weights `(..., T, F)` to `(..., F, C, C)`.
 
@@ -20,7 +25,7 @@ def covariance(frames: Tensor, weights: Tensor | None = None) -> Tensor:
 
 def by_bin(frames: Tensor) -> Tensor:
     """`(..., C, T, F)` to a matrix for each bin, `(..., F, C, T)`, in double precision; no copy if it is stored so."""
-    return frames.movedim(-1, -3).contiguous().to(torch.complex128)
+    return for_double(frames).movedim(-1, -3).contiguous().to(torch.complex128)
 
 
 def trace(matrices: Tensor) -> Tensor:
@@ -36,7 +41,7 @@ def unit_trace(matrices: Tensor) -> Tensor:
 
 def load_diagonal(matrices: Tensor, loading: float = LOADING) -> Tensor:
     """Add `loading` times the trace to the diagonal, which makes a covariance invertible at any level."""
-    matrices = matrices.to(torch.complex128)
+    matrices = for_double(matrices).to(torch.complex128)
     size = trace(matrices)
     return matrices + torch.where(size > TINY, loading * size, 1) * torch.eye(matrices.shape[-1], device=size.device)
 
@@ -44,8 +49,9 @@ def load_diagonal(matrices: Tensor, loading: float = LOADING) -> Tensor:
 def solve(matrices: Tensor, right: Tensor, loading: float = LOADING) -> Tensor:
     """Φ⁻¹ · right, for covariances `(..., C, C)` and `(..., C, K)`. NaN in gives NaN out, not an exception."""
     matrices = load_diagonal(matrices, loading)
-    right = right.to(matrices.dtype).expand(*torch.broadcast_shapes(matrices.shape[:-2], right.shape[:-2]), -1, -1)
-    return torch.linalg.solve_ex(matrices.expand(*right.shape[:-2], -1, -1), right).result
+    leading = torch.broadcast_shapes(matrices.shape[:-2], right.shape[:-2])
+    right = for_double(right).to(matrices.dtype).expand(*leading, -1, -1)
+    return torch.linalg.solve_ex(matrices.expand(*leading, -1, -1), right).result
 
 
 def principal_vector(speech: Tensor, noise: Tensor, ref_channel: int = 0, loading: float = LOADING) -> Tensor:

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from enhkit.dsp import power
-from enhkit.spatial.covariances import TINY, by_bin, covariance, solve
+from enhkit.spatial.covariances import TINY, by_bin, covariance, for_double, solve
 
 #: The weakest power that counts, relative to the strongest in the same bin.
 FLOOR = 1e-6
@@ -31,13 +31,13 @@ def _heard(frames: Tensor) -> Tensor:
 
 def channel_power(frames: Tensor) -> Tensor:
     """The mean power over the channels, `(..., T, F)`, in double precision."""
-    return power(frames.to(torch.complex128)).mean(-3)
+    return power(for_double(frames).to(torch.complex128)).mean(-3)
 
 
 def inverse_power(speech_power: Tensor, frames: Tensor, floor: float = FLOOR) -> Tensor:
     """How much each of the `frames` counts, `(..., T, F)`: the more, the weaker the speech; silence not at all."""
-    heard = _heard(frames)
-    speech_power = torch.where(heard, speech_power.double(), 0)
+    heard = for_double(_heard(frames))
+    speech_power = torch.where(heard, for_double(speech_power).double(), 0)
     peak = speech_power.amax(-2, keepdim=True)
     return heard / (speech_power / torch.where(peak > TINY, peak, 1)).clamp(min=floor)
 
@@ -50,7 +50,7 @@ def wpe_step(
     past_rows = covariance(stacked, inverse_power(speech_power, frames, floor))[..., channels:, :]
     filters = solve(past_rows[..., channels:], past_rows[..., :channels], loading)
     reverberation = (filters.mH @ by_bin(stacked)[..., channels:, :]).movedim(-3, -1).to(frames.dtype)
-    return frames - reverberation * _heard(frames).unsqueeze(-3)
+    return frames - reverberation.to(frames.device) * _heard(frames).unsqueeze(-3)
 
 
 def wpe(
@@ -67,4 +67,4 @@ def masked_wpe(
     frames: Tensor, mask: Tensor, taps: int = 10, delay: int = 3, floor: float = FLOOR, loading: float = LOADING
 ) -> Tensor:
     """One pass, where `mask`, `(..., T, F)`, is the dry speech's share of the power (Kinoshita et al., 2017)."""
-    return wpe_step(frames, mask * channel_power(frames), taps, delay, floor, loading)
+    return wpe_step(frames, for_double(mask) * channel_power(frames), taps, delay, floor, loading)

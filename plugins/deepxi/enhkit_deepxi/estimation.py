@@ -9,9 +9,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from enhkit import ConfigError, EnhancementModel, Model, Part, State
-from enhkit.audio import in_segments, resample_blocks
+from enhkit.audio import resample_blocks
 from enhkit.dsp import power
-from enhkit.inference import RoundTrip
+from enhkit.inference import RoundTrip, in_chunks
 from enhkit_deepxi.separator import DeepXi
 
 SEGMENT_FRAMES, CONTEXT_FRAMES = 1024, 128
@@ -56,8 +56,9 @@ class Estimator:
         """For one channel's blocks `(samples,)`, from the network or else from what is `given`."""
         source = given or self._network()
         blocks = resample_blocks(blocks, rate, float(rate * RoundTrip(rate, self.model.rate).ratio))
-        for samples, new in in_segments(blocks, SEGMENT_FRAMES * self.hop, CONTEXT_FRAMES * self.hop):
-            segment = torch.tensor(samples)
+        context = CONTEXT_FRAMES * self.hop
+        for chunk in in_chunks(blocks, SEGMENT_FRAMES * self.hop, context, context):
+            segment, new = torch.tensor(chunk.samples), chunk.own
             frames = slice(new.start // self.hop, -(-new.stop // self.hop))
             yield Estimate(source(segment, frames), power(self._encoder(segment[None])[0, frames]))
 

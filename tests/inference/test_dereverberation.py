@@ -10,8 +10,8 @@ from scipy.signal import ShortTimeFFT, fftconvolve
 
 from enhkit import spatial
 from enhkit.audio import find_audio, read_audio
+from enhkit.inference import dereverberation
 from enhkit.losses import si_snr
-from enhkit.spatial import dereverberation
 
 
 def dereverb(samples, rate=16000, block=10**9, **options):
@@ -34,8 +34,8 @@ def room(sample):
 
 
 @pytest.fixture
-def short_segments(monkeypatch):
-    monkeypatch.setattr(dereverberation, "SEGMENT_HOPS", 200)
+def short_chunks(monkeypatch):
+    monkeypatch.setattr(dereverberation, "CHUNK_HOPS", 200)
     monkeypatch.setattr(dereverberation, "CONTEXT_HOPS", 40)
 
 
@@ -56,14 +56,14 @@ def test_as_good_as_nara_wpe(room, channels):
     assert score(dereverb(samples, delay=3), early) > theirs - 0.1
 
 
-def test_segments_join_whatever_the_blocks(room, short_segments):
+def test_chunks_join_whatever_the_blocks(room, short_chunks):
     samples, early = room
     joined = dereverb(samples)
     np.testing.assert_array_equal(dereverb(samples, block=777), joined)
     assert joined.shape == samples.shape and score(joined, early) > score(samples, early) + 2
 
 
-def test_memory_does_not_grow_with_length(short_segments):
+def test_memory_does_not_grow_with_length(short_chunks):
     def peak(seconds):
         rng = np.random.default_rng(0)
         tracemalloc.start()

@@ -6,10 +6,10 @@ from pystoi import stoi
 from scipy.signal import fftconvolve
 
 import enhkit
-from enhkit import ConfigError
+from enhkit import ConfigError, spatial
 from enhkit.audio import find_audio, read_audio
+from enhkit.inference import beamform_blocks, beamforming
 from enhkit.losses import si_snr
-from enhkit.spatial import beamform_blocks, beamforming
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +50,7 @@ def test_order_gains_and_dead_microphones_change_nothing(model, scene):
     mixture = scene[0][:24000]
     changed = np.pad(mixture[:, [0, 3, 1, 2]] * np.float32([1, 1e4, 1, 0.3]), [(0, 0), (1, 0)])
     np.testing.assert_allclose(beamform(changed, model), beamform(mixture, model), atol=1e-3)
+    np.testing.assert_array_equal(beamform(changed, model, with_reference=True)[:, 1], mixture[:, 0])
 
 
 def test_identical_channels_are_one_microphone(model, scene):
@@ -58,14 +59,21 @@ def test_identical_channels_are_one_microphone(model, scene):
 
 
 @pytest.mark.parametrize(("size", "rate"), [(1, 16000), (300, 8000), (50000, 44100)])
-def test_any_length_and_rate_across_segments(model, scene, monkeypatch, size, rate):
-    monkeypatch.setattr(beamforming, "SEGMENT_SECONDS", 0.4)
+def test_any_length_and_rate_across_chunks(model, scene, monkeypatch, size, rate):
+    monkeypatch.setattr(beamforming, "CHUNK_SECONDS", 0.4)
     monkeypatch.setattr(beamforming, "CONTEXT_SECONDS", 0.1)
     mixture = scene[0][:size]
     result = beamform(mixture, model, rate)
     assert result.shape == (size, 1) and np.abs(result).max() < 1
     np.testing.assert_array_equal(beamform(mixture, model, rate, max_attenuation=0), mixture[:, :1])
     assert not beamform(0 * mixture, model, rate).any()
+
+
+def test_its_mvdr_is_the_torch_function():
+    frames = torch.randn(2, 4, 30, 9, dtype=torch.complex128)
+    speech, noise = spatial.covariance(frames)
+    expected = spatial.mvdr_souden(speech, noise)
+    np.testing.assert_allclose(beamforming._mvdr_souden(speech.numpy(), noise.numpy()), expected, rtol=1e-9)
 
 
 def test_a_multichannel_model_is_refused():

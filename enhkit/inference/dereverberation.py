@@ -6,14 +6,14 @@ It is `enhkit.spatial.wpe` in NumPy, arranged for speed: importing torch takes l
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from enhkit.audio import map_segments
 from enhkit.errors import ConfigError, InputError
+from enhkit.inference.chunker import map_chunks
+from enhkit.inference.stft import Stft
 
 HOP_SECONDS, HOPS_A_WINDOW = 0.008, 4
-SEGMENT_HOPS, CONTEXT_HOPS = 2500, 256
-#: The share of the statistics so far that the next segment keeps.
+CHUNK_HOPS, CONTEXT_HOPS = 2500, 256
+#: The share of the statistics so far that the next chunk keeps.
 MEMORY = 0.8
 #: The weakest power that counts, relative to the strongest in the same bin.
 FLOOR = 1e-6
@@ -35,15 +35,17 @@ def dereverb_blocks(
     if min(taps, delay, iterations) < 1 or taps + delay > MAX_LAG:
         raise ConfigError(f"taps, delay and iterations must be at least 1, and taps + delay at most {MAX_LAG}")
     hop = round(HOP_SECONDS * rate)
-    return map_segments(_Wpe(hop, taps, delay, iterations), blocks, SEGMENT_HOPS * hop, CONTEXT_HOPS * hop)
+    return map_chunks(_Wpe(hop, taps, delay, iterations), blocks, CHUNK_HOPS * hop, CONTEXT_HOPS * hop)
 
 
 class _Wpe:
-    """Dereverberates one recording's segments in order, each with the statistics of those before it."""
+    """Dereverberates one recording's chunks in order, each with the statistics of those before it."""
 
     def __init__(self, hop: int, taps: int, delay: int, iterations: int) -> None:
-        self.hop, self.taps, self.delay, self.iterations = hop, taps, delay, iterations
-        self.window = np.blackman(HOPS_A_WINDOW * hop + 1)[:-1].astype(np.float32)
+        self.stft = Stft(np.blackman(HOPS_A_WINDOW * hop + 1)[:-1], hop)
+        self.taps = taps
+        self.delay = delay
+        self.iterations = iterations
         self.statistics: np.ndarray | None = None
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
@@ -52,30 +54,18 @@ class _Wpe:
             advice = f"use at most {MAX_WEIGHTS // channels} taps" if channels <= MAX_WEIGHTS else "keep fewer channels"
             raise InputError(f"{channels} channels × {self.taps} taps is more than {MAX_WEIGHTS}; {advice}")
         if self.statistics is None:
-            self.taps = min(self.taps, int(WEIGHTS_A_FRAME * size / self.hop / channels))
+            self.taps = min(self.taps, int(WEIGHTS_A_FRAME * size / self.stft.hop / channels))
             if not self.taps:
                 return samples
             rows = (1 + self.taps) * channels
-            self.statistics = np.zeros((len(self.window) // 2 + 1, rows, rows), np.complex128)
-        spectra = np.stack([self._analyse(channel) for channel in samples.T], 1)
+            self.statistics = np.zeros((len(self.stft.window) // 2 + 1, rows, rows), np.complex128)
+        spectra = np.stack([self.stft.analyse(channel).T for channel in samples.T], 1)  # (F, C, T)
         heard = np.asarray(spectra.any((0, 1)))
         step = max(1, _CACHED_VALUES // (2 * self.statistics.shape[1] * len(heard)))
         for start in range(0, len(spectra), step):
             bins = slice(start, start + step)
             spectra[bins] = self._subtract_prediction(spectra[bins], heard, self.statistics[bins]) * heard
-        return np.stack([self._synthesise(spectra[:, channel], size) for channel in range(channels)], 1)
-
-    def _analyse(self, samples: np.ndarray) -> np.ndarray:
-        """`(F, T)`, of all frames that overlap the signal."""
-        lead = len(self.window) - self.hop
-        padded = np.pad(samples, (lead, lead + -len(samples) % self.hop))
-        return np.fft.rfft(sliding_window_view(padded, len(self.window))[:: self.hop] * self.window).T
-
-    def _synthesise(self, spectra: np.ndarray, size: int) -> np.ndarray:
-        hops = (np.fft.irfft(spectra.T) * self.window).reshape(-1, HOPS_A_WINDOW, self.hop)
-        total = sum(hops[HOPS_A_WINDOW - 1 - age : len(hops) - age, age] for age in range(HOPS_A_WINDOW))
-        envelope = np.square(self.window).reshape(HOPS_A_WINDOW, self.hop).sum(0)
-        return (total / envelope).ravel()[:size].astype(np.float32)
+        return np.stack([self.stft.synthesise(spectra[:, channel].T, size) for channel in range(channels)], 1)
 
     def _subtract_prediction(self, spectra: np.ndarray, heard: np.ndarray, statistics: np.ndarray) -> np.ndarray:
         """`(bins, C, T)` without what its past predicts; updates `statistics`.

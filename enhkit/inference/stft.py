@@ -1,0 +1,42 @@
+"""The short-time Fourier transform in NumPy, for work that should not wait for torch to be imported."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+
+class Stft:
+    """Frames `hop` samples apart, each multiplied by `window`. The first ends with the first hop.
+
+    These are the frames of the `stft` encoder: all that overlap the signal, with zeros outside it.
+
+    >>> stft = Stft.hann(hop=128, hops_a_window=4)
+    >>> stft.analyse(np.ones((2, 1000))).shape
+    (2, 11, 257)
+    """
+
+    def __init__(self, window: np.ndarray, hop: int) -> None:
+        self.window = window.astype(np.float32)
+        self.hop = hop
+
+    @classmethod
+    def hann(cls, hop: int, hops_a_window: int) -> "Stft":
+        """With a periodic Hann window."""
+        return cls(np.hanning(hops_a_window * hop + 1)[:-1], hop)
+
+    def analyse(self, signals: np.ndarray) -> np.ndarray:
+        """`(..., N)` to complex frames `(..., T, F)`."""
+        lead = len(self.window) - self.hop
+        trail = lead + -(signals.shape[-1] + lead) % self.hop
+        padded = np.pad(signals, [(0, 0)] * (signals.ndim - 1) + [(lead, trail)])
+        windows = sliding_window_view(padded, len(self.window), axis=-1)[..., :: self.hop, :]
+        return np.fft.rfft(windows * self.window)
+
+    def synthesise(self, frames: np.ndarray, num_samples: int) -> np.ndarray:
+        """The inverse, `(..., T, F)` to float32 `(..., num_samples)`. The window must be a whole number of hops."""
+        overlap, count = len(self.window) // self.hop, frames.shape[-2]
+        windows = np.fft.irfft(frames, len(self.window)) * self.window
+        hops = windows.reshape(*frames.shape[:-1], overlap, self.hop)
+        total = sum(hops[..., overlap - 1 - age : count - age, age, :] for age in range(overlap))
+        envelope = np.square(self.window).reshape(overlap, self.hop).sum(0)
+        signals = (total / envelope).reshape(*frames.shape[:-2], -1)
+        return signals[..., :num_samples].astype(np.float32)
