@@ -14,8 +14,8 @@ from nara_wpe.utils import istft, stft
 from nara_wpe.wpe import wpe_v8
 
 from enhkit.audio import find_audio, read_audio
+from enhkit.inference import dereverb_blocks
 from enhkit.losses import si_snr
-from enhkit.spatial import dereverb_blocks
 
 RATE = 16000
 

@@ -33,7 +33,7 @@ def dereverb(
 
     Each recording keeps its rate, channels, length and picture. Without -o, _dereverb is added to its name.
     """
-    from enhkit.spatial import dereverb_blocks
+    from enhkit.inference import dereverb_blocks
 
     edits = Edits.parse(keep, loudness, bit_rate)
     jobs = plan_jobs(

@@ -74,7 +74,7 @@ def enhance(
             write_cleaned(job, reader, clean, edits, 1 if loaded.traits.multichannel else reader.channels, reference)
 
     def run_beamformer(job: Job, reader: AudioReader) -> None:
-        from enhkit.spatial import beamform_blocks
+        from enhkit.inference import beamform_blocks
 
         def clean(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
             return beamform_blocks(blocks, reader.rate, loaded, max_attenuation)

@@ -53,5 +53,5 @@ def build_pipeline(engine: Engine, rate: int, channels: int, floor: float, chunk
     kept = slice(traits.ref_channel, traits.ref_channel + 1) if traits.multichannel else slice(None)
     stage: Stage = Hops(engine, channels) if runs_live(traits, channels) else Chunks(engine, channels, chunk_seconds)
     if rate != traits.rate and (trip := RoundTrip(rate, traits.rate)).ratio != 1:
-        stage = Resampled(stage, trip, rate, kept)
+        stage = Resampled(stage, trip, rate, kept, traits)
     return Floored(stage, floor, kept) if floor else stage

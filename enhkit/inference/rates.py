@@ -73,13 +73,13 @@ class Resampled:
     its own band, so a model that changes nothing gives back the input exactly.
     """
 
-    def __init__(self, inner: Stage, trip: RoundTrip, rate: int, kept: slice, traits: Traits | None = None) -> None:
+    def __init__(self, inner: Stage, trip: RoundTrip, rate: int, kept: slice, traits: Traits) -> None:
         self._inner = inner
         self._trip = trip
         self._rate = rate
         self._kept = kept
         self._downsamples = trip.ratio < 1
-        self._hop = _high_band_hop(traits, trip, rate) if traits else 0
+        self._hop = _high_band_hop(traits, trip, rate)
         self._top = TopBand(min(rate, float(rate * trip.ratio)), watches_change=self._hop > 0)
         self._back_unchanged = copy(trip.back)
         self._steady: SteadyNoise | None = None
