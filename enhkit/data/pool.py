@@ -1,65 +1,17 @@
 """Folders of audio, decoded once to disk so that any stretch of any file can be read at once."""
 
-import hashlib
-import os
 import warnings
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from rich.console import Console
-from rich.progress import track
 
-from enhkit.audio import find_audio, read_audio
-from enhkit.errors import ConfigError, InputError
-from enhkit.files import atomic_path
+from enhkit.audio import find_audio
+from enhkit.data.cache import FULL_SCALE, Store
+from enhkit.errors import ConfigError
 
-_FULL_SCALE = 32767
-
-
-def cache_folder() -> Path:
-    """`ENHKIT_CACHE`, or `enhkit` in the user's cache folder. Deleting it loses nothing."""
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("ENHKIT_CACHE") or home / "enhkit")
-
-
-def _decode(path: Path, rate: int) -> np.ndarray | InputError:
-    """The loudest channel at full scale in 16 bits; empty if the file is silent."""
-    try:
-        samples = read_audio(path, rate)[0]
-    except InputError as error:
-        return error
-    if not samples.any():
-        return np.zeros(0, np.int16)
-    channel = samples[:, np.square(samples).sum(0).argmax()]
-    return np.rint(channel / np.abs(channel).max() * _FULL_SCALE).astype(np.int16)
-
-
-def _cached(files: Sequence[Path], rate: int) -> tuple[Path, np.ndarray]:
-    """A file of all the samples, end to end, and each file's length."""
-    stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-    samples = cache_folder() / f"{hashlib.sha256(ascii((rate, stamps)).encode()).hexdigest()[:32]}.pcm"
-    index = samples.with_suffix(".npy")
-    if not (samples.is_file() and index.is_file()):
-        sizes, problems, threads = [], [], min(os.cpu_count() or 1, 16)
-        with atomic_path(samples) as partial, partial.open("wb") as sink, ThreadPoolExecutor(threads) as workers:
-            console, starts = Console(stderr=True), range(0, len(files), 4 * threads)
-            for start in track(
-                starts, "Decoding audio", console=console, transient=True, disable=not console.is_terminal
-            ):
-                for result in workers.map(lambda path: _decode(path, rate), files[start : start + 4 * threads]):
-                    if isinstance(result, InputError):
-                        problems.append(str(result))
-                    else:
-                        sink.write(result.tobytes())
-                        sizes.append(len(result))
-            if problems:
-                raise ConfigError("\n  ".join([f"{len(problems)} audio file(s) cannot be used:", *problems]))
-        with atomic_path(index) as partial, partial.open("wb") as sink:
-            np.save(sink, np.array(sizes, np.int64))
-    return samples, np.load(index)
+#: A stretch whose peak is below this, in a clip whose peak is 1, counts as silent.
+SILENT_PEAK = 0.01
 
 
 class AudioPool:
@@ -70,8 +22,7 @@ class AudioPool:
 
     def __init__(self, sources: Path | Sequence[Path | Sequence[Path]], rate: int) -> None:
         self.files: list[Path] = []
-        self._stores: list[Path] = []
-        self._maps: dict[int, np.ndarray] = {}
+        self._stores: list[Store] = []
         rows: list[tuple[int, int, int, int]] = []
         groups: dict[Path, int] = {}
         for source in [sources] if isinstance(sources, Path) else sources:
@@ -80,7 +31,8 @@ class AudioPool:
             files = find_audio(source) if isinstance(source, Path) else list(source)
             if not files:
                 raise ConfigError(f"there are no audio files in {source}")
-            store, sizes = _cached(files, rate)
+            store = Store.open(files, rate, source if isinstance(source, Path) else None)
+            sizes = store.sizes
             if silent := [str(path) for path, size in zip(files, sizes, strict=True) if not size]:
                 if len(silent) == len(files):
                     raise ConfigError(f"all the audio in {files[0].parent} is silent")
@@ -98,23 +50,26 @@ class AudioPool:
     def __len__(self) -> int:
         return len(self.files)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_maps": {}}
-
     def read(self, index: int, start: int = 0, stop: int | None = None) -> np.ndarray:
-        store, first = self._store[index], self._starts[index]
-        if store not in self._maps:
-            self._maps[store] = np.asarray(np.memmap(self._stores[store], np.int16, "r"))
-        return self._maps[store][first : first + self.sizes[index]][start:stop] * np.float32(1 / _FULL_SCALE)
+        first = self._starts[index]
+        clip = self._stores[self._store[index]].samples[first : first + self.sizes[index]]
+        return clip[start:stop] * np.float32(1 / FULL_SCALE)
 
-    def stretch(self, index: int, size: int, rng: np.random.Generator) -> np.ndarray:
-        """`size` samples from a random place that is not silent, or the whole clip if it is shorter."""
-        spare = max(self.sizes[index] - size, 0)
-        for start in rng.integers(spare + 1, size=8):
+    def stretch(
+        self, index: int, size: int, rng: np.random.Generator, first: int = 0, last: int | None = None
+    ) -> np.ndarray:
+        """`size` samples from a random place that is not silent, or the whole clip if it is shorter.
+
+        `first` and `last` limit it to a part of the clip.
+        """
+        available = (self.sizes[index] if last is None else last) - first
+        size = min(size, available)
+        spare = available - size
+        for start in first + rng.integers(spare + 1, size=8):
             samples = self.read(index, start, start + size)
-            if samples.max() > 0.01 or not spare:
+            if samples.max() > SILENT_PEAK or not spare:
                 return samples
-        start = np.clip(np.abs(self.read(index)).argmax() - size // 2, 0, spare)
+        start = first + np.clip(np.abs(self.read(index, first, last)).argmax() - size // 2, 0, spare)
         return self.read(index, start, start + size)
 
 
@@ -139,6 +94,9 @@ class Picker:
         """`count` groups, all different if there are enough."""
         order = np.argsort(rng.exponential(size=self.num_groups) / self._weights)  # A race: the likelier win.
         return np.resize(order, count)
+
+    def clips(self, group: int) -> np.ndarray:
+        return self._clips[group]
 
     def clip(self, group: int, rng: np.random.Generator) -> int:
         edges = self._clip_edges[group]
