@@ -1,13 +1,15 @@
 """Datasets, and what a plugin's own dataset or augmentation can be built from."""
 
 from enhkit.data import effects, synthetic
-from enhkit.data.aligned import Aligned, Track
+from enhkit.data.aligned import Aligned
 from enhkit.data.augment import Augment, Augmentation
 from enhkit.data.folders import Folders
 from enhkit.data.kaldi import Kaldi
 from enhkit.data.mixing import Mixing
+from enhkit.data.needs import Needs
 from enhkit.data.pool import AudioPool, Picker
 from enhkit.data.shoebox import SimulatedRooms
+from enhkit.data.talkers import Ingredients, Voice
 
 __all__ = [
     "Aligned",
@@ -15,11 +17,13 @@ __all__ = [
     "Augment",
     "Augmentation",
     "Folders",
+    "Ingredients",
     "Kaldi",
     "Mixing",
+    "Needs",
     "Picker",
     "SimulatedRooms",
-    "Track",
+    "Voice",
     "effects",
     "synthetic",
 ]

@@ -1,7 +1,7 @@
 """Augmentations: the base of a plugin's own, and the `augment` section that names them."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from enhkit.registry import get_registry
 
 if TYPE_CHECKING:
     from enhkit.data.mixing import Mixing
+    from enhkit.data.talkers import Ingredients
 
 MADE_UP_NOISES = ("babble", "hiss", "hum", "clicks", "wind")
 
@@ -28,6 +29,11 @@ class Augmentation:
     share: float = 1.0
     #: Augmentations of one signal act in rising `order`, and then by name.
     order: int = 0
+    #: The inputs of a model that `ingredients` adds to every item, each under its name as `(samples,)`.
+    #: An augmentation that is registered under an input's name is turned on for every model with that input.
+    supplies: tuple[str, ...] = ()
+    #: Whether the first talker alone is wanted. Half of their audio is then held back from the mixture.
+    extracts: bool = False
 
     def __init__(self, share: float = 1.0) -> None:
         self.share = share
@@ -40,7 +46,7 @@ class Augmentation:
         """One layer of noise, before the room and before it is scaled to the SNR."""
         return samples
 
-    def ingredients(self, item: dict[str, np.ndarray], mixing: "Mixing", rng: np.random.Generator) -> None:
+    def ingredients(self, item: "Ingredients", mixing: "Mixing", rng: np.random.Generator) -> None:
         """Change, in place, anything that `Mixing.draw` has drawn."""
 
     def mixture(self, samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
@@ -139,11 +145,36 @@ class Augment(dict[str, Any]):
                 setattr(self, key, part.value)
             else:
                 self[key] = options
+                if part.supplies and part.share != 1:
+                    raise ValueError(f"augment.{name}: it supplies an input to every item, so its share must be 1")
                 if check_share(f"augment.{name}", part.share):
                     parts[key] = part
         self.parts: dict[str, Augmentation] = dict(sorted(parts.items(), key=lambda entry: entry[1].order))
         if sum(self.made_up.values()) > 1:
             raise ValueError("babble, hiss, hum, clicks and wind are shares of the noise, and add up to more than 1")
+
+    @classmethod
+    def from_section(cls, section: Mapping[str, Any], path: str = "") -> "Augment":
+        return cls(**{str(name): value for name, value in section.items()})
+
+    def supplying(self, inputs: Collection[str]) -> "Augment":
+        """These augmentations, and for each of a model's `inputs` that they do not supply, the one of that name."""
+        added: dict[str, Any] = {name: {} for name in inputs if name not in self.supplies and name.lower() in self}
+        augment = Augment.from_section(self | added) if added else self
+        for name in inputs:
+            if name not in augment.supplies:
+                raise ValueError(
+                    f"no augmentation supplies the model's input {name}; docs/mixing.md shows how to add one"
+                )
+        return augment
+
+    @property
+    def supplies(self) -> list[str]:
+        return [name for part in self.parts.values() for name in part.supplies]
+
+    @property
+    def extracts(self) -> bool:
+        return any(part.extracts for part in self.parts.values())
 
     @property
     def made_up(self) -> dict[str, float]:
@@ -176,12 +207,14 @@ class Chosen:
             samples = changed
         return samples
 
-    def change_ingredients(self, item: dict[str, np.ndarray], mixing: "Mixing") -> None:
+    def change_ingredients(self, item: "Ingredients", mixing: "Mixing") -> None:
         if not self.parts:
             return
         for signal in ("speech", "noise"):
             if signal in item:
                 rows = [self.change(signal, row, mixing.rate) if row.any() else row for row in item[signal]]
                 item[signal] = np.stack(rows)
-        for _, part, rng in self.parts:
+        for name, part, rng in self.parts:
             part.ingredients(item, mixing, rng)
+            for missing in set(part.supplies) - item.keys():
+                raise ConfigError(f"augment.{name}: its ingredients() added no {missing} to the item")

@@ -31,6 +31,11 @@ def fit(samples: np.ndarray, size: int) -> np.ndarray:
     return np.pad(samples[:size], (0, max(size - len(samples), 0)))
 
 
+def frame_energies(samples: np.ndarray, frame: int) -> np.ndarray:
+    """The energy in each whole frame of `frame` samples."""
+    return np.square(samples[: len(samples) // frame * frame]).reshape(-1, frame).sum(1)
+
+
 def take_turns(rng: np.random.Generator, talkers: int, size: int) -> np.ndarray:
     """Gates, `(talkers, size)`, that let talkers speak one after another, with gaps or short overlaps."""
     gates = np.zeros((talkers, size), np.float32)

@@ -1,5 +1,6 @@
 """Mixtures made on the fly from folders of speech, noise and room responses."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,11 +10,13 @@ from torch import Tensor
 
 from enhkit.data import effects, synthetic
 from enhkit.data.augment import Augment, Chosen
-from enhkit.data.limits import Range, check_range, check_share, log_uniform
+from enhkit.data.limits import Range, check_range, check_share
+from enhkit.data.needs import Needs
 from enhkit.data.noises import Noises
 from enhkit.data.pool import AudioPool, Picker
 from enhkit.data.rooms import Rooms
 from enhkit.data.shoebox import SimulatedRooms
+from enhkit.data.talkers import Ingredients, Talkers
 from enhkit.interfaces import Batch, Dataset, Model
 
 Folders = Path | list[Path]
@@ -23,7 +26,6 @@ MAX_SECONDS = 600
 MAX_DB = 120
 #: What follows the direct path's peak within this time is still part of it, as in the direct-to-reverberant ratio.
 DIRECT_SECONDS = 0.0025
-SPLICE_SECONDS = (1.2, 3.5)
 HIGH_SNR_DB = 25
 
 
@@ -53,7 +55,7 @@ class Mixing(Dataset):
         reverb: float = 0.5,
         balance: float = 0.5,
         residual_db: float | None = None,
-        augment: dict[str, Any] | None = None,
+        augment: Augment | Mapping[str, Any] | None = None,
         model: Model | None = None,
         target: Literal["reverberant", "early", "direct"] = "reverberant",
         early_seconds: float = 0.05,
@@ -61,8 +63,19 @@ class Mixing(Dataset):
         rooms: Folders | None = None,
         simulated_rooms: SimulatedRooms | None = None,
         noise_in_room: float = 0.5,
+        needed: Mapping[str, str] | None = None,
+        input_kinds: Mapping[str, str] | None = None,
     ) -> None:
-        self.talkers = getattr(model, "num_sources", 1) if talkers is None else talkers
+        needs = Needs.of(model, needed, input_kinds)
+        if needs.out_channels:
+            raise ValueError(f"it mixes one channel and the model gives {needs.out_channels}; use files that have them")
+        if not isinstance(augment, Augment):
+            augment = Augment.from_section(augment or {})
+        self.augment = augment.supplying(needs.inputs)
+        num_sources = getattr(model, "num_sources", 1)
+        self.talkers = max(num_sources, 2 if self.augment.extracts else 1) if talkers is None else talkers
+        #: How many of the talkers are references. The others are interference.
+        self.wanted = min(num_sources, self.talkers) if self.augment.extracts else self.talkers
         if not 0.01 <= seconds <= MAX_SECONDS or self.talkers < 1 or count < 1:
             raise ValueError(f"needs seconds from 0.01 to {MAX_SECONDS}, and talkers and count from 1")
         if not (0.001 <= early_seconds <= 1 and 0 <= decay_seconds <= 4):
@@ -79,26 +92,24 @@ class Mixing(Dataset):
         self.target = target
         self.early_seconds = early_seconds
         self.decay_seconds = decay_seconds
-        self.augment = Augment(**{str(name): value for name, value in (augment or {}).items()})
-        if augment is not None:
-            augment.update(self.augment)  # Building fills in every default.
 
         self.speech = AudioPool(speech, rate)
         self.speakers = Picker(self.speech, balance)
         if self.speakers.num_groups < self.talkers:
             raise ValueError(f"{self.talkers} talkers need as many speakers: give each a subfolder of {speech}")
+        self.talking = Talkers(self.speakers, self.augment, self.size, rate)
         self.noise = None if noise is None else AudioPool(noise, rate)
         self.noises = Noises(self.noise, self.speakers, self.augment, reverb, self.size, rate)
         self.has_noise = self.noise is not None or any(self.augment.made_up.values())
         self.rooms = Rooms(rir, rooms, simulated_rooms, self.talkers, rate)
 
-        self.fields = frozenset({"mixture", "references"})
+        self.fields = frozenset({"mixture", "references", *self.augment.supplies})
         if self.has_noise:
             self.fields |= {"noises"}
-        if model is not None and "dereverberated" in model.fields:
+        if "dereverberated" in needs.fields:
             self.fields |= {"dereverberated"}
         dereverberates = bool(self.rooms) and target != "reverberant"
-        if len(self.fields) == 2 and self.talkers == 1 and not (dereverberates or self.augment.changes_mixture):
+        if len(self.fields) == 2 and self.talkers == 1 and not (dereverberates or self.augment.parts):
             raise ValueError(
                 "one talker and no noise leaves nothing to remove: give noise, more talkers, or rooms and a target"
             )
@@ -115,34 +126,20 @@ class Mixing(Dataset):
         The item holds the ingredients, which `finish` filters and adds up a batch at a time. With augmentations of
         the mixture it is mixed here instead, so that they run in the loader's workers.
         """
-        files: list[Path] = []
         chosen = self.augment.choose(rng)
+        drawn = Ingredients(self.talking.voices(self.talkers, rng) if speech is None else [])
         if speech is None:
-            speech = np.stack([self.talker(group, rng, files) for group in self.speakers.groups(self.talkers, rng)])
-        item = self._ingredients(rng, speech, files)
-        chosen.change_ingredients(item, self)
-        item = {name: np.asarray(value, np.float32) for name, value in item.items()}
-        return self._mix_now(item, chosen) if self.augment.changes_mixture else item, files
-
-    def talker(self, group: int, rng: np.random.Generator, files: list[Path] | None = None) -> np.ndarray:
-        """One speaker's clips, end to end; with `pauses`, after a silence or around one. They are added to `files`."""
-        speed = round(log_uniform(rng, self.augment.speed), 2)
-        pause = int(rng.uniform(0.05, 0.6) * self.size) if rng.random() < self.augment.pauses else 0
-        parts, missing = [], int((self.size - pause) * speed) + 2
-        spliced = self.augment.splices and rng.random() < self.augment.splices
-        while missing > 0:
-            clip = self.speakers.clip(group, rng)
-            size = min(missing, int(rng.uniform(*SPLICE_SECONDS) * self.rate)) if spliced else missing
-            parts.append(effects.fade(self.speech.stretch(clip, size, rng)))
-            missing -= len(parts[-1])
-            if files is not None:
-                files.append(self.speech.files[clip])
-        # A clean resampler empties the top of the band, and a model would learn that whatever lies there is noise.
-        quality = "QQ" if rng.random() < 0.7 else "MQ"
-        samples = effects.change_speed(np.concatenate(parts), speed, quality)[: self.size - pause]
-        cut = int(np.clip(rng.uniform(-0.8, 1.4), 0, 1) * len(samples)) if pause else 0
-        before, after = effects.fade(samples[:cut]), effects.fade(samples[cut:])
-        return np.concatenate([before, np.zeros(self.size - len(samples), np.float32), after])
+            if self.augment.extracts:
+                self.talking.hold_back(drawn.voices[0], rng)
+            speech = np.stack([self.talking.speak(voice, rng, drawn.files) for voice in drawn.voices])
+        drawn.update(self._ingredients(rng, speech, drawn.files))
+        chosen.change_ingredients(drawn, self)
+        item = {name: np.asarray(value, np.float32) for name, value in drawn.items()}
+        if self.augment.changes_mixture:
+            return self._mix_now(item, chosen), drawn.files
+        if self.augment.parts:  # All items of a batch need the same names. Collating pads this one.
+            item.setdefault("interference", np.zeros(1, np.float32))
+        return item, drawn.files
 
     def _ingredients(self, rng: np.random.Generator, speech: np.ndarray, files: list[Path]) -> Item:
         """A stored run resumes exactly only while these draws keep their order."""
@@ -228,30 +225,45 @@ class Mixing(Dataset):
         return mixed | {name: item[name] for name in item.keys() & {"snr_db"}}
 
     def finish(self, batch: Batch) -> Batch:
-        if "mixture" in batch:
-            return Batch({name: batch[name] for name in batch if name in self.fields}, ids=batch.ids)
+        signals = batch.fields if "mixture" in batch else batch.fields | self._mix(batch)
+        kept = [name for name in signals if name in self.fields]
+        return Batch({name: signals[name] for name in kept}, {name: batch.lengths(name) for name in kept}, batch.ids)
+
+    def _mix(self, batch: Batch) -> dict[str, Tensor]:
         gate = self._dropout_gate(batch)
         speech = effects.apply_filters(batch["speech"], batch["speech_curves"], batch.fields.get("responses"))
         gains = effects.gain_to(speech, batch["speech_db"]) * gate
-        signals = {"references": speech * gains}
-        mixture = signals["references"].sum(1, keepdim=True)
-        if self.target != "reverberant" and "responses" in batch:
-            signals["references"] = self._dry_speech(batch, self.target) * gains
-        if "dereverberated" in self.fields:
-            signals["dereverberated"] = self._dry_speech(batch, self.target) * gains
+        speech = speech * gains
+        mixture = speech.sum(1, keepdim=True)
+        signals = {"references": speech[:, : self.wanted]}
+        if self.target != "reverberant" or "dereverberated" in self.fields:
+            dry = self._dry_speech(batch) * gains[:, : self.wanted] if "responses" in batch else signals["references"]
+            if self.target != "reverberant":
+                signals["references"] = dry
+            if "dereverberated" in self.fields:
+                signals["dereverberated"] = dry
         if self.has_noise:
-            layers = effects.apply_filters(batch["noise"], batch["noise_curves"], batch.fields.get("noise_responses"))
-            noise = (layers * effects.gain_to(layers, batch["noise_db"])).sum(1, keepdim=True) * gate
-            level = effects.rms(mixture)
-            noise = noise * effects.gain_to(noise, -batch["snr_db"][:, None]) * torch.where(level > 0, level, 1)
-            signals["noises"] = noise
+            noise = self._scaled_noise(batch, gate, effects.rms(mixture))
             mixture = mixture + noise
             if self.residual_db is not None:
-                signals["references"] += noise * (10 ** (self.residual_db / 20) / self.talkers)
-        signals["mixture"] = mixture
+                signals["references"] = signals["references"] + noise * (10 ** (self.residual_db / 20) / self.wanted)
+            signals["noises"] = (
+                noise + speech[:, self.wanted :].sum(1, keepdim=True) if self.augment.extracts else noise
+            )
+        if "interference" in batch:
+            interference = batch["interference"][:, None] * gate
+            mixture = mixture + interference
+            if self.has_noise:
+                signals["noises"] = signals["noises"] + interference
         gain = effects.gain_to(mixture, batch["level_db"][:, None])
-        signals = {name: signal * gain for name, signal in signals.items()}
-        return Batch(signals | {"mixture": signals["mixture"][:, 0]}, ids=batch.ids)
+        return {"mixture": (mixture * gain)[:, 0]} | {name: signal * gain for name, signal in signals.items()}
+
+    def _scaled_noise(self, batch: Batch, gate: Tensor | float, speech_level: Tensor) -> Tensor:
+        """The sum of the layers, `(B, 1, N)`, at each item's SNR."""
+        layers = effects.apply_filters(batch["noise"], batch["noise_curves"], batch.fields.get("noise_responses"))
+        noise = (layers * effects.gain_to(layers, batch["noise_db"])).sum(1, keepdim=True) * gate
+        speech_level = torch.where(speech_level > 0, speech_level, 1)
+        return noise * effects.gain_to(noise, -batch["snr_db"][:, None]) * speech_level
 
     def _dropout_gate(self, batch: Batch) -> Tensor | float:
         """`(B, 1, N)`, false within each item's dropout."""
@@ -260,10 +272,9 @@ class Mixing(Dataset):
         time = torch.arange(self.size, device=batch["dropout"].device)
         return (time < batch["dropout"][:, None, :1]) | (time >= batch["dropout"][:, None, 1:])
 
-    def _dry_speech(self, batch: Batch, target: str) -> Tensor:
-        """The talkers through the direct path if that is the `target`, and otherwise through the room's early part."""
-        responses = batch.fields.get("responses")
-        if responses is not None:
-            kept, decay = (DIRECT_SECONDS, 0.0) if target == "direct" else (self.early_seconds, self.decay_seconds)
-            responses = effects.early_part(responses, int(kept * self.rate), int(decay * self.rate))
-        return effects.apply_filters(batch["speech"], batch["speech_curves"], responses)
+    def _dry_speech(self, batch: Batch) -> Tensor:
+        """The wanted talkers through the direct path if that is the target, and otherwise through the early part."""
+        kept, decay = (DIRECT_SECONDS, 0.0) if self.target == "direct" else (self.early_seconds, self.decay_seconds)
+        speech, curves, responses = (batch[name][:, : self.wanted] for name in ("speech", "speech_curves", "responses"))
+        responses = effects.early_part(responses, int(kept * self.rate), int(decay * self.rate))
+        return effects.apply_filters(speech, curves, responses)

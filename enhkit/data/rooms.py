@@ -9,8 +9,6 @@ from enhkit.data.pool import AudioPool
 from enhkit.data.shoebox import SimulatedRooms
 
 ROOM_SECONDS = 0.8
-#: A simulated response lasts until it has fallen by 40 dB, if that takes longer.
-KEPT_RT60 = 40 / 60
 
 
 class Rooms:
@@ -32,8 +30,9 @@ class Rooms:
         self.loose = None if loose is None else AudioPool(loose, rate)
         self.measured = None if measured is None else AudioPool(measured, rate)
         self.simulated = simulated
-        seconds = ROOM_SECONDS if simulated is None else max(ROOM_SECONDS, KEPT_RT60 * simulated.rt60[1])
-        self.size = effects.DIRECT_PATH + int(seconds * rate)
+        self.size = effects.DIRECT_PATH + int(ROOM_SECONDS * rate)
+        if simulated is not None:
+            self.size = max(self.size, simulated.size(rate))
         if self.measured is not None:
             groups = self.measured.groups
             if len(few := np.flatnonzero(np.bincount(groups)[groups] < talkers)):

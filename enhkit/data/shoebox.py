@@ -18,6 +18,7 @@ BAND_HZ = (125, 500, 1500, 4000, 8000)
 #: A typical room's volume in cubic metres is this times its RT60 in seconds to the power of 1.3.
 VOLUME = 250.0
 WALL_CLEARANCE = 0.4
+KEPT_DB = 40
 #: Single reflections give way to the diffuse tail at this time after the direct path.
 MIXING_SECONDS = 0.025
 #: A talker's directivity factor towards the microphone: 1 when turned aside, above 2 when facing it.
@@ -41,6 +42,10 @@ class SimulatedRooms:
         check_share("share", self.share)
         check_range("rt60", self.rt60, 0.05, 4)
         check_range("distance", self.distance, 0.05, 20)
+
+    def size(self, rate: int) -> int:
+        """The samples in which the longest response falls by `KEPT_DB`."""
+        return DIRECT_PATH + int(max(KEPT_DB / 60 * self.rt60[1], 2 * MIXING_SECONDS) * rate)
 
     def draw(self, rng: np.random.Generator, count: int, size: int, rate: int) -> np.ndarray:
         """Aligned responses, `(count, size)`, from `count` places in one room to one microphone."""

@@ -10,6 +10,7 @@ from enhkit.data import effects
 from enhkit.data.augment import Augmentation
 from enhkit.data.limits import Range, check_range, check_share, log_uniform
 from enhkit.data.synthetic import wander
+from enhkit.data.talkers import Ingredients
 
 if TYPE_CHECKING:
     from enhkit.data.mixing import Mixing
@@ -30,7 +31,7 @@ NOTE_SECONDS = (0.3, 4.0)
 GLIDE_SECONDS = (0.03, 0.3)
 VIBRATO_HZ = (4.5, 7.0)
 LOWEST_SCREAM_HZ = 300
-#: Screams are rough: their level flutters at these rates (Arnal et al., 2015).
+#: Screams are rough: their level flutters at these rates.
 ROUGHNESS_HZ = (30.0, 150.0)
 
 
@@ -49,7 +50,7 @@ class LevelSteps(Augmentation):
         self.new_voice = check_share("new_voice", new_voice)
         self.faint_noise = check_share("faint_noise", faint_noise)
 
-    def ingredients(self, item: dict[str, np.ndarray], mixing: "Mixing", rng: np.random.Generator) -> None:
+    def ingredients(self, item: Ingredients, mixing: "Mixing", rng: np.random.Generator) -> None:
         speech = item["speech"]
         if not speech.any():
             return
@@ -59,7 +60,8 @@ class LevelSteps(Augmentation):
         step_db = rng.uniform(*self.step_db)
         softer = speech
         if rng.random() < self.new_voice:
-            others = np.stack([mixing.talker(group, rng) for group in mixing.speakers.groups(len(speech), rng)])
+            voices = mixing.talking.voices(len(speech), rng, besides=item.voices)
+            others = np.stack([mixing.talking.speak(voice, rng, item.files) for voice in voices])
             softer = others * (speech.std(-1, keepdims=True) / (others.std(-1, keepdims=True) + 1e-9))
         louder = speech * (1 - soft)
         item["speech"] = louder + softer * soft * 10 ** (-step_db / 20)
@@ -71,8 +73,8 @@ class LevelSteps(Augmentation):
 
 def _stepped_stretch(samples: np.ndarray, frame: int, rng: np.random.Generator) -> np.ndarray:
     """1 from a quiet moment to the end or to a later one, and 0 elsewhere, with ramps of one frame."""
-    count = len(samples) // frame
-    energies = np.square(samples[: count * frame]).reshape(count, frame).sum(1)
+    energies = effects.frame_energies(samples, frame)
+    count = len(energies)
 
     def quiet_moment(place: float) -> int:
         reach = min(STEP_SEARCH_FRAMES, count // 10)
