@@ -73,7 +73,7 @@ def _files(value: str, folder: Path) -> Path | Joined:
     whole = locate(value, folder)
     names = []
     start = 0
-    for word in re.finditer(r"\S+", value):
+    for word in re.finditer(r'"[^"]+"|\S+', value):
         if os.path.splitext(word[0].rstrip("\"'"))[1].lower() in AUDIO_SUFFIXES:
             names.append(value[start : word.end()].strip())
             start = word.end()

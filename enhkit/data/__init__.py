@@ -5,11 +5,13 @@ from enhkit.data.aligned import Aligned
 from enhkit.data.augment import Augment, Augmentation
 from enhkit.data.folders import Folders
 from enhkit.data.kaldi import Kaldi
+from enhkit.data.lhotse import Lhotse
 from enhkit.data.mixing import Mixing
 from enhkit.data.needs import Needs
 from enhkit.data.pool import AudioPool, Picker
 from enhkit.data.shoebox import SimulatedRooms
 from enhkit.data.talkers import Ingredients, Voice
+from enhkit.data.tracks import Track
 
 __all__ = [
     "Aligned",
@@ -19,10 +21,12 @@ __all__ = [
     "Folders",
     "Ingredients",
     "Kaldi",
+    "Lhotse",
     "Mixing",
     "Needs",
     "Picker",
     "SimulatedRooms",
+    "Track",
     "Voice",
     "effects",
     "synthetic",

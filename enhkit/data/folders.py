@@ -1,11 +1,13 @@
 """Paired folders: `noisy/` and `clean/`, or `mix/`, `s1/`, `s2/`."""
 
 import re
-import unicodedata
+from collections.abc import Mapping
 from pathlib import Path
 
-from enhkit.audio import find_audio
-from enhkit.data.aligned import Aligned, Track, numbered
+from enhkit.audio.corpus import field_folders, list_recordings
+from enhkit.data.aligned import Aligned
+from enhkit.data.needs import Needs
+from enhkit.data.tracks import Track
 from enhkit.errors import ConfigError
 from enhkit.interfaces import Model
 
@@ -17,38 +19,19 @@ def as_list(paths: Paths) -> list[Path]:
 
 
 def _track(folder: Path, match: str | None) -> Track:
-    if not folder.is_dir():
-        raise ConfigError(f"{folder} is not a folder")
-    files = find_audio(folder)
-    if not files:
-        raise ConfigError(f"there are no audio files in {folder}")
-    sources: dict[str, Path] = {}
-    problems = []
-    for file in files:
-        key = unicodedata.normalize("NFC", file.relative_to(folder).with_suffix("").as_posix())
-        if match is not None:
-            if not (found := re.search(match, key)):
-                problems.append(f"{file}: its name does not hold {match}")
-                continue
-            key = found[1 if found.groups() else 0]
-        if sources.setdefault(key, file) != file:
-            problems.append(f"{file} and {sources[key]} have the same id, {key}")
+    sources, problems = list_recordings(folder, match)
     return Track(str(folder), sources, problems=problems)
 
 
-def _usual_folders(root: Path, name: str, needed: bool) -> list[Path]:
+def _usual_folders(root: Path, name: str, needs: Needs) -> list[Path]:
     """Where a field's files are by custom. `noise/` counts only if needed: in some corpora it is not in the mixture."""
-    inside = {path.name.lower(): path for path in sorted(root.iterdir()) if path.is_dir()}
-    series, singles = {
-        "mixture": (None, ["noisy", "mix"]),
-        "references": ("s{}", ["clean"]),
-        "noises": ("noise{}", ["noise"] * needed),
-        "dereverberated": ("dereverb{}", ["dereverb"]),
-    }[name]
-    found = (series and numbered(inside.values(), series)) or [inside[word] for word in singles if word in inside]
-    if name == "mixture" and len(found) != 1:
+    found = field_folders(root, name)
+    if name not in needs.fields and [folder.name.lower() for folder in found] == ["noise"]:
+        return []
+    if name == "mixture" and not found:
+        inside = ", ".join(path.name for path in sorted(root.iterdir()) if path.is_dir()) or "no folder"
         raise ConfigError(
-            f"{root} needs one folder of mixtures, noisy/ or mix/, and holds {', '.join(inside) or 'no folder'}. "
+            f"{root} needs one folder of mixtures, noisy/ or mix/, and holds {inside}. "
             "Name other folders with the keys mixture and references"
         )
     return found
@@ -57,7 +40,8 @@ def _usual_folders(root: Path, name: str, needed: bool) -> list[Path]:
 class Folders(Aligned):
     """Files are paired by their path inside their folder, whatever the suffix, or by the part of it that fits `match`.
 
-    `mixture`, `references`, `noises` and `dereverberated` name folders inside `path` that do not have the usual names.
+    `mixture`, `references`, `noises`, `dereverberated` and `inputs` name folders inside `path` that do not have the
+    usual names. Where training needs only mixtures, `path` may be a plain folder of them.
     """
 
     def __init__(
@@ -73,25 +57,26 @@ class Folders(Aligned):
         rate: int = 16000,
         model: Model | None = None,
         training: bool = True,
+        needed: Mapping[str, str] | None = None,
+        input_kinds: Mapping[str, str] | None = None,
+        inputs: dict[str, Path] | None = None,
     ) -> None:
         try:
             re.compile(match or "")
         except re.error as error:
             raise ValueError(f"match is not a regular expression: {error}") from None
-        named = {"mixture": mixture, "references": references, "noises": noises, "dereverberated": dereverberated}
-        needed = model.fields if model is not None else {}
+        needs = Needs.of(model, needed, input_kinds)
+        named = needs.named(
+            inputs, mixture=mixture, references=references, noises=noises, dereverberated=dereverberated
+        )
         groups = []
         for root in as_list(path or Path()):
             if not root.is_dir():
                 raise ConfigError(f"{root} is not a folder")
-            group = {}
-            for name, given in named.items():
-                if given is not None:
-                    folders = [root / folder for folder in as_list(given)]
-                elif path is None and mixture is not None:  # The working folder is not the corpus.
-                    folders = []
-                else:
-                    folders = _usual_folders(root, name, name in needed)
-                group[name] = [_track(folder, match) for folder in folders]
-            groups.append(group)
-        super().__init__(groups, rate, seconds, channels, model, training)
+            folders = {name: [root / folder for folder in as_list(given)] for name, given in named.items()}
+            if path is not None and not named and needs.fields <= {"mixture"} and not field_folders(root, "mixture"):
+                folders = {"mixture": [root]}
+            elif path is not None or mixture is None:  # Otherwise the working folder is not the corpus.
+                folders |= {name: _usual_folders(root, name, needs) for name in needs.names if name not in named}
+            groups.append({name: [_track(folder, match) for folder in folders.get(name, [])] for name in needs.names})
+        super().__init__(groups, rate, seconds, channels, model, training, needs)

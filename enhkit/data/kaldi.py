@@ -1,39 +1,49 @@
 """Kaldi and ESPnet data directories."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from enhkit.audio import Segment, read_scp, read_segments
-from enhkit.data.aligned import Aligned, Track, numbered
+from enhkit.audio.corpus import field_tables
+from enhkit.data.aligned import Aligned
 from enhkit.data.folders import Paths, as_list
+from enhkit.data.needs import Needs
+from enhkit.data.tracks import Track
 from enhkit.errors import ConfigError
 from enhkit.interfaces import Model
 
-_TABLES = {"references": "spk{}.scp", "noises": "noise{}.scp", "dereverberated": "dereverb{}.scp"}
 
+def _track(table: Path, segments: dict[str, Segment], name: str, needs: Needs, allow_pipes: bool) -> Track:
+    """`segments` cuts the mixtures, and any other table that lists recordings and not the segments themselves.
 
-def _track(table: Path, segments: dict[str, Segment], allow_pipes: bool) -> Track:
-    """`segments` cuts `wav.scp`, and any other table that lists recordings and not the segments themselves."""
+    A `once` input is never cut: a segment takes its own entry, or failing that its recording's.
+    """
     sources = read_scp(table, allow_pipes, option="allow_pipes: true in this section")
     if not sources:
         raise ConfigError(f"{table} is empty")
-    is_cut = table.name == "wav.scp" or any(segment.recording in sources for segment in segments.values())
+    if needs.inputs.get(name) == "once":
+        shared = {key: sources[segment.recording] for key, segment in segments.items() if segment.recording in sources}
+        return Track(str(table), shared | sources)
+    is_cut = name == "mixture" or any(segment.recording in sources for segment in segments.values())
     return Track(str(table), sources, segments if is_cut else {})
 
 
-def _group(folder: Path, allow_pipes: bool) -> dict[str, list[Track]]:
+def _group(folder: Path, named: Mapping[str, Path], needs: Needs, allow_pipes: bool) -> dict[str, list[Track]]:
     folder = folder.parent if folder.name == "wav.scp" else folder
-    if not (folder / "wav.scp").is_file():
+    tables = {name: [folder / named[name]] if name in named else field_tables(folder, name) for name in needs.names}
+    if not tables["mixture"]:
         raise ConfigError(f"{folder} has no wav.scp" if folder.is_dir() else f"{folder} is not a folder")
     segments = {}
     if (folder / "segments").exists() and not (segments := read_segments(folder / "segments")):
         raise ConfigError(f"{folder / 'segments'} is empty; remove it to use whole recordings")
-    tables = {"mixture": [folder / "wav.scp"]}
-    tables |= {name: numbered(folder.iterdir(), pattern) for name, pattern in _TABLES.items()}
-    return {name: [_track(table, segments, allow_pipes) for table in paths] for name, paths in tables.items()}
+    return {name: [_track(table, segments, name, needs, allow_pipes) for table in tables[name]] for name in tables}
 
 
 class Kaldi(Aligned):
-    """`wav.scp` and `spk1.scp`, `spk2.scp`, ...; `noise1.scp`, `dereverb1.scp` and `segments` where they exist."""
+    """`wav.scp` and `spk1.scp`, `spk2.scp`, ...; `noise1.scp`, `dereverb1.scp` and `segments` where they exist.
+
+    An input is in `NAME.scp`, or in the table that `inputs` names for it.
+    """
 
     def __init__(
         self,
@@ -44,6 +54,10 @@ class Kaldi(Aligned):
         rate: int = 16000,
         model: Model | None = None,
         training: bool = True,
+        needed: Mapping[str, str] | None = None,
+        input_kinds: Mapping[str, str] | None = None,
+        inputs: dict[str, Path] | None = None,
     ) -> None:
-        groups = [_group(folder, allow_pipes) for folder in as_list(path)]
-        super().__init__(groups, rate, seconds, channels, model, training)
+        needs = Needs.of(model, needed, input_kinds)
+        groups = [_group(folder, needs.named(inputs), needs, allow_pipes) for folder in as_list(path)]
+        super().__init__(groups, rate, seconds, channels, model, training, needs)

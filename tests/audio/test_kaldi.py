@@ -65,3 +65,27 @@ def test_archives_from_kaldiio(tmp_path, function):
                 read_audio(source)
         else:
             np.testing.assert_array_equal(read_audio(source)[0][:, 0] * 32768, audio[key][1])
+
+
+def test_a_segment_may_name_its_channel(tmp_path):
+    (tmp_path / "segments").write_text("u r 0 1.5 1\n")
+    assert read_segments(tmp_path / "segments") == {"u": Segment("r", 0, 1.5, (1,))}
+    (tmp_path / "segments").write_text("u r 0 1.5 left\n")
+    with pytest.raises(ConfigError, match="line 1: only a channel's number"):
+        read_segments(tmp_path / "segments")
+
+
+@pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24", "FLOAT"])
+def test_several_files_on_a_line_are_channels(tmp_path, subtype):
+    samples = np.random.default_rng(0).uniform(-1, 1, (100_000, 3))
+    write_audio(tmp_path / "left and right.wav", samples[:, :2], 8000, subtype)
+    write_audio(tmp_path / "centre.wav", samples[:, 2], 8000, subtype)
+    write_audio(tmp_path / "a.wav copy.wav", samples[:9], 8000)
+    lines = ["a left and right.wav\tcentre.wav", "b a.wav copy.wav", 'c centre.wav "a.wav copy.wav"']
+    (tmp_path / "wav.scp").write_text("\n".join(lines))
+    sources = read_scp(tmp_path / "wav.scp")
+    parts = [read_audio(tmp_path / name)[0] for name in ("left and right.wav", "centre.wav")]
+    np.testing.assert_array_equal(read_audio(sources["a"])[0], np.hstack(parts))
+    assert sources["b"] == tmp_path / "a.wav copy.wav"
+    with pytest.raises(InputError, match="channels of one recording, and they differ"):
+        read_audio(sources["c"])

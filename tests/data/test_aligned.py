@@ -167,3 +167,26 @@ def test_commands_run_only_when_allowed(directory):
         build("kaldi", path=directory)
     assert not sign.exists()
     np.testing.assert_allclose(items(build("kaldi", path=directory, allow_pipes=True))[0]["references"][0], ramp(8000))
+
+
+def test_a_segment_reads_its_own_channel(tmp_path):
+    write(tmp_path / "call.wav", np.tile([0.25, 0.5], (8000, 1)))
+    write(tmp_path / "clean.wav", ramp(8000))
+    (tmp_path / "wav.scp").write_text("r call.wav")
+    (tmp_path / "spk1.scp").write_text("r clean.wav")
+    (tmp_path / "segments").write_text("a r 0 0.5 1\nb r 0.5 1 0\n")
+    assert [set(item["mixture"]) for item in items(build("kaldi", path=tmp_path))] == [{0.5}, {0.25}]
+    (tmp_path / "segments").write_text("a r 0 0.5 2\n")
+    with pytest.raises(ConfigError, match="a: the segment is on channel 2"):
+        build("kaldi", path=tmp_path)
+
+
+def test_several_files_on_a_line_are_channels_and_never_sources(tmp_path):
+    for name, value in ("a", 0.25), ("b", 0.5):
+        write(tmp_path / f"{name}.wav", np.full(9, value))
+    (tmp_path / "wav.scp").write_text("r b.wav a.wav")
+    (tmp_path / "spk1.scp").write_text("r a.wav b.wav")
+    assert items(build("kaldi", path=tmp_path))[0]["mixture"][:, 0].tolist() == [0.5, 0.25]
+    (tmp_path / "wav.scp").write_text("r b.wav")
+    with pytest.raises(ConfigError, match="give each source a table of its own"):
+        build("kaldi", path=tmp_path)
