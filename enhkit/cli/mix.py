@@ -1,14 +1,14 @@
 """`enhkit mix`."""
 
-import csv
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from enhkit.cli.guards import check_existing, check_outputs
+from enhkit.cli.options import Overwrite, SkipExisting
+from enhkit.console import reported_warnings
 from enhkit.errors import ConfigError
-from enhkit.files import atomic_path
 
 _FOLDERS = "A folder, searched recursively; may be repeated."
 
@@ -20,44 +20,46 @@ def mix(
     seed: Annotated[int, typer.Option(min=0, help="The same seed and files give the same mixtures.")] = 0,
     noise: Annotated[list[Path] | None, typer.Option(help=f"Noise. {_FOLDERS}")] = None,
     rir: Annotated[list[Path] | None, typer.Option(help=f"Room responses, used for every mixture. {_FOLDERS}")] = None,
-    talkers: Annotated[int, typer.Option(min=1, help="Speakers in each mixture.")] = 1,
+    rooms: Annotated[
+        list[Path] | None, typer.Option(help=f"Rooms that the talkers share, a subfolder for each. {_FOLDERS}")
+    ] = None,
+    target: Annotated[
+        str, typer.Option(help="What the references keep of a room: reverberant, early or direct.")
+    ] = "reverberant",
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option("--input", metavar="NAME", help="Also write NAME/: enrolment, far_end, or a plugin's input."),
+    ] = None,
+    talkers: Annotated[
+        int | None, typer.Option(min=1, help="Speakers in each mixture: 1, or 2 with an enrolment.")
+    ] = None,
     seconds: Annotated[float, typer.Option(help="Length of each mixture.")] = 4.0,
     snr: Annotated[tuple[float, float], typer.Option(help="Lowest and highest SNR in dB.")] = (0.0, 20.0),
     rate: Annotated[int, typer.Option(min=4000, max=192000, help="Sample rate in Hz.")] = 16000,
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any key of the mixing dataset.")
     ] = None,
+    overwrite: Overwrite = False,
+    skip_existing: SkipExisting = False,
 ) -> None:
-    """Write a fixed set of mixtures: noisy/ and clean/, or mix/, s1/, s2/, ..., with noise1/ and mixtures.csv."""
-    import numpy as np
+    """Write a fixed set of mixtures: noisy/ and clean/, or mix/, s1/, s2/, ..., with noise1/ and mixtures.csv.
 
-    from enhkit.audio import write_audio
-    from enhkit.cli import progress, reported_warnings
+    The same command finishes a set that was interrupted.
+    """
     from enhkit.config import Part, apply_overrides
-    from enhkit.interfaces import Batch
+    from enhkit.data.fixed import FixedSet
 
-    if output.exists() and (output.is_file() or any(output.iterdir())):
-        raise ConfigError(f"{output} already holds something; name a new or empty folder")
-    options: dict[str, Any] = {"speech": speech, "noise": noise or None, "rir": rir or None, "reverb": 1.0}
-    options |= {"talkers": talkers, "seconds": seconds, "snr_db": snr}
+    check_existing([], overwrite, skip_existing)
+    options: dict[str, Any] = {"speech": speech, "noise": noise or None, "rir": rir or None, "rooms": rooms or None}
+    options |= {"reverb": 1.0, "target": target, "talkers": talkers, "seconds": seconds, "snr_db": snr}
+    kinds = dict.fromkeys(inputs or [], "aligned")  # Mixing treats both kinds alike.
+    needed = dict.fromkeys(["mixture", "references", *kinds], "")
     with reported_warnings():
-        dataset = Part({"name": "mixing", **apply_overrides(options, settings or [])}).build("dataset", rate=rate)
-    names = ["noisy", "clean"] if dataset.talkers == 1 else ["mix", *(f"s{n + 1}" for n in range(dataset.talkers))]
-    rows = [["id", "snr_db", "files"]]
-    with progress(count) as advance:
-        for index in range(count):
-            item, files = dataset.draw(np.random.default_rng([seed, index]))
-            batch = dataset.finish(Batch.collate([item]))
-            signals = dict(zip(names, [batch["mixture"][0], *batch["references"][0]], strict=True))
-            if "noises" in batch:
-                signals["noise1"] = batch["noises"][0, 0]
-            headroom = max(1.0, max(float(signal.abs().max()) for signal in signals.values()) / 0.99)
-            name = f"mix{index:06d}"
-            for folder, signal in signals.items():
-                write_audio(output / folder / f"{name}.wav", (signal / headroom).numpy(), rate)
-            has_snr = "noises" in batch and batch["noises"].any() and batch["references"].any()
-            # Absolute paths: a spreadsheet never reads one as a formula.
-            rows.append([name, f"{item['snr_db']:.2f}" if has_snr else "", ";".join(map(os.path.abspath, files))])
-            advance(1)
-    with atomic_path(output / "mixtures.csv") as partial, partial.open("w", newline="", encoding="utf-8") as sink:
-        csv.writer(sink).writerows(rows)
+        part = Part({"name": "mixing", **apply_overrides(options, settings or [])})
+        mixtures = FixedSet(part.build("dataset", rate=rate, needed=needed, input_kinds=kinds), output, count, seed)
+        check_outputs(mixtures.sources(), [(path, path.stem) for path in mixtures.paths()])
+        if not (overwrite or skip_existing) and (found := mixtures.obstacle()):
+            raise ConfigError(
+                f"{output} already holds {found}; name a new or empty folder, or give --overwrite or --skip-existing"
+            )
+        mixtures.write(overwrite)
