@@ -10,7 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from enhkit.interfaces import FeatureSpace, MaskSeparator, Output
+from enhkit.dsp import apply_masks
+from enhkit.interfaces import FeatureSpace, MaskSeparator, Output, Separation
 from enhkit.layers import BandBlock, BinFeatures, State, band_index, row_norm
 
 
@@ -23,6 +24,7 @@ class BandGru(MaskSeparator):
         blocks: How many blocks have a GRU. One without precedes them.
         bands: `[count, width]` from the lowest up, covering all bins but the last. The first group gets phase features.
         mean_seconds: The time constant of the running mean that levels are measured against.
+        speech_probability: Also give the extra of that name, `(B, S, T, 1)`. Train it with the target `activity`.
     """
 
     causal = True
@@ -37,6 +39,7 @@ class BandGru(MaskSeparator):
         blocks: int = 2,
         bands: Sequence[tuple[int, int]] = ((8, 8), (4, 16), (4, 32)),
         mean_seconds: float = 1.5,
+        speech_probability: bool = False,
     ) -> None:
         super().__init__(space, num_sources)
         spans = [count * width for count, width in bands]
@@ -57,10 +60,15 @@ class BandGru(MaskSeparator):
         with torch.no_grad():
             for parameter in self.projections.parameters():
                 parameter.mul_(0.1)
+        self.detector = None
+        if speech_probability:
+            self.outputs["speech_probability"] = Output(bounds=(0.0, 1.0))
+            self.detector = nn.Linear(sum(self.counts) * 2 * size, num_sources)
 
-    def masks(self, frames: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
+    def _hidden(self, frames: Tensor, state: State | None) -> tuple[Tensor, Tensor]:
+        """The last layer of each band, `(T * B * bands, 2 * size)`, and each bin's rise, `(B, T, F)`."""
         batch = frames.shape[0]
-        (bands, size) = self.position.shape
+        size = self.position.shape[1]
         with torch.autocast(frames.device.type, enabled=False):
             rise, features = self.features(frames, state)
         groups = features.transpose(0, 1).index_select(2, self.index).split(self.in_spans, 2)
@@ -69,7 +77,12 @@ class BandGru(MaskSeparator):
         x = first = (x + self.position.to(x.dtype)).reshape(-1, size)
         for block in self.blocks:
             x = block(x, batch, state)
-        hidden = F.relu(self.head(torch.cat([row_norm(x), first], 1)))
+        return F.relu(self.head(torch.cat([row_norm(x), first], 1))), rise
+
+    def _project(self, hidden: Tensor, rise: Tensor) -> Tensor:
+        """What `_hidden` gives to complex masks, `(B, S, T, F)`."""
+        batch = rise.shape[0]
+        bands, size = self.position.shape
         groups = hidden.reshape(-1, bands, 2 * size).split(self.counts, 1)
         values = [
             layer(group.flatten(0, 1)).reshape(-1, batch, span)
@@ -81,3 +94,17 @@ class BandGru(MaskSeparator):
         # A band's few values cannot hold each bin's detail, so they say how far to trust the bin's own level.
         gain = torch.sigmoid(offset + slope * rise[:, None, :, :, None])
         return torch.view_as_complex(torch.cat([gain, gain * turn.tanh()], -1))
+
+    def masks(self, frames: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
+        return self._project(*self._hidden(frames, state))
+
+    def forward(
+        self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None, **inputs: Tensor
+    ) -> Separation:
+        if self.detector is None:
+            return super().forward(frames, lengths, state, **inputs)
+        hidden, rise = self._hidden(frames, state)
+        masks = self._project(hidden, rise)
+        logits = self.detector(hidden.reshape(-1, self.detector.in_features)).to(rise.dtype)
+        probability = logits.sigmoid().reshape(-1, frames.shape[0], self.num_sources, 1).permute(1, 2, 0, 3)
+        return Separation(apply_masks(frames, masks), {"mask": masks, "speech_probability": probability})

@@ -18,6 +18,7 @@ PARTS: dict[str, list[tuple[str, str, str]]] = {
         ("npsm", ".losses.labels:Npsm", "Non-negative phase-sensitive mask"),
         ("psm^2", ".losses.labels:PowerPsm", "Phase-sensitive power mask, for beamformers"),
         ("cirm", ".losses.labels:Cirm", "Complex ideal ratio mask"),
+        ("activity", ".losses.activity:Activity", "In which frames a signal speaks"),
     ],
     "criterion": [
         ("mse", ".losses.distances:Mse", "Mean squared error"),
