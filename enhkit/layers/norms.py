@@ -25,18 +25,22 @@ class RunningMean(nn.Module):
     def forward(self, x: Tensor, state: State | None = None, weights: Tensor | None = None) -> Tensor:
         x = x.to(torch.promote_types(x.dtype, torch.float32))
         terms = torch.cat([x, torch.ones_like(x[..., :1])] if weights is None else [x * weights, weights], -1)
-        shape = (x.shape[0], 1, terms.shape[2])
+        sums = self.sums(terms, state)
+        return sums[..., :-1] / sums[..., -1:].clamp(min=1e-12)
+
+    def sums(self, terms: Tensor, state: State | None = None) -> Tensor:
+        """The sum of each feature of `(B, T, C)` so far, with the same forgetting."""
+        shape = (terms.shape[0], 1, terms.shape[2])
         state = None if state is None else state.scope()
         last = terms.new_zeros(shape) if state is None else state.read(shape, terms)
         blocks = []
-        with torch.autocast(x.device.type, enabled=False):
+        with torch.autocast(terms.device.type, enabled=False):
             for block in [terms] if torch.compiler.is_exporting() else terms.split(self.BLOCK, 1):
                 blocks.append(self._decayed_sums(block, last))
                 last = blocks[-1][:, -1:]
         if state is not None:
             state.write(last)
-        sums = torch.cat(blocks, 1)
-        return sums[..., :-1] / sums[..., -1:].clamp(min=1e-12)
+        return torch.cat(blocks, 1)
 
     def _decayed_sums(self, block: Tensor, last: Tensor) -> Tensor:
         """s[t] = decay * s[t - 1] + block[t] as one product, with s[-1] = last."""

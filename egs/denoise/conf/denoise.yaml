@@ -2,7 +2,7 @@
 seed: 0
 
 model:
-  encoder: {name: stft, window: 512, hop: 256}
+  encoder: {name: stft, window: 512, hop: 256, remove_offset: true}
   separator: {name: band-gru}
   loss:
     - {output: spectrum, criterion: {name: compressed, removal_weight: 2}, weight: 100, stft_consistency: true}

@@ -10,6 +10,7 @@ model:
     fft: null
     shape: sqrt_hann
     align: causal
+    remove_offset: true
   decoder: null
   rate: 16000
   num_sources: 1
