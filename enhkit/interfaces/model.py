@@ -11,7 +11,7 @@ from enhkit.audio.samples import MAX_RATE, MIN_RATE
 from enhkit.config.schema import Part
 from enhkit.errors import ConfigError
 from enhkit.interfaces.batch import Batch
-from enhkit.layers.padding import masked_mean
+from enhkit.layers.padding import masked_mean, zero_padding
 
 
 @dataclass
@@ -86,12 +86,19 @@ class Model(nn.Module, ABC):
     def step_with_estimates(self, batch: Batch) -> tuple[Step, Tensor, Tensor]:
         """The loss, with the waveforms of the estimates and of their references, for a task that judges them further.
 
-        Both are `(B, S, [C,] N)`, in the same order, with the mixture's lengths. Gradients pass through the estimates.
+        Both are `(B, S, [C,] N)`, in the same order, with the mixture's lengths and zeros beyond them.
+        Gradients pass through the estimates.
         """
         prediction = self.predict(batch)
-        if "estimates" not in prediction or "references" not in batch:
-            raise ConfigError("this needs a model that predicts waveforms as `estimates`, and data with references")
-        return self(batch), prediction["estimates"], batch["references"]
+        gives_waveform = self.gives is not None and self.gives.size is None
+        if "references" not in batch or not ("estimates" in prediction or gives_waveform):
+            raise ConfigError("this needs data with references, and a model that gives a waveform or `estimates`")
+        if "estimates" in prediction or self.gives is None:
+            estimates = prediction["estimates"]
+        else:
+            estimates = prediction[self.gives.field][:, None]
+        lengths = batch.lengths("mixture")
+        return self(batch), zero_padding(estimates, lengths, -1), zero_padding(batch["references"], lengths, -1)
 
     def check_trainable(self) -> None:
         """Raise `ConfigError` if a part that only training needs is missing. A stored model loads without it."""

@@ -89,7 +89,7 @@ def test_the_documented_loop_equals_torch_on_real_speech(exported, sample, monke
     monkeypatch.chdir(path.parent)
     audio, rate = soundfile.read(sample / "speech/dev/librivox/austen-0880.flac", dtype="float32")
     soundfile.write("noisy.wav", audio, rate)
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(encoding="utf-8"), re.S)
+    code, _ = re.findall(r"```python\n(.*?)```", (ROOT / "docs/export.md").read_text(encoding="utf-8"), re.S)
     exec(code, {})
     expected = model.separate(torch.from_numpy(audio)[None])[0, 0].detach().numpy()
     np.testing.assert_allclose(soundfile.read("clean.wav")[0], expected, atol=1e-4)

@@ -6,7 +6,8 @@ import torch
 import enhkit
 from enhkit import Batch, ConfigError, InputError
 from enhkit.dsp import apply_masks, magnitude
-from enhkit.layers import MaskHead
+from enhkit.export import export_onnx
+from enhkit.layers import MaskHead, TimeConv
 from enhkit.losses import SiSnr, mixit_loss, permute, si_snr
 
 
@@ -194,3 +195,30 @@ def test_a_list_of_terms_cannot_leave_a_noise_mask_untrained():
         enhkit.build_model(config | {"encoder": "conv"}).prepare([batch])
     # A beamformer's noise mask is trained through its estimates, and needs no recordings of the noise.
     assert "noises" not in enhkit.build_model(config | {"separator": {"name": "beamformer", "num_noises": 1}}).fields
+
+
+def test_a_model_of_its_own_runs_exports_and_gives_a_task_its_waveforms(tmp_path):
+    class Filter(enhkit.Model):
+        fields = {}
+        gives = enhkit.Signal("filtered", 8000)
+        traits = enhkit.Traits(8000, hop=16, delay=0, max_hops=64, causal=True, num_sources=1, multichannel=False)
+
+        def __init__(self):
+            super().__init__(8000)
+            self.conv = TimeConv(1, 1, 5)
+
+        def separate(self, mixture, lengths=None, state=None):
+            return self.conv(mixture[..., None], lengths, state).mT
+
+        def predict(self, batch):
+            return Batch({"filtered": self.separate(batch["mixture"])[:, 0]})
+
+        def forward(self, batch):
+            return enhkit.Step(self.predict(batch)["filtered"].square().mean(), len(batch))
+
+    model, batch = Filter().eval(), make_batch(1)
+    _, estimates, references = model.step_with_estimates(batch)
+    assert estimates.shape == references.shape and estimates[1, 0, :103].all() and not estimates[1, 0, 103:].any()
+    export_onnx(model, tmp_path / "filter.onnx")
+    exported = enhkit.load(tmp_path / "filter.onnx")
+    torch.testing.assert_close(exported.enhance(batch["mixture"][0], 8000), estimates[0, 0].detach())

@@ -21,4 +21,4 @@ data:
 
 optimizer: {name: muon, lr: 5e-3, weight_decay: 0.02}
 schedule: {name: linear, warmup_steps: 30}
-trainer: {max_steps: 2000, validate_every: 500}
+trainer: {max_steps: 1200, validate_every: 400}
