@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from enhkit.cli.running import reported_warnings
 from enhkit.config import apply_overrides, read_config
+from enhkit.console import reported_warnings
 from enhkit.errors import ConfigError
 
 
@@ -21,7 +21,7 @@ def train(
         typer.Option("--output", "-o", metavar="EXP", help="The run's folder; its best model is EXP/model."),
     ] = None,
     validate: Annotated[
-        str | None, typer.Option(metavar="M", help="Train nothing: print this model's validation loss, as JSON.")
+        str | None, typer.Option(metavar="M", help="Train nothing: print this model's validation figures, as JSON.")
     ] = None,
 ) -> None:
     """Train a model. The same command resumes a run that was stopped."""

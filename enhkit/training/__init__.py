@@ -1,9 +1,26 @@
 """Training any `Model` on any `Dataset`, on one device or many."""
 
+from enhkit.training.callbacks import Callback, Run
 from enhkit.training.config import TrainingConfig
+from enhkit.training.loggers import LoggerCallback
 from enhkit.training.muon import Muon
+from enhkit.training.schedules import Moment, Schedule
 from enhkit.training.start import starting_model
+from enhkit.training.task import Phase, Task
 from enhkit.training.trainer import train
 from enhkit.training.validation import validate
 
-__all__ = ["Muon", "TrainingConfig", "starting_model", "train", "validate"]
+__all__ = [
+    "Callback",
+    "LoggerCallback",
+    "Moment",
+    "Muon",
+    "Phase",
+    "Run",
+    "Schedule",
+    "Task",
+    "TrainingConfig",
+    "starting_model",
+    "train",
+    "validate",
+]

@@ -1,6 +1,6 @@
 """An exponential moving average of a model's weights."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 import torch
@@ -31,7 +31,7 @@ class Average:
     """Float buffers are averaged too, so that batch norm's statistics fit the averaged weights."""
 
     def __init__(self, model: nn.Module, decay: float | None) -> None:
-        self.model, self.decay = model, decay or 0.0
+        self.decay = decay or 0.0
         self.live = Stored(model, lambda value: bool(decay) and _is_averaged(value))
         self.values = {name: value.detach().clone() for name, value in zip(self.live.places, self.live(), strict=True)}
 
@@ -41,14 +41,17 @@ class Average:
         if self.values:
             torch._foreach_lerp_(list(self.values.values()), self.live(), 1 - min(self.decay, step / (step + 9)))
 
-    @contextmanager
-    def applied(self) -> Iterator[None]:
-        """Put the average into the model, in evaluation mode; then undo that and whatever the block changed."""
-        original = {name: value.clone() for name, value in self.model.state_dict().items()}
-        self.model.load_state_dict(self.values, strict=False)
-        self.model.eval()
-        try:
-            yield
-        finally:
-            self.model.load_state_dict(original)
-            self.model.train()
+
+@contextmanager
+def borrowed(model: nn.Module, weights: Mapping[str, Tensor]) -> Iterator[None]:
+    """Put `weights`, which may be only some, into the model; then undo that and whatever the block changed."""
+    original = copied_weights(model)
+    model.load_state_dict(weights, strict=False)
+    try:
+        yield
+    finally:
+        model.load_state_dict(original)
+
+
+def copied_weights(model: nn.Module) -> dict[str, Tensor]:
+    return {name: value.clone() for name, value in model.state_dict().items()}

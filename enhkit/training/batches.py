@@ -13,6 +13,7 @@ import torch
 
 from enhkit.errors import EnhkitError, InputError
 from enhkit.interfaces import Batch, Dataset
+from enhkit.training.blend import collate
 from enhkit.training.interrupts import outlast_signals
 from enhkit.training.splits import Split
 
@@ -22,6 +23,8 @@ Order = list[tuple[int, tuple[int, ...]]]
 _TRAINING, _VALIDATION, _SHUFFLE = 1, 2, 3
 SIZE_JITTER = 0.1
 MAX_STAND_INS = 20
+#: How many batches each worker keeps ready.
+PREFETCHED = 4
 
 
 class TrainingPlan:
@@ -72,7 +75,8 @@ class _Collator(torch.utils.data.Dataset):
     """Gives a batch and the faults of unreadable items, for which the first readable one of some others stands in."""
 
     def __init__(self, split: Split, stand_ins: int) -> None:
-        self.split, self.stand_ins = split, stand_ins
+        self.split = split
+        self.stand_ins = stand_ins
 
     def __getitem__(self, order: Order) -> tuple[Batch | EnhkitError, list[str]]:
         faults: list[str] = []
@@ -80,7 +84,7 @@ class _Collator(torch.utils.data.Dataset):
             items, ids = zip(*(self._item(index, seed, faults) for index, seed in order), strict=True)
         except EnhkitError as error:  # Raised in a worker, it would arrive with a traceback pasted into its message.
             return error, []
-        return Batch.collate(items, ids), faults
+        return collate(items, ids, self.split.dataset), faults
 
     def _item(self, index: int, seed: tuple[int, ...], faults: list[str]) -> tuple[dict[str, np.ndarray], str]:
         dataset, rng = self.split.dataset, np.random.default_rng(seed)
@@ -115,7 +119,7 @@ def load(
         sampler=orders,
         num_workers=workers,
         pin_memory=pin,
-        prefetch_factor=4 if workers else None,
+        prefetch_factor=PREFETCHED if workers else None,
         worker_init_fn=_start_worker,
         generator=torch.Generator(),  # Or starting the loader would draw from the model's random numbers.
     )

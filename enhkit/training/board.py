@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch import Tensor
 
+from enhkit.encoders import StftEncoder
 from enhkit.interfaces import Audio, Picture
 
 RANGE_DB = 80
@@ -15,8 +15,8 @@ WINDOW_SECONDS = 0.032
 
 def _spectrogram(samples: Tensor, rate: int) -> Tensor:
     size = max(4, round(WINDOW_SECONDS * rate))
-    spectrum = torch.stft(samples, size, window=torch.hann_window(size), pad_mode="constant", return_complex=True)
-    decibels = 20 * spectrum.abs().clamp(min=1e-8).log10().T
+    frames = StftEncoder(rate, size, size // 4, shape="hann", align="center")(samples[None])[0]
+    decibels = 20 * frames.abs().clamp(min=1e-8).log10()
     return decibels.clamp(min=decibels.max() - RANGE_DB)
 
 

@@ -22,9 +22,10 @@ T = TypeVar("T")
 
 
 def choose_accelerator(wanted: str) -> str:
+    """`auto` passes Apple's MPS over: it lacks double precision, and a model does not declare that it needs it."""
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if wanted == "auto":
-        return next(name for name, available in present.items() if available)
+        return "cuda" if present["cuda"] else "cpu"
     if not present[wanted]:
         raise ConfigError(f"trainer.device is {wanted}, and torch finds no such device here; set it to auto or cpu")
     return wanted
@@ -37,8 +38,15 @@ def layout(devices: int | None) -> tuple[ClusterEnvironment, int, int]:
         environment, ranks = TorchElasticEnvironment(), int(os.environ["WORLD_SIZE"])
         local = int(os.environ["LOCAL_WORLD_SIZE"])
     elif SLURMEnvironment.detect() and int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
-        environment, ranks = SLURMEnvironment(auto_requeue=False), int(os.environ["SLURM_NTASKS"])
-        local = ranks // int(os.environ["SLURM_NNODES"])
+        ranks = int(os.environ["SLURM_NTASKS"])
+        nodes = int(os.environ["SLURM_NNODES"])
+        local = ranks // nodes
+        if ranks % nodes or os.environ.get("SLURM_NTASKS_PER_NODE") != str(local):
+            raise ConfigError(
+                f"SLURM started {ranks} tasks on {nodes} node(s), and enhkit needs a stated, equal number on each: "
+                f"use --nodes={nodes} --ntasks-per-node={-(-ranks // nodes)} in place of -n or --ntasks"
+            )
+        environment = SLURMEnvironment(auto_requeue=False)
     else:
         return LightningEnvironment(), devices or 1, 1
     if devices not in (None, local):
@@ -52,7 +60,14 @@ def make_fabric(config: TrainerConfig) -> tuple[Fabric, int]:
     environment, local, nodes = layout(config.devices)
     present = {"cuda": torch.cuda.device_count(), "mps": 1}.get(accelerator, local)
     if local > present:
-        raise ConfigError(f"{local} processes on this node need as many {accelerator} devices, and it has {present}")
+        advice = "lower trainer.devices, or start fewer processes"
+        if isinstance(environment, SLURMEnvironment):
+            advice = (
+                f"every task must see all of them, so use --gpus-per-node={local}, not --gpus-per-task or --gpu-bind"
+            )
+        raise ConfigError(
+            f"{local} processes on this node need as many {accelerator} devices, and this one sees {present}: {advice}"
+        )
     strategy = DDPStrategy(find_unused_parameters=True, gradient_as_bucket_view=True) if local * nodes > 1 else "auto"
     fabric = Fabric(accelerator=accelerator, strategy=strategy, devices=local, num_nodes=nodes, plugins=[environment])
     return fabric, local * nodes

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import filelock
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 
@@ -17,24 +18,29 @@ from enhkit.errors import ConfigError
 from enhkit.files import atomic_path
 from enhkit.models.locate import WEIGHTS
 from enhkit.training.config import differences
+from enhkit.training.progress import Progress
 
+#: The layout of a checkpoint. The first had no number.
+FORMAT = 2
 #: The data workers of a killed run hold its lock for up to five seconds.
 LOCK_SECONDS = 8
 
 
-def _other_tensors(old: Mapping[str, Tensor], new: Mapping[str, Tensor]) -> list[str]:
+def _other_tensors(old: Mapping[str, Tensor], new: Mapping[str, Tensor], section: str) -> list[str]:
     """What the configs cannot show: an added head, or a change in a part's code."""
     shapes = [{(name, value.shape) for name, value in weights.items()} for weights in (old, new)]
     parts = sorted({".".join(name.split(".")[:2]) for name, _ in shapes[0] ^ shapes[1]})
-    return [f"model.{part} has other weights" for part in parts]
+    return [f"{section}.{part} has other weights" for part in parts]
 
 
 class Experiment:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser()
-        self.best, self.last = self.folder / "model", self.folder / "last"
+        self.best = self.folder / "model"
+        self.last = self.folder / "last"
         self.checkpoint = self.folder / "checkpoint.pt"
-        self.log, self.board = self.folder / "train.log", self.folder / "tensorboard"
+        self.log = self.folder / "train.log"
+        self.board = self.folder / "tensorboard"
         if self.folder.is_file():
             raise ConfigError(f"{self.folder} is a file; a run needs a folder")
         self._found = self._stamp()
@@ -59,7 +65,7 @@ class Experiment:
                     partial.unlink()
             yield
 
-    def resume(self, config: dict[str, Any], model: nn.Module) -> dict[str, Any] | None:
+    def resume(self, config: dict[str, Any], model: nn.Module, task: nn.Module) -> dict[str, Any] | None:
         """The checkpoint to continue from, if there is one. It must have been made with this resolved config."""
         if (self.folder / WEIGHTS).exists():
             raise ConfigError(f"{self.folder} is a model folder; train into another, with init={self.folder}")
@@ -79,7 +85,14 @@ class Experiment:
                 f"{self.checkpoint} is damaged or is not an enhkit checkpoint. "
                 f"Train into another folder; to keep the weights, add init={self.last}"
             ) from error
-        changed = list(differences(saved, config)) or _other_tensors(weights, model.state_dict())
+        if "format" not in state:
+            self._migrate(state)
+        if state["format"] > FORMAT:
+            raise ConfigError(f"{self.checkpoint} was written by a later enhkit: upgrade to resume it")
+        changed = list(differences(saved, config)) or [
+            *_other_tensors(weights, model.state_dict(), "model"),
+            *_other_tensors(state["learner"]["task"], task.state_dict(), "task"),
+        ]
         if changed and step:
             raise ConfigError(
                 f"{self.folder} was trained with another config:\n  " + "\n  ".join(changed) + "\n"
@@ -87,10 +100,28 @@ class Experiment:
             )
         return None if changed else state
 
+    def _migrate(self, state: dict[str, Any]) -> None:
+        """Give a checkpoint of enhkit 0.1 what later ones hold."""
+        settings = state["config"]["trainer"]
+        settings["freeze"] = []
+        state["config"]["task"] = {"name": "supervised"}
+        for learner in filter(None, (state["learner"], state["last_good"])):
+            learner["task"] = {}
+        replay = Progress()
+        for row in state["progress"]["history"]:
+            value = row[settings["monitor"]] * (1 if settings["mode"] == "min" else -1)
+            replay.judge({}, value if math.isfinite(value) else math.inf)
+        del state["progress"]["cuts"]
+        state["progress"]["staleness"] = replay.staleness
+        has_best = bool(replay.history) and (self.best / WEIGHTS).is_file()
+        state["best_weights"] = safetensors.torch.load_file(self.best / WEIGHTS) if has_best else None
+        state["callbacks"] = {}
+        state["format"] = FORMAT
+
     def save(self, state: dict[str, Any]) -> None:
         with atomic_path(self.checkpoint) as partial, partial.open("wb") as file:
             try:
-                torch.save(state, file)
+                torch.save({"format": FORMAT, **state}, file)
             except RuntimeError as error:
                 raise OSError(f"cannot write {self.checkpoint}; is the disk full?") from error
             file.flush()

@@ -1,7 +1,8 @@
-"""One optimisation step: gradients over ranks and accumulation, clipping, the finite check and the update."""
+"""One optimisation step: gradients over phases, ranks and accumulation, clipping, the finite check and the update."""
 
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -10,87 +11,156 @@ import torch
 from lightning.fabric import Fabric
 from torch import Tensor, nn
 
+from enhkit.config import Part
 from enhkit.errors import ConfigError
-from enhkit.interfaces import Batch, Model, Step
+from enhkit.interfaces import Batch, Step
+from enhkit.models.holding import hold
 from enhkit.training.average import Average, Stored
 from enhkit.training.config import TrainingConfig
-from enhkit.training.optimizers import build_optimizers
+from enhkit.training.optimizers import build_optimizers, trained_parameters
+from enhkit.training.task import Phase, Task
 
 
 @dataclass
 class Outcome:
-    """What all ranks agree on about a step. `seconds` is the first rank's clock."""
+    """What all ranks agree on about a step. The lists have a value for each phase; `seconds` is the first rank's."""
 
-    loss: float
-    gradient_norm: float
+    losses: list[float]
+    gradient_norms: list[float]
     seconds: float
     interrupted: bool
 
     @property
+    def losses_are_finite(self) -> bool:
+        return math.isfinite(sum(self.losses))
+
+    @property
     def finite(self) -> bool:
-        return math.isfinite(self.loss + self.gradient_norm)
+        return self.losses_are_finite and math.isfinite(sum(self.gradient_norms))
+
+
+class _PhaseModule(nn.Module):
+    """A phase as a module whose `forward` is its loss, which is what DDP wraps."""
+
+    def __init__(self, phase: Phase) -> None:
+        super().__init__()
+        self.module = phase.module
+        self.loss = phase.loss
+
+    def forward(self, batch: Batch) -> Step:
+        return self.loss(batch)
+
+
+class _PhaseLearner:
+    """A phase with its optimisers, on its device."""
+
+    def __init__(self, name: str, phase: Phase, default_optimizer: Part, fabric: Fabric) -> None:
+        self.name = name
+        self.parameters = trained_parameters(phase.module)
+        self.forward: Any = phase.loss
+        if fabric.world_size > 1:
+            self.forward = fabric.setup_module(_PhaseModule(phase), move_to_device=False)
+        self.optimizers = build_optimizers(phase.module, phase.optimizer or default_optimizer)
+
+    def gradients(self) -> list[Tensor]:
+        gradients = [parameter.grad for parameter in self.parameters if parameter.grad is not None]
+        if not gradients:
+            raise _nothing_to_learn(self.name)
+        return gradients
+
+
+def _nothing_to_learn(phase: str) -> ConfigError:
+    return ConfigError(f"the loss of the {phase} depends on none of the weights that are being trained")
 
 
 class Learner:
-    """Call `backward`, `settle` and `update` in turn. Only `settle` waits for the device."""
+    """Call `backward`, `settle` and `update` in turn. Only `settle` waits for the device.
 
-    def __init__(self, model: Model, config: TrainingConfig, fabric: Fabric) -> None:
-        self.model, self.config, self.fabric = model, config.trainer, fabric
-        self.ranks, kind = fabric.world_size, fabric.device.type
-        self.forward = fabric.setup_module(model, move_to_device=False) if self.ranks > 1 else model
-        self.optimizers = build_optimizers(model, config.optimizer)
-        self.average = Average(model, config.trainer.average)
-        self.parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    `frozen` are the model's modules that stay in evaluation mode.
+    """
+
+    def __init__(self, task: Task, config: TrainingConfig, fabric: Fabric, frozen: Sequence[nn.Module] = ()) -> None:
+        self.task = task
+        self.model = task.model
+        self.config = config.trainer
+        self.fabric = fabric
+        self.frozen = frozen
+        self.ranks = fabric.world_size
+        self.phases = [_PhaseLearner(name, phase, config.optimizer, fabric) for name, phase in task.phases().items()]
+        self.optimizers = [optimizer for phase in self.phases for optimizer in phase.optimizers]
+        self.peak_rates = [[float(group["lr"]) for group in optimizer.param_groups] for optimizer in self.optimizers]
+        self.average = Average(self.model, config.trainer.average)
         self.dtype = {32: None, 16: torch.float16, "bf16": torch.bfloat16}[config.trainer.precision]
         # cuDNN runs recurrent layers in float16 under any autocast, so on CUDA bf16 needs loss scaling too.
+        kind = fabric.device.type
         scaled = self.dtype == torch.float16 or (self.dtype is not None and kind == "cuda")
         self.scaler = torch.amp.GradScaler(kind, init_scale=2.0**10, growth_interval=500, enabled=scaled)
-        self.buffers = Stored(model, lambda value: not isinstance(value, nn.Parameter))
+        self.buffers = Stored(nn.ModuleList([self.model, task]), lambda value: not isinstance(value, nn.Parameter))
         self.spare_buffers = [buffer.clone() for buffer in self.buffers()]
 
-    def backward(self, batches: Sequence[Batch]) -> list[Step]:
-        """Sum the gradients of this rank's parts of the batch."""
+    def set_training(self, training: bool) -> None:
+        """Put the model and the task into training or evaluation mode."""
+        self.model.train(training)
+        self.task.train(training)
+        for module in self.frozen:
+            hold(module)
+
+    def backward(self, batches: Sequence[Batch]) -> list[list[Step]]:
+        """Sum the gradients of this rank's parts of the batch. For each phase, gives the step of each part."""
         if self.spare_buffers:  # A forward pass that goes wrong must not leave NaN in batch norm's statistics.
             torch._foreach_copy_(self.spare_buffers, self.buffers())
-        steps = []
+        steps: list[list[Step]] = [[] for _ in self.phases]
         for place, batch in enumerate(batches, 1):
-            if self.ranks > 1:
-                with self.fabric.no_backward_sync(self.forward, enabled=place < len(batches)):  # type: ignore[arg-type]
-                    steps.append(self._backward(batch))
-            else:
-                steps.append(self._backward(batch))
+            for phase, taken in zip(self.phases, steps, strict=True):
+                with self._syncing(phase, place == len(batches)):
+                    taken.append(self._backward(phase, batch))
         return steps
+
+    def _syncing(self, phase: _PhaseLearner, wanted: bool) -> AbstractContextManager:
+        return self.fabric.no_backward_sync(phase.forward, enabled=not wanted) if self.ranks > 1 else nullcontext()
 
     @property
     def _is_split(self) -> bool:
         return self.ranks * self.config.accumulate > 1
 
-    def _backward(self, batch: Batch) -> Step:
+    def _backward(self, phase: _PhaseLearner, batch: Batch) -> Step:
         with torch.autocast(self.fabric.device.type, self.dtype, enabled=self.dtype is not None):
-            step: Step = self.forward(batch)
+            step: Step = phase.forward(batch)
         if not step.loss.requires_grad:
-            raise ConfigError("the loss depends on none of the weights that are being trained")
-        self.scaler.scale(step.loss * step.weight if self._is_split else step.loss).backward()
+            raise _nothing_to_learn(phase.name)
+        loss = self.scaler.scale(step.loss * step.weight if self._is_split else step.loss)
+        loss.backward(inputs=phase.parameters)
         return Step(step.loss.detach().float(), step.weight, step.stats)
 
     @torch.no_grad()
-    def settle(self, steps: Sequence[Step], seconds: float, interrupted: bool) -> Outcome:
-        """Turn the summed gradients into the clipped gradient of the whole batch's mean loss."""
+    def settle(self, steps: Sequence[Sequence[Step]], seconds: float, interrupted: bool) -> Outcome:
+        """Turn each phase's summed gradients into the clipped gradient of the whole batch's mean loss."""
         for optimizer in self.optimizers:
             self.scaler.unscale_(optimizer)
-        gradients = [parameter.grad for parameter in self.parameters if parameter.grad is not None]
+        gradients = [phase.gradients() for phase in self.phases]
         if not self._is_split:
-            loss, norm = torch.stack([steps[0].loss, self._clip(gradients)]).tolist()
-            return Outcome(loss, norm, seconds, interrupted)
-        zero = torch.zeros_like(steps[0].loss)
-        mine = [sum(s.loss * s.weight for s in steps), sum(s.weight for s in steps)]
-        mine += [seconds * self.fabric.is_global_zero, float(interrupted)]
-        sums = torch.stack([zero + value for value in mine]).float()
+            rows = [torch.stack([part.loss, self._clip(own)]) for (part,), own in zip(steps, gradients, strict=True)]
+            losses, norms = torch.stack(rows, 1).tolist()
+            return Outcome(losses, norms, seconds, interrupted)
+        sums = self._sums(steps, seconds, interrupted)
+        rows = []
+        for (total, weight), own in zip(sums[:-1], gradients, strict=True):
+            torch._foreach_mul_(own, self.ranks / weight)  # DDP has divided by the number of ranks.
+            rows.append(torch.stack([total / weight, self._clip(own)]))
+        *results, (seconds, stops) = torch.stack([*rows, sums[-1]]).tolist()
+        return Outcome([loss for loss, _ in results], [norm for _, norm in results], seconds, stops > 0)
+
+    def _sums(self, steps: Sequence[Sequence[Step]], seconds: float, interrupted: bool) -> Tensor:
+        """Over all ranks: a row of weighted loss and weight for each phase, then the clock and the interruptions."""
+        zero = torch.zeros_like(steps[0][0].loss)
+        values: list[Any] = []
+        for parts in steps:
+            values += [sum(part.loss * part.weight for part in parts), sum(part.weight for part in parts)]
+        values += [seconds * self.fabric.is_global_zero, float(interrupted)]
+        sums = torch.stack([zero + value for value in values]).float()
         if self.ranks > 1:
             torch.distributed.all_reduce(sums)
-        torch._foreach_mul_(gradients, self.ranks / sums[1])  # DDP has divided by the number of ranks.
-        total, weight, seconds, stops, norm = torch.cat([sums, self._clip(gradients)[None]]).tolist()
-        return Outcome(total / weight if weight else math.nan, norm, seconds, stops > 0)
+        return sums.view(-1, 2)
 
     def _clip(self, gradients: list[Tensor]) -> Tensor:
         norms = torch.stack(torch._foreach_norm(gradients))
@@ -103,25 +173,27 @@ class Learner:
 
     def overflowed(self, outcome: Outcome) -> bool:
         """Whether a step failed only because the loss scale is too high, which mends itself."""
-        return math.isfinite(outcome.loss) and self.scaler.is_enabled() and self.scaler.get_scale() > 1
+        return outcome.losses_are_finite and self.scaler.is_enabled() and self.scaler.get_scale() > 1
 
-    def update(self, outcome: Outcome, step: int, lr: float) -> None:
-        """Change the weights, or, if anything is not finite, leave the model as it was before `backward`."""
+    def update(self, outcome: Outcome, step: int, share: float) -> None:
+        """Change the weights at `share` of the peak rates; or, if anything is not finite, undo `backward`."""
         if outcome.finite:
-            for optimizer in self.optimizers:
-                for group in optimizer.param_groups:
-                    group["lr"] = lr
+            for optimizer, peaks in zip(self.optimizers, self.peak_rates, strict=True):
+                for group, peak in zip(optimizer.param_groups, peaks, strict=True):
+                    group["lr"] = peak * share
                 optimizer.step()
             self.average.update(step)
         elif self.spare_buffers:
             torch._foreach_copy_(self.buffers(), self.spare_buffers)
         self.scaler.update()
-        for parameter in self.parameters:
-            parameter.grad = None
+        for phase in self.phases:
+            for parameter in phase.parameters:
+                parameter.grad = None
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "model": self.model.state_dict(),
+            "task": self.task.state_dict(),
             "average": self.average.values,
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
             "scaler": self.scaler.state_dict(),
@@ -129,6 +201,7 @@ class Learner:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.model.load_state_dict(state["model"])
+        self.task.load_state_dict(state["task"])
         for name, value in self.average.values.items():
             value.copy_(state["average"][name])
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):

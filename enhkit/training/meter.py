@@ -19,9 +19,12 @@ class Meter:
         self.ranks = ranks
         self.records: dict[str, list[tuple[Tensor | float, Tensor | float]]] = defaultdict(list)
 
-    def add(self, step: Step) -> None:
-        for name, value in {"loss": step.loss, **step.stats}.items():
-            self.records[name].append((value.detach() if isinstance(value, Tensor) else value, step.weight))
+    def add(self, step: Step, loss_name: str = "loss") -> None:
+        for name, value in {loss_name: step.loss, **step.stats}.items():
+            self.record(name, value, step.weight)
+
+    def record(self, name: str, value: Tensor | float, weight: Tensor | float = 1.0) -> None:
+        self.records[name].append((value.detach() if isinstance(value, Tensor) else value, weight))
 
     def means(self) -> dict[str, float]:
         """The means over all ranks since the last call. Every rank must call it."""

@@ -1,60 +1,77 @@
-"""Optimisers and the learning rate's schedule."""
+"""The built-in optimisers, and building any registered one."""
 
-import math
+from collections.abc import Callable
 
 import torch
 from torch import nn
+from torch.optim import Optimizer
 
+from enhkit.config import Part
 from enhkit.errors import ConfigError
-from enhkit.training.config import OptimizerConfig, ScheduleConfig
 from enhkit.training.muon import Muon, suits_muon
 
 
-def build_optimizers(model: nn.Module, config: OptimizerConfig) -> list[torch.optim.Optimizer]:
-    """One optimiser, or Muon with AdamW for what does not suit it. Weight decay spares vectors."""
-    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    if not trained:
-        raise ConfigError("the model has no weights to train")
-    optimizers: list[torch.optim.Optimizer] = []
-    if config.name == "muon":
-        suited = {
-            parameter: None
-            for module in model.modules()
-            for name, parameter in module.named_parameters(recurse=False)
-            if parameter.requires_grad and suits_muon(module, name, parameter)
-        }
-        trained = [parameter for parameter in trained if parameter not in suited]
-        if suited:
-            optimizers.append(Muon(list(suited), config.lr, config.momentum, config.weight_decay))
-    groups = [
-        {"params": [parameter for parameter in trained if parameter.ndim > 1], "weight_decay": config.weight_decay},
-        {"params": [parameter for parameter in trained if parameter.ndim <= 1], "weight_decay": 0.0},
-    ]
-    if config.name == "sgd":
-        optimizers.append(torch.optim.SGD(groups, config.lr, config.momentum))
-    elif trained:
-        fused = not any(parameter.is_complex() for parameter in trained)
-        adam = torch.optim.Adam if config.name == "adam" else torch.optim.AdamW
-        optimizers.append(adam(groups, config.lr, config.betas, config.eps, fused=fused))
+def trained_parameters(module: nn.Module) -> list[nn.Parameter]:
+    return [parameter for parameter in module.parameters() if parameter.requires_grad]
+
+
+def build_optimizers(module: nn.Module, part: Part) -> list[Optimizer]:
+    """Build a registered optimiser. It is given `params` or `module`, and gives one `Optimizer` or a list."""
+    if not trained_parameters(module):
+        raise ConfigError("there are no weights to train: the model has none, or trainer.freeze names them all")
+    built = part.build("optimizer", params=trained_parameters(module), module=module)
+    optimizers = list(built) if isinstance(built, list | tuple) else [built]
+    if not optimizers or not all(isinstance(optimizer, Optimizer) for optimizer in optimizers):
+        raise ConfigError(f"{part.path}: {part.name} must give a torch.optim.Optimizer, or a list of them")
     return optimizers
 
 
-def lr_factor(config: ScheduleConfig, step: int, spent: float, cuts: int) -> float:
-    """The share of `optimizer.lr` for a step counted from 1.
+def _built_in(name: str) -> Callable[..., list[Optimizer]]:
+    """The built-ins take the same keys, so that a config can change the name alone."""
 
-    `spent` is the share of the budget used since the warm-up, and `cuts` the number of plateaus so far.
+    def build(
+        module: nn.Module,
+        lr: float = 1e-3,
+        weight_decay: float = 0.0,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        momentum: float = 0.95,
+    ) -> list[Optimizer]:
+        if not (lr > 0 and eps > 0):
+            raise ValueError(f"lr must be more than 0, and so must eps; they are {lr:g} and {eps:g}")
+        if not weight_decay >= 0:
+            raise ValueError(f"weight_decay must be at least 0, not {weight_decay:g}")
+        if not all(0 <= value < 1 for value in (*betas, momentum)):
+            raise ValueError("betas and momentum must be at least 0 and less than 1")
+        matrices = _muon_matrices(module) if name == "muon" else {}
+        optimizers: list[Optimizer] = [Muon(list(matrices), lr, momentum, weight_decay)] if matrices else []
+        rest = [parameter for parameter in trained_parameters(module) if parameter not in matrices]
+        groups = [
+            {"params": [parameter for parameter in rest if parameter.ndim > 1], "weight_decay": weight_decay},
+            {"params": [parameter for parameter in rest if parameter.ndim <= 1], "weight_decay": 0.0},
+        ]
+        if name == "sgd":
+            optimizers.append(torch.optim.SGD(groups, lr, momentum))
+        elif rest:
+            fused = not any(parameter.is_complex() for parameter in rest)
+            variant = torch.optim.Adam if name == "adam" else torch.optim.AdamW
+            optimizers.append(variant(groups, lr, betas, eps, fused=fused))
+        return optimizers
 
-    >>> lr_factor(ScheduleConfig("noam", warmup_steps=4000), 16000, 0.0, 0)
-    0.5
-    """
-    if step <= config.warmup_steps:
-        return step / config.warmup_steps
-    if config.name == "noam":
-        return max(config.floor, math.sqrt(config.warmup_steps / step))
-    if config.name == "plateau":
-        return max(config.floor, config.factor**cuts)
-    if config.name == "constant":
-        return 1.0
-    decayed = min(1.0, max(0.0, (spent - config.hold) / (1 - config.hold)))
-    shape = 1 - decayed if config.name == "linear" else (1 + math.cos(math.pi * decayed)) / 2
-    return config.floor + (1 - config.floor) * shape
+    return build
+
+
+def _muon_matrices(model: nn.Module) -> dict[nn.Parameter, None]:
+    """As an ordered set."""
+    return {
+        parameter: None
+        for module in model.modules()
+        for name, parameter in module.named_parameters(recurse=False)
+        if parameter.requires_grad and suits_muon(module, name, parameter)
+    }
+
+
+adam = _built_in("adam")
+adamw = _built_in("adamw")
+sgd = _built_in("sgd")
+muon = _built_in("muon")

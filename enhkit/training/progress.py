@@ -3,12 +3,16 @@
 import math
 from dataclasses import dataclass, field
 
-from enhkit.training.config import ScheduleConfig, TrainerConfig
+from enhkit.training.config import TrainerConfig
 
 
 @dataclass
 class Progress:
-    """The counters that a checkpoint stores. `stale` counts validations since the best one."""
+    """The counters that a checkpoint stores.
+
+    `best` is the lowest cost so far, and `stale` counts the validations since; `staleness` is `stale` after each one.
+    `stopped` is a callback's reason for ending the run.
+    """
 
     step: int = 0
     seconds: float = 0.0
@@ -16,22 +20,20 @@ class Progress:
     best: float = math.inf
     best_step: int = 0
     stale: int = 0
-    cuts: int = 0
+    staleness: list[int] = field(default_factory=list)
+    stopped: str | None = None
     rollbacks: int = 0
     skipped: int = 0
     history: list[dict[str, float]] = field(default_factory=list)
 
-    def judge(self, stats: dict[str, float], trainer: TrainerConfig, schedule: ScheduleConfig) -> bool:
-        """Count a validation, and say whether it is the best so far. Until one is finite, each is."""
-        value = stats[trainer.monitor] * (1 if trainer.mode == "min" else -1)
-        value = value if math.isfinite(value) else math.inf
-        improved = value < self.best or self.best == math.inf
+    def judge(self, stats: dict[str, float], cost: float) -> bool:
+        """Count a validation, and say whether it is the best so far. Until a cost is finite, each is."""
+        improved = cost < self.best or self.best == math.inf
         if improved:
-            self.best, self.best_step, self.stale = value, self.step, 0
-        else:
-            self.stale += 1
-            self.cuts += self.stale % schedule.patience == 0
-            self.rollbacks += trainer.rollback
+            self.best = cost
+            self.best_step = self.step
+        self.stale = 0 if improved else self.stale + 1
+        self.staleness.append(self.stale)
         self.history.append({"step": self.step, "minutes": self.seconds / 60, **stats})
         return improved
 
@@ -59,4 +61,4 @@ class Budget:
             return f"the budget of {self.seconds / 60:g} minutes is spent"
         if progress.stale >= self.patience:
             return f"{progress.stale} validations in a row brought no improvement"
-        return None
+        return progress.stopped

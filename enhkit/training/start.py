@@ -1,6 +1,6 @@
 """The model that a run starts from: a new one, or a trained one with changes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,11 +10,6 @@ from enhkit.config import to_plain
 from enhkit.errors import ConfigError
 from enhkit.interfaces import Model
 from enhkit.models.folder import build_model, load_model
-from enhkit.models.heads import Head
-
-_LOSS_SHORTHANDS = ("loss_type", "mask_type", "stft_consistency")
-#: Keys that state one thing in two ways: giving one drops what the trained model had under the others.
-_RIVALS = {"loss": _LOSS_SHORTHANDS, "loss_type": ("loss", "mask_type"), "mask_type": ("loss",), "init": ("model",)}
 
 
 @dataclass
@@ -30,19 +25,22 @@ class Start:
         return bool(self.fresh) or not self.inherited
 
 
-def merge(base: Any, changes: Any) -> Any:
-    """`base` with `changes` laid over it, section by section. A part with another name starts from nothing."""
+def merge(base: Any, changes: Any, rivals: Mapping[str, Sequence[str]]) -> Any:
+    """`base` with `changes` laid over it, section by section. A part with another name starts from nothing.
+
+    `rivals` are keys that state one thing in two ways: giving one drops what `base` has under the others.
+    """
     if isinstance(base, Mapping) and isinstance(changes, str) and base.get("name") == changes:
         return base
     if isinstance(base, list) and isinstance(changes, Mapping) and set(changes) <= set(map(str, range(len(base)))):
-        return [merge(item, changes[str(at)]) if str(at) in changes else item for at, item in enumerate(base)]
+        return [merge(item, changes[str(at)], rivals) if str(at) in changes else item for at, item in enumerate(base)]
     if not (isinstance(base, Mapping) and isinstance(changes, Mapping)):
         return changes
     if changes.get("name", base.get("name")) != base.get("name"):
         return changes
-    dropped = {rival for key, value in changes.items() if value is not None for rival in _RIVALS.get(key, ())}
+    dropped = {rival for key, value in changes.items() if value is not None for rival in rivals.get(key, ())}
     kept = {key: value for key, value in base.items() if key not in dropped}
-    return kept | {key: merge(kept.get(key), value) for key, value in changes.items()}
+    return kept | {key: merge(kept.get(key), value, rivals) for key, value in changes.items()}
 
 
 def starting_model(config: Mapping[str, Any] | str | None, init: str | None) -> Start:
@@ -56,14 +54,8 @@ def starting_model(config: Mapping[str, Any] | str | None, init: str | None) -> 
         source = load_model(init)
     except ConfigError as error:
         raise ConfigError(f"init: {error}") from error
-    model = build_model(merge(to_plain(source.config), config or {}))
-    inherited = source.state_dict()
-    for path, head in model.named_modules():
-        if isinstance(head, Head):
-            stored = {name for name in inherited if name.startswith(f"{path}.")}
-            if not head.is_new:  # It names its own `init`, which wins.
-                inherited = {name: value for name, value in inherited.items() if name not in stored}
-            head.is_new = head.is_new and not stored
+    model = build_model(merge(to_plain(source.config), config or {}, source.rival_keys))
+    inherited = model.inherit(source.state_dict())
     wanted = model.state_dict()
     inherited = {name: value for name, value in inherited.items() if name in wanted}
     for name, value in inherited.items():

@@ -3,8 +3,7 @@
 import math
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
-from copy import deepcopy
+from contextlib import ExitStack, closing
 from dataclasses import asdict
 from functools import cache
 from itertools import islice
@@ -14,24 +13,26 @@ from typing import Any
 
 import torch
 
-from enhkit.config import to_plain
 from enhkit.errors import ConfigError, EnhkitError
 from enhkit.interfaces import Batch, Step
 from enhkit.models.folder import save_model
 from enhkit.registry.catalog import hint
-from enhkit.training.batches import Order, TrainingPlan, cut, finish, load
-from enhkit.training.cluster import gather, make_fabric, random_state, seeded, set_random_state
+from enhkit.training.assembly import Assembly
+from enhkit.training.average import borrowed
+from enhkit.training.batches import PREFETCHED, Order, cut, finish, load
+from enhkit.training.callbacks import Run
+from enhkit.training.cluster import gather, random_state, seeded, set_random_state
 from enhkit.training.config import TrainingConfig
 from enhkit.training.experiment import Experiment
+from enhkit.training.failures import check_batch_fits, explained, trying
 from enhkit.training.interrupts import deferred
 from enhkit.training.learner import Learner, Outcome
 from enhkit.training.meter import Meter, Pace
-from enhkit.training.optimizers import lr_factor
-from enhkit.training.progress import Budget, Progress
+from enhkit.training.progress import Progress
 from enhkit.training.reporter import LeadReporter, Reporter, in_words
-from enhkit.training.splits import build_splits
-from enhkit.training.start import starting_model
-from enhkit.training.validation import Validator, trying
+from enhkit.training.schedules import Moment
+from enhkit.training.selection import Selection
+from enhkit.training.validation import Validator
 
 MAX_SKIPPED_IN_A_ROW = 10
 CALIBRATION_STEPS, MAX_CALIBRATION_ITEMS = 4, 256
@@ -42,58 +43,39 @@ def train(config: Mapping[str, Any], folder: str | Path, catch_signals: bool = F
 
     With `catch_signals`, Ctrl-C or SIGTERM lets the step under way finish, saves, and raises `KeyboardInterrupt`.
     """
-    trainer = Trainer(TrainingConfig.parse(config), Experiment(folder))
-    try:
-        trainer.run(catch_signals)
-    except torch.OutOfMemoryError as error:
-        raise EnhkitError(
-            "the device is out of memory. Raise trainer.accumulate, which takes the same batch in parts, "
-            "lower data.valid_batch_size, or set trainer.precision=bf16"
-        ) from error
-    return trainer.experiment.best
+    experiment = Experiment(folder)
+    with explained():
+        Trainer(TrainingConfig.parse(config), experiment).run(catch_signals)
+    return experiment.best
 
 
-class Trainer:
-    """The constructor checks all that it can before other ranks are started or anything is written."""
+class Trainer(Assembly):
+    """Runs the parts that its base class has built, and keeps the run's folder."""
 
     def __init__(self, config: TrainingConfig, experiment: Experiment) -> None:
-        self.config, self.experiment, self.interrupted = config, experiment, Event()
-        self.fabric, self.ranks = make_fabric(config.trainer)
-        self.parts = self.ranks * config.trainer.accumulate
-        if config.data.batch_size < self.parts:
-            raise ConfigError(
-                f"data.batch_size is the whole batch, and {config.data.batch_size} items cannot be shared among "
-                f"{self.ranks} device(s) with trainer.accumulate at {config.trainer.accumulate}"
-            )
-        with seeded(config.seed, torch.device("cpu")):
-            self.start = starting_model(config.model, config.init)
+        super().__init__(config)
         self.model = self.start.model
-        self.training, self.valid = build_splits(config.data, self.model)
-        self.plan = TrainingPlan(self.training, config.data.batch_size, config.seed)
-        self.budget = Budget(config.trainer, self.plan.steps_per_epoch)
-        self.resolved = to_plain(config) | {"model": to_plain(self.model.config)}
-        self.saved = experiment.resume(self.resolved, self.model)
+        self.experiment = experiment
+        self.saved = experiment.resume(self.resolved, self.model, self.task)
         self.progress = Progress(**self.saved["progress"]) if self.saved else Progress()
+        if self.saved:
+            self.callbacks.load_state_dict(self.saved["callbacks"])
+            if self.saved["config"]["trainer"] != self.resolved["trainer"]:
+                self.progress.stopped = None
         self.began = time.monotonic() - self.progress.seconds  # Decoding a corpus does not use up the budget.
-        self.last_good: dict[str, Any] | None = self.saved["last_good"] if self.saved else None
         self.meter = Meter(self.ranks)
+        self.interrupted = Event()
         self.skipped_in_a_row = 0
 
     def run(self, catch_signals: bool) -> None:
         self.fabric.launch()
-        self.device, self.rank = self.fabric.device, self.fabric.global_rank
+        self.device = self.fabric.device
+        self.rank = self.fabric.global_rank
         with ExitStack() as stack:
             stack.enter_context(seeded(self.config.seed + (self.rank << 16), self.device))
             self._set_up()
-            self.reporter = Reporter()
-            if self.rank == 0:
-                stack.enter_context(self.experiment.locked())
-                self.experiment.describe(self.resolved)
-                self.reporter = stack.enter_context(LeadReporter(self.experiment, self.progress.step + 1))
-            self._introduce()
-            if self.saved is None:
-                self._save()
-            self.saved = None
+            self._open_folder(stack)
+            self._begin()
             if catch_signals:
                 stack.enter_context(deferred(self.interrupted))
             if not self.budget.reason_to_stop(self.progress):
@@ -107,8 +89,9 @@ class Trainer:
         self.fabric.barrier()
 
     def _batches(self, orders: Iterable[Order]) -> Iterator[Batch]:
-        batches = load(self.training, orders, on_fault=lambda fault: None)  # The loop reports the same faults.
-        return (finish(self.training.dataset, batch, self.device) for batch in batches)
+        """Training batches for use outside the phases."""
+        for batch in load(self.training, orders, on_fault=lambda fault: None):  # The loop reports the same faults.
+            yield self.task.complete(finish(self.training.dataset, batch, self.device))
 
     def _calibration_batches(self) -> list[Batch]:
         """The run's first items, the same on every rank, in batches that fit the device."""
@@ -116,34 +99,76 @@ class Trainer:
         return list(self._batches(cut(items, self.config.data.batch_size // self.parts)))
 
     def _set_up(self) -> None:
+        """Move to the device, and try out all that the run will do before anything is written."""
+        data = self.config.data
         self.model.to(self.device).eval()
-        self.validator = Validator(self.valid, self.config, self.device, self.rank, self.ranks)
+        self.task.to(self.device).eval()
+        self.validator = Validator(self.task, self.valid, self.config, self.device, self.rank, self.ranks)
         with seeded(self.config.seed, self.device), trying("the training data"):
+            sample = next(load(self.training, [self.plan.order(0)[:2]], on_fault=lambda fault: None))
+            check_batch_fits(sample, data.batch_size, 2 + data.workers * PREFETCHED / self.parts)
             if self.saved is None and self.start.needs_preparing:
                 self.model.prepare(self._batches(self.plan.orders(0, parts=1)))
                 self.model.load_state_dict(self.start.inherited, strict=False)
-            self.calibration = self._calibration_batches()
-            with torch.no_grad():
-                self.model(self.calibration[0])
-        names, monitor = self.validator.rehearse(self.model), self.config.trainer.monitor
-        if monitor not in names:
-            raise ConfigError(f"trainer.monitor: the model reports no {monitor!r}. {hint(monitor, names)}")
-        self.learner = Learner(self.model.train(), self.config, self.fabric)
+            calibration = self._calibration_batches()
+            self.task.set_step(self.progress.step)
+            with torch.no_grad(), borrowed(self.model, {}), borrowed(self.task, {}):
+                for phase in self.task.phases().values():
+                    phase.loss(calibration[0])
+                self.model.calibrate(calibration[:1])
+        names = self.validator.rehearse()
+        if self.monitor.figure not in names:
+            figure = self.monitor.figure
+            raise ConfigError(f"trainer.monitor: the model reports no {figure!r}. {hint(figure, names)}")
+        self.learner = Learner(self.task, self.config, self.fabric, self.frozen)
+        self.learner.set_training(True)
+        self.selection = Selection(self.learner, self.validator, self.monitor, self.progress, calibration)
         if self.saved:
             self.learner.load_state_dict(self.saved["learner"])
+            self.selection.best_weights = self.saved["best_weights"]
+            self.selection.last_good = self.saved["last_good"]
             if self.rank < len(self.saved["random"]):
                 set_random_state(self.saved["random"][self.rank], self.device)
 
+    def _open_folder(self, stack: ExitStack) -> None:
+        """Take the folder, the log and the callbacks for as long as `stack` lasts."""
+        step = self.progress.step
+        self.reporter = Reporter()
+        if self.rank == 0:
+            stack.enter_context(self.experiment.locked())
+            self.experiment.describe(self.resolved)
+            first_step = step + 1 if self.progress.history or step else 0
+            self.reporter = stack.enter_context(LeadReporter(self.experiment, first_step))
+        self.view = Run(
+            self.model, self.task, self.experiment.folder, self.resolved, self.rank, self.reporter.say, step
+        )
+        self._introduce()
+        with seeded(self.config.seed, self.device):  # A resumed run must draw the numbers of an unbroken one.
+            stack.enter_context(self.callbacks.running(self.view))
+
+    def _begin(self) -> None:
+        """Know the score to beat: that of the best model so far, or of the model that is being fine-tuned."""
+        if self.saved is None:
+            self._save()
+        self.saved = None
+        if self.start.inherited and not self.progress.step and not self.progress.history:
+            self._validate()
+        elif change := self.selection.measure_best_anew():
+            self.reporter.say(change)
+            self._save()
+
     def _introduce(self) -> None:
         say, start = self.reporter.say, self.start
-        weights = sum(parameter.numel() for parameter in self.learner.parameters)
+        sizes = {phase.name: sum(map(torch.numel, phase.parameters)) for phase in self.learner.phases}
+        weights, *_ = sizes.values()
+        others = "".join(f", and {size:,} of the {name}," for name, size in list(sizes.items())[1:])
         items = "endless" if self.training.dataset.endless else f"{len(self.training):,}"
         say(
-            f"training {weights:,} weights on {self.ranks} x {self.device.type}; {items} training items, "
+            f"training {weights:,} weights{others} on {self.ranks} x {self.device.type}; {items} training items, "
             f"{self.plan.steps_per_epoch:,} steps an epoch, {len(self.valid):,} validation items"
         )
         if self.valid.note:
-            say(self.valid.note)
+            say(f"no data.valid: {self.valid.note}")
         if self.saved and self.progress.step:
             say(f"resuming after step {self.progress.step}")
             if self.saved["items"] != len(self.training):
@@ -153,14 +178,16 @@ class Trainer:
             say(f"starting from {self.config.init}" + (f", except for {', '.join(fresh)}" if fresh else ""))
 
     def _conclude(self) -> None:
-        progress, monitor = self.progress, self.config.trainer.monitor
-        best = next(row for row in progress.history if row["step"] == progress.best_step)
+        progress, figure, say = self.progress, self.monitor.figure, self.reporter.say
         counts = {"skipped steps": progress.skipped, "rollbacks": progress.rollbacks}
-        self.reporter.say(
+        say(
             f"done after step {progress.step}: {self.budget.reason_to_stop(progress)}"
             + "".join(f"; {name}: {count}" for name, count in counts.items() if count)
         )
-        self.reporter.say(f"best {monitor} {best[monitor]:.5g}, at step {progress.best_step}: {self.experiment.best}")
+        if not progress.best_step:
+            say(f"no validation beat the start's {figure}, so the best model is the start; see {self.experiment.last}")
+        best = self.monitor.value(progress.best)
+        say(f"best {figure} {best:.5g}, at step {progress.best_step}: {self.experiment.best}")
 
     def _loop(self, loader: Iterator[Batch]) -> None:
         progress, settings, dataset = self.progress, self.config.trainer, self.training.dataset
@@ -172,21 +199,20 @@ class Trainer:
                 batches = list(islice(loader, settings.accumulate))
             return [finish(dataset, batch, self.device) for batch in batches]
 
-        upcoming, self.saved_at = fetch(), progress.seconds
+        upcoming = fetch()
+        self.saved_at = progress.seconds
         pace.restart()
         while not self.budget.reason_to_stop(progress):
-            self.model.set_step(progress.step)
-            batches, lr = upcoming, self._lr()
+            self.task.set_step(progress.step)
+            share = self._share_of_lr()
+            batches = upcoming
             steps = self.learner.backward(batches)
             upcoming = fetch()  # While the device is still busy with the backward pass.
             outcome = self.learner.settle(steps, time.monotonic() - self.began, self.interrupted.is_set())
             self._count(outcome, steps, batches)
-            self.learner.update(outcome, progress.step, lr)
+            self.learner.update(outcome, progress.step, share)
             pace.steps += 1
-            self.reporter.advance(progress.step, self.budget.spent(progress), outcome.loss)
-            if progress.step % settings.log_every == 0 or self.budget.reason_to_stop(progress):
-                stats = self.meter.means() | pace.restart() | {"lr": lr, "gradient_norm": outcome.gradient_norm}
-                self.reporter.training(progress.step, stats)
+            self._report(outcome, share, pace)
             with pace.paused():
                 if progress.step % every == 0:
                     self._validate()
@@ -194,30 +220,36 @@ class Trainer:
                     self._save()
             if outcome.interrupted:
                 if not progress.is_validated:
-                    with self._finished_weights():
+                    with self.selection.finished_weights():
                         if self.rank == 0:
                             save_model(self.model, self.experiment.last)
                 self.reporter.say(f"interrupted and saved after step {progress.step}; the same command resumes")
                 raise KeyboardInterrupt
 
-    def _lr(self) -> float:
-        progress, schedule = self.progress, self.config.schedule
-        spent = self.budget.spent(progress, schedule.warmup_steps, progress.warmup_seconds)
-        return self.config.optimizer.lr * lr_factor(schedule, progress.step + 1, spent, progress.cuts)
-
-    def _count(self, outcome: Outcome, steps: list[Step], batches: list[Batch]) -> None:
+    def _share_of_lr(self) -> float:
         progress = self.progress
-        progress.step, progress.seconds = progress.step + 1, outcome.seconds
-        if progress.step <= max(1, self.config.schedule.warmup_steps):
+        spent = self.budget.spent(progress, self.schedule.warmup_steps, progress.warmup_seconds)
+        share = self.schedule(Moment(progress.step + 1, spent, progress.staleness))
+        if not 0 <= share < math.inf:
+            raise ConfigError(f"schedule: {self.config.schedule.name} gives {share} for step {progress.step + 1}")
+        return float(share)
+
+    def _count(self, outcome: Outcome, steps: list[list[Step]], batches: list[Batch]) -> None:
+        progress = self.progress
+        progress.step += 1
+        progress.seconds = outcome.seconds
+        if progress.step <= max(1, self.schedule.warmup_steps):
             progress.warmup_seconds = outcome.seconds
         if outcome.finite:
             self.skipped_in_a_row = 0
-            for step in steps:
-                self.meter.add(step)
+            for phase, parts in zip(self.learner.phases, steps, strict=True):
+                for part in parts:
+                    self.meter.add(part, "loss" if parts is steps[0] else f"{phase.name}_loss")
         elif not self.learner.overflowed(outcome):
-            progress.skipped, self.skipped_in_a_row = progress.skipped + 1, self.skipped_in_a_row + 1
+            progress.skipped += 1
+            self.skipped_in_a_row += 1
             ids = [name for part in gather([n for batch in batches for n in batch.ids], self.ranks) for name in part]
-            what = "gradient" if math.isfinite(outcome.loss) else "loss"
+            what = "gradient" if outcome.losses_are_finite else "loss"
             self.reporter.say(f"warning: step {progress.step} skipped, its {what} is not finite: {', '.join(ids)}")
             if self.skipped_in_a_row >= MAX_SKIPPED_IN_A_ROW:
                 raise EnhkitError(
@@ -225,39 +257,47 @@ class Trainer:
                     "Check the items named above, lower optimizer.lr, or set trainer.precision=32"
                 )
 
-    @contextmanager
-    def _finished_weights(self) -> Iterator[None]:
-        """Within this, the model holds its averaged weights, calibrated."""
-        self.model.set_step(self.progress.step)
-        with self.learner.average.applied():
-            if self.ranks > 1:  # Each rank has its own batch norm statistics; the first rank's are saved.
-                for buffer in self.learner.buffers():
-                    torch.distributed.broadcast(buffer, 0)
-            with seeded(0, self.device), torch.no_grad():
-                self.model.calibrate(self.calibration)
-            yield
+    def _report(self, outcome: Outcome, share: float, pace: Pace) -> None:
+        """Tell the user and the callbacks of a finished step."""
+        progress = self.progress
+        self.view.step = progress.step
+        self.reporter.advance(progress.step, self.budget.spent(progress), outcome.losses[0])
+        for callback in self.callbacks:
+            callback.on_step(self.view)
+        self._heed_callbacks()
+        if progress.step % self.config.trainer.log_every == 0 or self.budget.reason_to_stop(progress):
+            stats = self.meter.means() | pace.restart()
+            stats |= {"lr": self.learner.peak_rates[0][0] * share, "gradient_norm": outcome.gradient_norms[0]}
+            self.reporter.training(progress.step, stats)
+            for callback in self.callbacks:
+                callback.on_log(self.view, stats)
+            self._heed_callbacks()
+
+    def _heed_callbacks(self) -> None:
+        """If a callback on any rank has stopped the run, stop on all."""
+        if self.callbacks.named and not self.progress.stopped:
+            self.progress.stopped = next(filter(None, gather(self.view.reason_to_stop, self.ranks)), None)
 
     def _validate(self) -> None:
         """Measure and store the finished weights; then write the checkpoint."""
-        progress, settings = self.progress, self.config.trainer
-        with self._finished_weights():
-            stats = self.validator.measure(self.model)
-            improved = progress.judge(stats, settings, self.config.schedule)
+        with self.selection.finished_weights():
+            stats, improved = self.selection.judge()
             if self.rank == 0:
-                for folder in [self.experiment.last] + [self.experiment.best] * improved:
-                    save_model(self.model, folder)
-                self.experiment.record(progress.history)
-                self.reporter.validation(progress.step, stats, self.validator.preview(self.model))
-        verdict = "best so far" if improved else f"no better than step {progress.best_step}"
-        if not math.isfinite(stats[settings.monitor]):
-            verdict = f"warning: {settings.monitor} is not finite, so check the validation data"
-        if settings.rollback and improved:
-            self.last_good = deepcopy(self.learner.state_dict())
-        elif self.last_good is not None:
-            self.learner.load_state_dict(self.last_good)
-            verdict += f", so back to its weights (rollback {progress.rollbacks})"
-        self.reporter.say(f"validation after step {progress.step}: {in_words(stats)}; {verdict}")
+                self._publish(stats, improved)
+            with seeded(0, self.device):
+                for callback in self.callbacks:
+                    callback.on_validation(self.view, stats, improved)
+        self._heed_callbacks()
+        verdict = self.selection.follow_up(stats, improved)
+        self.reporter.say(f"validation after step {self.progress.step}: {in_words(stats)}; {verdict}")
         self._save()
+
+    def _publish(self, stats: dict[str, float], improved: bool) -> None:
+        save_model(self.model, self.experiment.last)
+        if improved:
+            save_model(self.model, self.experiment.best)
+        self.experiment.record(self.progress.history)
+        self.reporter.validation(self.progress.step, stats, self.validator.preview())
 
     def _save(self) -> None:
         self.saved_at = self.progress.seconds
@@ -267,7 +307,9 @@ class Trainer:
             "progress": asdict(self.progress),
             "random": gather(random_state(self.device), self.ranks),
             "learner": self.learner.state_dict(),
-            "last_good": self.last_good,
+            "last_good": self.selection.last_good,
+            "best_weights": self.selection.best_weights,
+            "callbacks": self.callbacks.state_dict(),
         }
         if self.rank == 0:
             self.experiment.save(state)

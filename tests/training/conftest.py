@@ -1,6 +1,8 @@
 """A model and a dataset so small that a run takes a fraction of a second."""
 
 import json
+import os
+import sys
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from torch import nn
 
 import enhkit
 from enhkit.audio import find_audio, read_audio, write_audio
-from enhkit.config import apply_overrides, write_config
+from enhkit.config import apply_overrides, read_config, write_config
 from enhkit.layers import zero_padding
 from enhkit.training import train
 
@@ -89,11 +91,39 @@ class Run:
 
 
 @pytest.fixture
-def fitter(monkeypatch):
-    monkeypatch.setattr(Fitter, "calls", [], raising=False)
-    for kind, name, part in (("model", "fitter", Fitter), ("dataset", "lines", Lines)):
+def register(monkeypatch):
+    """`enhkit.register`, until the test ends."""
+
+    def register(kind, name, part):
         monkeypatch.setitem(enhkit.registry.get_registry().claims, (kind, name), [])
-        enhkit.register(kind, name, part)
+        enhkit.registry.register(kind, name, part)
+
+    return register
+
+
+@pytest.fixture
+def loopback():
+    """The environment in which ranks meet on this machine alone."""
+    return os.environ | {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+
+
+@pytest.fixture
+def run_paired(paired, tmp_path):
+    """Train the paired config, with overrides, in a folder of that name."""
+
+    def run_paired(name, *overrides):
+        config = apply_overrides(read_config(paired), overrides)
+        train(config, tmp_path / name)
+        return Run(tmp_path / name, config, [])
+
+    return run_paired
+
+
+@pytest.fixture
+def fitter(monkeypatch, register):
+    monkeypatch.setattr(Fitter, "calls", [], raising=False)
+    register("model", "fitter", Fitter)
+    register("dataset", "lines", Lines)
     return Fitter
 
 

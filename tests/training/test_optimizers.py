@@ -1,19 +1,21 @@
 from copy import deepcopy
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
 from torch.testing import assert_close
 
-from enhkit import Batch
+from enhkit import Batch, Part
 from enhkit.config import apply_overrides
-from enhkit.training import Muon, TrainingConfig
-from enhkit.training.average import Average
+from enhkit.training import Moment, Muon, Task, TrainingConfig
+from enhkit.training.average import Average, borrowed
 from enhkit.training.cluster import make_fabric
-from enhkit.training.config import OptimizerConfig, ScheduleConfig
 from enhkit.training.learner import Learner
 from enhkit.training.muon import orthogonalise
-from enhkit.training.optimizers import build_optimizers, lr_factor
+from enhkit.training.optimizers import build_optimizers
+from enhkit.training.progress import Progress
+from enhkit.training.schedules import Cosine, Linear, Noam, Plateau
 
 
 def test_muon_follows_torchs_own_one_matrix_at_a_time(device):
@@ -54,20 +56,49 @@ def test_muon_leaves_vectors_tables_and_thin_matrices_to_adamw():
     names = {parameter: name for name, parameter in model.named_parameters()}
     muon, adamw = (
         {names[parameter] for group in optimizer.param_groups for parameter in group["params"]}
-        for optimizer in build_optimizers(model, OptimizerConfig("muon"))
+        for optimizer in build_optimizers(model, Part("muon"))
     )
     assert muon == {"gru.weight_ih_l0", "gru.weight_hh_l0", "conv.weight"}
     assert adamw == set(names.values()) - muon
 
 
-@pytest.mark.parametrize("step", [1, 100, 4000, 4001, 50_000])
-def test_noam_is_tacotrons_schedule(step):
-    assert lr_factor(ScheduleConfig("noam", 4000), step, 0, 0) == pytest.approx(min(step / 4000, (4000 / step) ** 0.5))
+@pytest.mark.parametrize(("step", "rate"), [(1, 1.747e-7), (2000, 3.494e-4), (4000, 6.988e-4), (100_000, 1.398e-4)])
+def test_noam_gives_the_rates_of_the_transformer_paper(step, rate):
+    """Vaswani et al. (2017), equation 3, for a size of 512 and 4000 warm-up steps."""
+    assert 6.988e-4 * Noam(warmup_steps=4000)(Moment(step)) == pytest.approx(rate, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (Cosine(floor=0.1), lambda optimizer: torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 20, 0.1)),
+        (Linear(floor=0.1), lambda optimizer: torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.1, 20)),
+    ],
+)
+def test_decay_follows_torchs_schedulers(ours, theirs):
+    optimizer = torch.optim.SGD([torch.zeros(1)], 1.0)
+    scheduler = theirs(optimizer)
+    for step in range(21):
+        assert ours(Moment(step + 1, step / 20)) == pytest.approx(scheduler.get_last_lr()[0])
+        optimizer.step()
+        scheduler.step()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_plateau_follows_torchs_scheduler(seed):
+    optimizer = torch.optim.SGD([torch.zeros(1)], 1.0)
+    scheduler = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, factor=0.7, patience=2, threshold=0)
+    progress = Progress()
+    for cost in np.random.default_rng(seed).normal(np.linspace(2, 0, 40)):
+        progress.judge({}, cost)
+        scheduler.step(cost)
+        ours = Plateau(factor=0.7, patience=3)(Moment(1, 0, progress.staleness))  # Torch waits one longer.
+        assert ours == pytest.approx(optimizer.param_groups[0]["lr"])
 
 
 def test_decay_starts_after_the_hold_and_ends_at_the_floor():
-    config = ScheduleConfig("cosine", hold=0.5, floor=0.1)
-    assert [lr_factor(config, 1, spent, 0) for spent in (0, 0.5, 0.75, 1)] == pytest.approx([1, 1, 0.55, 0.1])
+    schedule = Cosine(hold=0.5, floor=0.1)
+    assert [schedule(Moment(1, spent)) for spent in (0, 0.5, 0.75, 1)] == pytest.approx([1, 1, 0.55, 0.1])
 
 
 @pytest.mark.parametrize("clip_by", ["global", "tensor"])
@@ -76,26 +107,27 @@ def test_clipping_equals_torchs(toy, fitter, device, clip_by):
     config = TrainingConfig.parse(apply_overrides(toy, settings))
     model = fitter().to(device)
     twin, batch = deepcopy(model), Batch({"x": torch.randn(2, 9), "y": torch.randn(2, 9)}).to(device)
-    learner = Learner(model, config, make_fabric(config.trainer)[0])
-    assert learner.settle(learner.backward([batch]), 0, False).gradient_norm > 0.5
+    learner = Learner(Task(model), config, make_fabric(config.trainer)[0])
+    assert learner.settle(learner.backward([batch]), 0, False).gradient_norms[0] > 0.5
     twin(batch).loss.backward()
     for group in [list(twin.parameters())] if clip_by == "global" else twin.parameters():
         nn.utils.clip_grad_norm_(group, 0.5)
     assert_close([p.grad for p in model.parameters()], [p.grad for p in twin.parameters()], rtol=1e-3, atol=1e-4)
 
 
-def test_the_average_warms_up_and_is_taken_out_again():
+def test_the_average_spans_a_tenth_of_the_steps_until_its_decay_is_reached():
+    """The average of a weight that equals the step lags behind it by the span."""
     model = nn.Linear(1, 1, bias=False)
     nn.init.zeros_(model.weight)
-    average, expected = Average(model, 0.5), 0.0
-    for step in range(1, 15):
+    average, lags = Average(model, 0.95), {}
+    for step in range(1, 401):
         nn.init.constant_(model.weight, step)
         average.update(step)
-        decay = min(0.5, step / (step + 9))
-        expected = decay * expected + (1 - decay) * step
-    with average.applied():
-        assert model.weight.item() == pytest.approx(expected) and not model.training
-    assert model.weight.item() == 14 and model.training
+        lags[step] = step - average.values["weight"].item()
+    assert [lags[50], lags[100], lags[400]] == pytest.approx([5, 10, 19], rel=0.01)
+    with borrowed(model, average.values):
+        assert model.weight.item() == pytest.approx(381, abs=0.1)
+    assert model.weight.item() == 400
 
 
 def test_the_average_follows_moved_weights_and_rebound_buffers():

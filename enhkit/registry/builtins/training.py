@@ -1,3 +1,26 @@
 """Tasks, optimisers, schedules and callbacks."""
 
-PARTS: dict[str, list[tuple[str, str, str]]] = {}
+PARTS: dict[str, list[tuple[str, str, str]]] = {
+    "task": [
+        ("supervised", ".training.task:Task", "The model's own loss; the default"),
+    ],
+    "discriminator": [
+    ],
+    "optimizer": [
+        ("adam", ".training.optimizers:adam", "Adam"),
+        ("adamw", ".training.optimizers:adamw", "Adam with decoupled weight decay; the default"),
+        ("sgd", ".training.optimizers:sgd", "Stochastic gradient descent with momentum"),
+        ("muon", ".training.optimizers:muon", "Orthogonalised momentum for matrices, and AdamW for the rest"),
+    ],
+    "schedule": [
+        ("constant", ".training.schedules:Constant", "A steady learning rate"),
+        ("cosine", ".training.schedules:Cosine", "Half a cosine over the budget; the default"),
+        ("linear", ".training.schedules:Linear", "A straight fall over the budget"),
+        ("noam", ".training.schedules:Noam", "A fall with the square root of the step"),
+        ("plateau", ".training.schedules:Plateau", "A cut whenever validation stops improving"),
+    ],
+    "callback": [
+        ("mlflow", ".training.loggers:Mlflow", "Log the config and the curves to MLflow"),
+        ("wandb", ".training.loggers:Wandb", "Log the config and the curves to Weights & Biases"),
+    ],
+}
