@@ -1,7 +1,9 @@
 """Training any `Model` on any `Dataset`, on one device or many."""
 
+from enhkit.training.adversarial import Adversarial
 from enhkit.training.callbacks import Callback, Run
 from enhkit.training.config import TrainingConfig
+from enhkit.training.discriminators import Discriminator
 from enhkit.training.loggers import LoggerCallback
 from enhkit.training.muon import Muon
 from enhkit.training.schedules import Moment, Schedule
@@ -11,7 +13,9 @@ from enhkit.training.trainer import train
 from enhkit.training.validation import validate
 
 __all__ = [
+    "Adversarial",
     "Callback",
+    "Discriminator",
     "LoggerCallback",
     "Moment",
     "Muon",

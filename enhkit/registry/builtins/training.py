@@ -3,8 +3,11 @@
 PARTS: dict[str, list[tuple[str, str, str]]] = {
     "task": [
         ("supervised", ".training.task:Task", "The model's own loss; the default"),
+        ("adversarial", ".training.adversarial:Adversarial", "The model's own loss, and discriminators"),
     ],
     "discriminator": [
+        ("multi_resolution", ".training.discriminators:MultiResolution", "Tells real spectrograms from estimated ones"),
+        ("metric_gan", ".training.discriminators:MetricGan", "Learns a metric such as PESQ, for the model to raise"),
     ],
     "optimizer": [
         ("adam", ".training.optimizers:adam", "Adam"),
