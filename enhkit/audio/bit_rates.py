@@ -16,6 +16,7 @@ _MEASURING_ERROR = 0.01
 _OPUS_CHANNEL = 256_000
 _AAC_BITS_PER_SAMPLE = 6
 _VARIABLE_MARGIN = 1.25  # A constant rate must be higher than a variable one's mean to be as good in loud passages.
+_TARGET_MARGIN = 1.1  # Opus and Vorbis spend less than they are given, so their mean understates the setting.
 
 
 def parse_bit_rate(text: str) -> int:
@@ -46,10 +47,9 @@ def choose_bit_rate(codec: str, info: AudioInfo, like: AudioInfo, wanted: int | 
     if codec != original.codec or not found:
         return _offered(codec, info, max(found, generous))
     is_constant = bool(_steps(codec, info)) and _offered(codec, info, found) < found * (1 + _MEASURING_ERROR)
-    if is_constant or codec in ("eac3", "vorbis"):
+    if is_constant or codec == "eac3" or (codec == "vorbis" and like.format.upper() == "OGG"):  # These are stated.
         return _offered(codec, info, found)
-    if codec == "mp3":
-        found *= _VARIABLE_MARGIN
+    found *= {"mp3": _VARIABLE_MARGIN, "opus": _TARGET_MARGIN, "vorbis": _TARGET_MARGIN}.get(codec, 1)
     return _offered(codec, info, max(found, generous / 3))  # Long pauses lower a mean far below what speech needs.
 
 

@@ -69,6 +69,13 @@ def _label(container: InputContainer, track: av.AudioStream) -> str:
     return f"{number} ({', '.join(details)})" if details else str(number)
 
 
+def stated_layout(path: Path) -> list[str]:
+    """The name of each channel of a file's first track; none if FFmpeg cannot open the file."""
+    with suppress(InputError), open_input(path, str(path)) as container:
+        return [channel.name for channel in container.streams.audio[0].layout.channels]
+    return []
+
+
 def measure_bit_rate(original: Original) -> float:
     """The bit rate that a track states, or else the mean of its first minutes. 0 if the file is gone."""
     if not original.path.exists():

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import soundfile
 
 from enhkit.audio import layouts
-from enhkit.audio.formats import CONTAINERS, VIDEO_SUFFIXES, AudioInfo
+from enhkit.audio.formats import CONTAINERS, AudioInfo
 from enhkit.audio.layouts import Layout, Placement
 from enhkit.audio.samples import SAMPLE_BYTES
 from enhkit.audio.sources import STDIO
@@ -63,6 +63,8 @@ _CHOICES = {
     "MATROSKA": _Choice("aac alac ac3 eac3 flac opus vorbis mp3 mp2 pcm", "opus", "flac"),
     "WEBM": _Choice("opus vorbis", "opus", "opus"),
 }
+#: The codecs to fall back on for channels that those above cannot hold.
+_FOR_OTHER_LAYOUTS = {"M4A": ["alac"], "MP4": ["flac"], "MOV": ["pcm"], "MATROSKA": ["pcm"]}
 
 
 @dataclass(frozen=True)
@@ -111,13 +113,14 @@ def _uncompressed(path: Path, container: str, recording: AudioInfo, subtype: str
         offered = [layout for layout in layouts.ALAC if len(layout) == channels] if container in ("AIFF", "CAF") else []
         placement = layouts.place(recording.layout, [*offered, layouts.in_wav_order(recording.layout)])
     layout = placement.layout if placement else None
+    needs_mask = layout is not None and layout not in layouts.STEREO
     if container == "WAV":
-        needs_mask = layout is not None and layout not in layouts.STEREO
         if 1.01 * length * channels * SAMPLE_BYTES[subtype] > MAX_BYTES:
             container = "RF64"
         elif needs_mask or (recording.format == "WAVEX" and channels <= 2):
             container = "WAVEX"
-    return Encoding(AudioInfo(rate, channels, length, container, subtype, layout), None, placement)
+    codec = _PCM_CODECS.get(subtype) if container == "W64" and needs_mask else None  # libsndfile writes no mask there.
+    return Encoding(AudioInfo(rate, channels, length, container, subtype, layout), codec, placement)
 
 
 def _candidates(suffix: str, recording: AudioInfo, subtype: str | None) -> list[str]:
@@ -138,9 +141,7 @@ def _candidates(suffix: str, recording: AudioInfo, subtype: str | None) -> list[
         kept.append("pcm")
     candidates = [codec] if codec.partition("_")[0] in kept else []
     candidates.append(choice.lossy if codec in LOSSY and not candidates else choice.lossless)
-    if suffix in VIDEO_SUFFIXES or container == "MATROSKA":  # For layouts that the others lack.
-        candidates += {"MP4": ["flac"], "WEBM": []}.get(container, ["pcm"])
-    return candidates
+    return candidates + _FOR_OTHER_LAYOUTS.get(container, [])
 
 
 def _compressed(container: str, codec: str, recording: AudioInfo, subtype: str) -> Encoding | None:
@@ -158,6 +159,8 @@ def _compressed(container: str, codec: str, recording: AudioInfo, subtype: str) 
     placement = None
     if layout:
         offered = layouts.VORBIS if codec == "vorbis" else limits.layouts or [layouts.in_wav_order(layout)]
+        if container == "MOV" and codec.startswith("pcm"):  # It names each channel, so they can stay in their order.
+            offered = [layout]
         placement = layouts.place(layout, offered)
         if placement is None:
             return None

@@ -164,7 +164,7 @@ class FfmpegDecoder:
             if held and excess:
                 held[-1] = held[-1]._replace(samples=held[-1].samples[:-excess])
         yield from held
-        if self._decoder.ends_badly and self._format in (MP4, MATROSKA) and not self._is_cut():
+        if self._decoder.ends_badly and self._format in (MP4, MATROSKA) and not self._is_cut(last.time):
             yield from silence(min(-excess, self._decoder.bad * len(last.samples)), last)
 
     def _stated_end(self, rate: int) -> float:
@@ -178,8 +178,8 @@ class FfmpegDecoder:
             ends.append(int(gapless[3], 16) / rate)
         return min(end for end in ends if end >= ends[0] - _LONGEST_PADDING / rate)
 
-    def _is_cut(self) -> bool:
-        """Once all is decoded: whether the file ends before it says it does."""
+    def _is_cut(self, seconds: float) -> bool:
+        """Once all is decoded, to that many `seconds`: whether the file ends before it says it does."""
         track, decoder = self._track, self._decoder
         if self._format == "ogg":
             return xiph.ogg_is_cut(self._path)
@@ -187,17 +187,26 @@ class FfmpegDecoder:
             frame_rates = [stream.average_rate for stream in self._container.streams.video if stream.average_rate]
             last_picture = 1 / min(frame_rates, default=float("inf"))
             return decoder.file_end + last_picture + _DURATION_SLACK < self._container.duration / av.time_base
-        has_header = self._format in (MP4, "flac") or (self._format == "mp3" and track.start_time)
-        stated = (track.duration or 0) * (track.time_base or 0) if has_header else 0
-        if stated and decoder.track_end + decoder.uncounted + _DURATION_SLACK < stated:
+        stated = float((track.duration or 0) * (track.time_base or 0))
+        reached = (seconds if self._format == "flac" else decoder.track_end + decoder.uncounted) + _DURATION_SLACK
+        if reached < stated and self._format in (MP4, "flac"):
             return True
+        if reached < stated and self._format == "mp3" and track.start_time:  # Only then is there a header.
+            from enhkit.audio.tagging import mp3_seconds
+
+            return reached < mp3_seconds(self._path)  # For joined files, FFmpeg's duration is only a guess.
         return decoder.ends_badly and self._format != MP4
 
     def _report(self, seconds: float, filled: float) -> None:
         decoder = self._decoder
         if decoder.is_bare and decoder.bad > decoder.good:
             raise InputError(f"{self._name}: the audio is damaged; most of it cannot be decoded")
-        is_cut = decoder.error is not None or self._is_cut()
+        if decoder.error is not None and self._format == "ogg" and not xiph.ogg_ends_as_it_began(self._path):
+            raise InputError(
+                f"{self._name}: at {seconds:.1f} s another Ogg file is joined to it, with another rate, codec or "
+                "number of channels; process the parts one by one"
+            )
+        is_cut = decoder.error is not None or self._is_cut(seconds)
         if is_cut:
             warn_cut_short(self._name, seconds)
         if filled or decoder.bad > is_cut:

@@ -139,6 +139,11 @@ class Metadata:
                 chapters = [_chapter(chapter, start) for chapter in container.chapters()]
         except InputError:  # A format that only libsndfile knows.
             return Common()
+        for name, content in self.chunks:
+            if name.lower() == b"id3 ":  # FFmpeg passes over it in a WAV that has an INFO list too.
+                from enhkit.audio.tagging import read_id3
+
+                tags |= read_id3(content)
         # Matroska and Vorbis comments have their names in capitals, and know no difference.
         tags = {key.lower() if key.isupper() else key: value for key, value in without_technical_tags(tags).items()}
         return Common(tags, [picture for picture in pictures if picture.data], chapters)

@@ -1,6 +1,8 @@
 """Writing what needs FFmpeg's libraries, through PyAV: MP3, Opus, M4A, and video with a new sound."""
 
+import struct
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -9,6 +11,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.packet import PacketSideData, packet_sidedata_type_from_literal
 
 from enhkit.audio.containers import MATROSKA, MP4, open_input
 from enhkit.audio.encoding import Encoding
@@ -23,6 +26,7 @@ _ENCODERS = {"mp3": "libmp3lame", "opus": "libopus"}
 #: Samples by which FFmpeg's encoders delay the sound, for codecs whose delay a file may leave unstated.
 _DELAYS = {"aac": 1024, "ac3": 256, "eac3": 256, "mp2": 481, "mp3": 1105}
 _INTERLEAVE = 1_000_000  # Microseconds of packets that the muxer may hold while it waits for a sparse stream.
+_SKIP_SAMPLES = struct.Struct("<IIxx")  # FFmpeg's note on a packet: the samples to drop at its start, and at its end.
 
 
 class FfmpegEncoder:
@@ -48,6 +52,7 @@ class FfmpegEncoder:
         self._original = original
         self._copier: StreamCopier | None = None
         self._position = self._to_skip = 0
+        self._coded_end: int | None = None  # The position that the packets so far reach when they are decoded.
         with ExitStack() as opened:
             self._opened = opened
             self._output = self._open_output(path, metadata)
@@ -95,12 +100,14 @@ class FfmpegEncoder:
         encoder.bit_rate = self._bit_rate or 0
         if self._codec == "opus" and not info.layout:
             encoder.options = {"mapping_family": "255"}
+        elif self._codec == "opus" and info.channels > 2:  # FFmpeg's default mapping puts 5.0 and 6.1 out of order.
+            encoder.options = {"mapping_family": "1"}
         encoder.open()
         self._encoder = encoder
         if self._track is None:
             assert original is not None and original.stream is not None
             self._track = self._output.add_stream_from_template(self._source.streams[original.stream], opaque=True)
-            for key in ("sample_rate", "time_base", "layout", "extradata", "bit_rate"):
+            for key in ("layout", "extradata", "bit_rate"):
                 setattr(self._track.codec_context, key, getattr(encoder, key))
             self._track.time_base = encoder.time_base
             self._to_skip = _DELAYS[self._codec]
@@ -124,11 +131,15 @@ class FfmpegEncoder:
         wanted = "s16" if self._info.subtype.endswith("_16") else "s32" if self._info.subtype.endswith("_24") else "flt"
         return next((name for name in offered if name.startswith(wanted)), offered[0])
 
-    def write(self, samples: np.ndarray) -> None:
+    def _after_delay(self, samples: np.ndarray) -> np.ndarray:
+        """Without those first samples whose time the encoder's delay takes."""
         skipped = min(self._to_skip, len(samples))
         self._to_skip -= skipped
         self._position += skipped
-        samples = np.ascontiguousarray(samples[skipped:])
+        return samples[skipped:]
+
+    def write(self, samples: np.ndarray) -> None:
+        samples = np.ascontiguousarray(self._after_delay(samples))
         if len(samples):
             kind = "s32" if samples.dtype == np.int32 else "flt"
             frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), kind, self._layout)
@@ -136,7 +147,27 @@ class FfmpegEncoder:
             frame.time_base = self._encoder.time_base
             frame.pts = self._position
             self._position += len(samples)
-            self._mux(self._encoder.encode(frame))
+            self._mux(self._encode(frame))
+
+    def _encode(self, frame: av.AudioFrame | None) -> Iterator[Any]:
+        """The packets that `frame` completes, or with `None` the last. Those beyond the end state their padding."""
+        for packet in self._encoder.encode(frame):
+            if self._codec in _DELAYS and packet.pts is not None:  # Opus states its own, and lossless codecs have none.
+                start = packet.pts if self._coded_end is None else self._coded_end
+                self._coded_end = start + self._encoder.frame_size
+                if frame is None and self._coded_end > self._position:
+                    self._state_padding(packet, self._coded_end - self._position)
+            yield packet
+
+    def _state_padding(self, packet: Any, padding: int) -> None:
+        """An MP3's header takes the whole padding from the last packet; Matroska needs each packet's own."""
+        if self._info.format != "MP3":
+            padding = min(padding, self._encoder.frame_size)
+        note: Any = packet.get_sidedata("skip_samples")
+        delay = _SKIP_SAMPLES.unpack(note)[0] if note else 0
+        note = PacketSideData(packet_sidedata_type_from_literal("skip_samples"), _SKIP_SAMPLES.size)  # type: ignore[call-arg]
+        note.update(_SKIP_SAMPLES.pack(delay, padding))
+        packet.set_sidedata(note)
 
     def _mux(self, packets: Any) -> None:
         for packet in packets:
@@ -146,7 +177,7 @@ class FfmpegEncoder:
             self._output.mux(packet)
 
     def _flush(self) -> None:
-        self._mux(self._encoder.encode(None))
+        self._mux(self._encode(None))
 
     def finish(self) -> None:
         """Write the rest of every stream, and the index."""
@@ -173,15 +204,28 @@ class MatroskaVorbisEncoder(FfmpegEncoder):
         self._opened.callback(self._encoder.close)
         with av.open(empty_vorbis(info.rate, info.channels, quality), "r") as headers:
             self._track = self._output.add_stream_from_template(headers.streams.audio[0])
+            delay = next(headers.demux()).duration or 0
+        original = self._original
+        # The first packet gives no sound. Before time 0, it would make the muxer move every stream.
+        if original is None or original.stream is None:
+            self._position = delay
+        elif self._source.format.name == MATROSKA:  # The input began with such a packet too.
+            self._to_skip = max(delay - round(original.start * info.rate), 0)
         return self._track
 
     def write(self, samples: np.ndarray) -> None:
-        self._encoder.write(samples)
+        self._encoder.write(self._after_delay(samples))
 
     def _flush(self) -> None:
         self._encoder.finish()
         with open_input(self._ogg, str(self._ogg)) as ogg:
+            shift = None
             for packet in ogg.demux():
-                if packet.pts is not None:
-                    packet.pts = packet.dts = packet.pts + self._position
-                    self._mux([packet])
+                if packet.pts is None:
+                    continue
+                if (
+                    shift is None
+                ):  # The sound begins with the second packet, which a very short file stamps later than 0.
+                    shift = self._position - packet.pts - (packet.duration or 0)
+                packet.pts = packet.dts = packet.pts + shift
+                self._mux([packet])

@@ -99,6 +99,10 @@ class SndfileDecoder:
 
                 return layouts.known(flac_layout(self._path), channels) or layouts.USUAL[channels - 1]
             return layouts.USUAL[channels - 1]
+        if self._file.format in ("AIFF", "CAF") and channels > 2:  # libsndfile misses many of their layouts.
+            from enhkit.audio.containers import stated_layout
+
+            return layouts.known(stated_layout(self._path), channels)
         codes = np.zeros(channels, np.intc)
         self._file.command(_GET_CHANNEL_MAP, codes)
         return layouts.known([_SPEAKER_NAMES.get(code, "") for code in codes.tolist()], channels)

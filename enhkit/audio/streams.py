@@ -38,8 +38,12 @@ class StreamCopier:
         add_track: Callable[[], Stream],
     ) -> None:
         self._source, self._output, self._name = source, output, name
-        # A broadcast's clock starts anywhere, while MP4 and Matroska are played from 0.
-        self._shift = 0.0 if source.format.name in (MP4, MATROSKA) else start
+        # A broadcast's clock starts anywhere, while MP4 and Matroska are played from 0. So is a converted sound.
+        is_converted = source.format.name != (MATROSKA if output.format.name in ("matroska", "webm") else MP4)
+        is_alone = all(
+            stream.index == replaced or is_cover(stream) or stream.type == "data" for stream in source.streams
+        )
+        self._shift = start if source.format.name not in (MP4, MATROSKA) or (is_converted and is_alone) else 0.0
         self.start = start - self._shift
         self._copies: dict[int, Stream] = {}
         self._last_dts: dict[int, int] = {}
@@ -52,6 +56,8 @@ class StreamCopier:
                 continue  # Covers, timecodes and the text of chapters are written anew from the metadata.
             elif self._fits(stream):
                 copy = self._copies[stream.index] = _add_copy(output, stream)
+                if stream.type == "video":
+                    self._check_pixel_shape(stream)
                 if stream.type == "video" and timecodes:
                     _set_timecode(copy, stream, timecodes[0])
             else:
@@ -78,6 +84,15 @@ class StreamCopier:
                 f"{self._name}: this format cannot hold {what}; keep the input's, or write .wav for the sound alone"
             ) from None
         return True
+
+    def _check_pixel_shape(self, picture: Any) -> None:
+        """PyAV cannot give Matroska a shape of pixels, so only one that the codec itself states is kept there."""
+        ratio = picture.sample_aspect_ratio or 1
+        if self._output.format.name in ("matroska", "webm") and ratio != (
+            picture.codec_context.sample_aspect_ratio or 1
+        ):
+            message = f"{self._name}: the pixels' aspect ratio of {ratio} is lost; write .mp4 to keep it"
+            warnings.warn(message, AudioWarning, stacklevel=1)
 
     def _read(self) -> Iterator[av.Packet]:
         if not self._copies:

@@ -1,4 +1,4 @@
-"""Writing tags, pictures and chapters with mutagen: ID3, Vorbis comments and MP4 atoms."""
+"""Tags, pictures and chapters through mutagen: ID3, Vorbis comments and MP4 atoms."""
 
 import base64
 import io
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import mutagen
-from mutagen import flac, id3, mp4
+from mutagen import flac, id3, mp3, mp4
 
 from enhkit.audio import broadcast, iff, layouts
 from enhkit.audio.formats import AudioInfo
@@ -50,6 +50,27 @@ def flac_layout(path: Path) -> layouts.Layout:
         return layouts.from_mask(int(flac.FLAC(path)[_MASK][0], 16))
     except (mutagen.MutagenError, KeyError, ValueError):
         return ()
+
+
+def mp3_seconds(path: Path) -> float:
+    """The duration that an MP3's first header states; 0 if it cannot be read."""
+    try:
+        return mp3.MP3(path).info.length
+    except mutagen.MutagenError:
+        return 0.0
+
+
+def read_id3(content: bytes) -> dict[str, str]:
+    """The texts in an ID3 tag, under FFmpeg's names."""
+    try:
+        frames = id3.ID3(io.BytesIO(content))
+    except mutagen.MutagenError:
+        return {}
+    tags = {name: str(frames[key].text[0]) for name, key in _ID3_NAMES.items() if key in frames and frames[key].text}
+    for name, key in {"comment": "COMM", "lyrics": "USLT"}.items():
+        if texts := [str(frame) for frame in frames.getall(key) if not frame.desc]:
+            tags[name] = texts[0]
+    return tags | {frame.desc: str(frame) for frame in frames.getall("TXXX")}
 
 
 def write_tags(path: Path, info: AudioInfo, metadata: Metadata) -> None:

@@ -76,8 +76,13 @@ def ogg_is_one_stream(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(1024)
         second = start[_page_size(start) :]
-        is_alone = len(second) > _FLAGS and not second[_FLAGS] & _FIRST_PAGE
-        return is_alone and _last_page(file)[_SERIAL] == start[_SERIAL]
+    return len(second) > _FLAGS and not second[_FLAGS] & _FIRST_PAGE and ogg_ends_as_it_began(path)
+
+
+def ogg_ends_as_it_began(path: Path) -> bool:
+    """Whether the first and the last page of an Ogg file belong to one stream."""
+    with path.open("rb") as file:
+        return file.read(_PAGE_HEADER)[_SERIAL] == _last_page(file)[_SERIAL]
 
 
 def ogg_is_cut(path: Path) -> bool:
