@@ -70,9 +70,16 @@ def _report(title: str, lines: list[str]) -> None:
 
 def _translate(settings: Settings, rate: int, keep_separator: bool, target: Path) -> None:
     from enhkit.training import TrainingConfig
-    from enhkit_espnet.model_section import kept_model, translated_model
+    from enhkit_espnet.catalog import RUN_ONLY
+    from enhkit_espnet.model_section import kept_model, separator_name, translated_model
     from enhkit_espnet.training_sections import training_sections
 
+    name = separator_name(settings)
+    if name in RUN_ONLY:
+        raise ConfigError(
+            f"ESPnet's {name} cannot be trained in enhkit: {RUN_ONLY[name]}. "
+            "Train it in ESPnet, then give this command its weights to run it here"
+        )
     model = (kept_model if keep_separator else translated_model)(settings, rate)
     config = {"model": model, **training_sections(settings, rate)}
     TrainingConfig.parse(config)

@@ -104,11 +104,14 @@ def _dccrn(conf: Settings, encoder: Section) -> Section:
 def _bsrnn(conf: Settings, encoder: Section) -> Section:
     size = conf.take("num_channels", 16)
     conf.take("target_fs")
+    conf.notes.append(
+        "ESPnet's bsrnn adds a residual to the masked spectrum; here its weights widen the mask's estimator"
+    )
     return {
         "name": "bsrnn",
         "size": size,
         "hidden": 2 * size,
-        "mask_hidden": 4 * size,
+        "mask_hidden": 8 * size,  # ESPnet has two estimators of 4 * size.
         "blocks": conf.take("num_layers", 6),
         "bands": [[4000, 200], [7000, 500], [21000, 2000]],
         "causal": conf.take("causal", False),

@@ -11,13 +11,27 @@ _SHORTHANDS = ("mask_mse", "magnitude", "spectrum", "spectrum_log", "si_snr")
 _ON_WAVEFORM = {"si_snr": "si_snr", "snr": "snr", "l1_td": "l1", "mse_td": "mse"}
 _ON_FRAMES = {"mse": "mse", "mse_fd": "mse", "l1": "l1", "l1_fd": "l1"}
 #: Like SI-SNR, these leave the estimate's gain free.
-_LIKE_SI_SNR = ("ci_sdr", "sdr", "mr_l1_tfd")
+_LIKE_SI_SNR = ("ci_sdr", "sdr")
 _ASSIGNMENTS = {"pit": "pit", "multilayer_pit": "pit", "fixed_order": "fixed", "mixit": "mixit"}
 
 
-def _waveform_term(name: str, where: str, notes: list[str]) -> Section | None:
+def _multi_resolution_l1(conf: Settings) -> Section:
+    return {
+        "name": "mr_l1_tfd",
+        "windows": conf.take("window_sz", [512], list[int]),
+        "hops": conf.take("hop_sz", None, list[int]),
+        "waveform_weight": conf.take("time_domain_weight", 0.5),
+        "normalize_variance": conf.take("normalize_variance", False),
+        "reduction": conf.take("reduction", "sum"),
+        "eps": conf.take("eps", 1e-8),
+    }
+
+
+def _waveform_term(name: str, where: str, conf: Settings) -> Section | None:
+    if name == "mr_l1_tfd":
+        return {"output": "waveform", "criterion": _multi_resolution_l1(conf)}
     if name in _LIKE_SI_SNR:
-        notes.append(f"{where}: si_snr stands in for {name}, which enhkit lacks")
+        conf.notes.append(f"{where}: si_snr stands in for {name}, which enhkit lacks")
         name = "si_snr"
     return {"output": "waveform", "criterion": _ON_WAVEFORM[name]} if name in _ON_WAVEFORM else None
 
@@ -42,7 +56,7 @@ def _term(item: Settings) -> Section | str:
         return "noise and dereverberation are trained through their masks alone"
     elif name in _ON_FRAMES:  # ESPnet encodes the decoded estimate again.
         term = {"output": "spectrum", "criterion": _ON_FRAMES[name], "stft_consistency": True}
-    elif waveform_term := _waveform_term(name, where, item.notes):
+    elif waveform_term := _waveform_term(name, where, conf):
         term = waveform_term
     else:
         return f"enhkit has no criterion like {name!r}"
@@ -85,7 +99,7 @@ def _from_loss_type(conf: Settings, objection: Objection) -> Section:
     if name == "mask_mse":
         keys["mask_type"] = conf.take("mask_type", "irm").lower()
         keys["mask_type"] = _reachable(keys, keys["mask_type"], objection, conf.notes)
-    elif name not in _SHORTHANDS and (term := _waveform_term(name, where, conf.notes)):
+    elif name not in _SHORTHANDS and (term := _waveform_term(name, where, Settings({}, notes=conf.notes))):
         keys = {"loss": [term]}
     conf.accept(stft_consistency=False)
     if name in ("magnitude", "spectrum", "spectrum_log") and conf.take("stft_consistency", False):

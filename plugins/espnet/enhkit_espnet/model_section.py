@@ -82,7 +82,8 @@ def translated_model(settings: Settings, rate: int) -> Section:
     section = _basics(settings, name, rate) | counterpart_parts(settings, name)
     separator = section["separator"]
     settings.notes.append(
-        f"the separator is enhkit's {separator['name']}, sized as ESPnet's {name}; --keep-separator keeps ESPnet's"
+        f"the separator is enhkit's {separator['name']}, with the widths and depths of ESPnet's {name} "
+        "but not all the same layers; --keep-separator keeps ESPnet's"
     )
     activation = _signed_activation(settings)
     if activation and separator.get("activation", activation) not in (activation, "linear"):

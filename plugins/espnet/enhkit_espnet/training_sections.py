@@ -1,7 +1,9 @@
 """From an ESPnet config to the sections of a training config other than `model`. Defaults here are ESPnet's."""
 
+import math
 import re
 
+from enhkit_espnet.epochs import epoch_ratio
 from enhkit_espnet.rate import mixture_table
 from enhkit_espnet.settings import Section, Settings
 
@@ -18,8 +20,8 @@ def _seconds(settings: Settings, rate: int) -> float | None:
     return max(lengths, default=500) / (settings.take("chunk_default_fs", None, int) or rate)
 
 
-def _data(settings: Settings, rate: int, accumulate: int) -> Section:
-    seconds, data = _seconds(settings, rate), {}
+def _data(settings: Settings, seconds: float | None, accumulate: int) -> Section:
+    data = {}
     for split in ("train", "valid"):
         table = mixture_table(settings, split)
         if table is None:
@@ -43,7 +45,12 @@ def _optimizer(settings: Settings) -> Section:
     return section | {"betas": conf.take("betas", [0.9, 0.999], list[float]), "eps": conf.take("eps", 1e-8)}
 
 
-def _schedule(settings: Settings, optimizer: Section) -> Section:
+def _epochs(count: int, ratio: float) -> int:
+    """ESPnet's epochs as enhkit's."""
+    return math.ceil(count * ratio)
+
+
+def _schedule(settings: Settings, optimizer: Section, ratio: float) -> Section:
     name, conf = settings.take("scheduler", "constant").lower(), settings.section("scheduler_conf")
     warmup = conf.take("warmup_steps", 25000.0) if name.startswith(("warmup", "noam")) else 0
     section: Section = {"name": "constant", "warmup_steps": int(warmup)}
@@ -53,7 +60,7 @@ def _schedule(settings: Settings, optimizer: Section) -> Section:
         return section | {
             "name": "plateau",
             "factor": conf.take("factor", 0.1),
-            "patience": conf.take("patience", 10) + 1,
+            "patience": _epochs(conf.take("patience", 10) + 1, ratio),
         }
     if name == "noamlr":
         optimizer["lr"] /= max(conf.take("model_size", 320.0) * warmup, 1) ** 0.5
@@ -65,9 +72,9 @@ def _schedule(settings: Settings, optimizer: Section) -> Section:
     return section
 
 
-def _trainer(settings: Settings, accumulate: int) -> Section:
+def _trainer(settings: Settings, accumulate: int, ratio: float) -> Section:
     epochs, iterations = settings.take("max_epoch", 40), settings.take("num_iters_per_epoch", None, int)
-    section: Section = {"max_epochs": epochs, "validate_every": "epoch"}
+    section: Section = {"max_epochs": _epochs(epochs, ratio), "validate_every": "epoch"}
     if iterations:
         steps = max(1, iterations // max(accumulate, 1))
         section = {"max_steps": epochs * steps, "validate_every": steps}
@@ -80,7 +87,7 @@ def _trainer(settings: Settings, accumulate: int) -> Section:
     settings.accept(grad_clip_type=2, keep_nbest_models=1, train_dtype="float32")
     return section | {
         "monitor": monitor,
-        "patience": None if patience is None else patience + 1,
+        "patience": None if patience is None else _epochs(patience + 1, ratio),
         "clip": max(settings.take("grad_clip", 5.0), 0),
         "accumulate": accumulate,
         "precision": 16 if settings.take("use_amp", False) else 32,
@@ -90,10 +97,12 @@ def _trainer(settings: Settings, accumulate: int) -> Section:
 
 def training_sections(settings: Settings, rate: int) -> Section:
     accumulate, optimizer = settings.take("accum_grad", 1), _optimizer(settings)
+    seconds = _seconds(settings, rate)
+    ratio = epoch_ratio(settings, seconds)
     return {
-        "data": _data(settings, rate, accumulate),
+        "data": _data(settings, seconds, accumulate),
         "optimizer": optimizer,
-        "schedule": _schedule(settings, optimizer),
-        "trainer": _trainer(settings, accumulate),
+        "schedule": _schedule(settings, optimizer, ratio),
+        "trainer": _trainer(settings, accumulate, ratio),
         "seed": settings.take("seed", 0),
     }

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+import torch
 import yaml
 
-from enhkit.audio import write_audio
+from enhkit import build_model
+from enhkit.audio import read_audio, write_audio
 from enhkit.config import read_config
+from enhkit_espnet.criteria import MultiResolutionL1
 
 RECIPE = """
 optim: adam
@@ -80,8 +83,9 @@ def test_a_recipe_with_criterions(translate):
     assert config["model"]["separator"]["activation"] == "relu" and not config["model"]["separator"]["causal"]
     assert (config["data"]["train"]["seconds"], config["data"]["batch_size"]) == (0.5, 8)
     assert (config["optimizer"]["lr"], config["optimizer"]["weight_decay"]) == (2e-3, 1e-7)
-    assert config["schedule"] == {"name": "plateau", "warmup_steps": 0, "factor": 0.7, "patience": 2}
-    assert (config["trainer"]["monitor"], config["trainer"]["patience"]) == ("si_snr", 5)
+    assert config["schedule"] == {"name": "plateau", "warmup_steps": 0, "factor": 0.7, "patience": 4}
+    assert (config["trainer"]["monitor"], config["trainer"]["patience"]) == ("si_snr", 10)
+    assert config["trainer"]["max_epochs"] == 200 and "chunks overlap" in report
     changed, dropped = report.split("Dropped:\n")
     assert all(words in changed for words in ("npsm", "for ci_sdr", "like 'coh'", "criterions.4 is left out"))
     assert {line.split(":")[0].strip() for line in dropped.splitlines()} == {
@@ -133,6 +137,63 @@ def test_counterparts_need_no_espnet(name, translate, tiny, monkeypatch):
     assert translate(tiny(name)[0])[0]["model"]["separator"]["name"] in name
 
 
+def test_urgents_bsrnn_has_the_size_of_espnets(espnet, translate, tiny):
+    from espnet2.enh.separator.bsrnn_separator import BSRNNSeparator
+
+    conf = {"num_channels": 196, "num_layers": 6}
+    config, _ = translate(tiny("bsrnn", separator_conf=conf)[0], "--rate", 48000)
+    ours, theirs = build_model(config["model"]).separator, BSRNNSeparator(481, **conf)
+    sizes = [sum(parameter.numel() for parameter in network.parameters()) for network in (ours, theirs)]
+    assert sizes[0] == pytest.approx(sizes[1], rel=0.002)
+
+
+@pytest.mark.parametrize(
+    "conf",
+    [
+        {},
+        {"window_sz": [256, 768], "hop_sz": None, "normalize_variance": True},
+        {"window_sz": [64, 128], "hop_sz": [16, 100], "reduction": "mean", "time_domain_weight": 0.2},
+        {"window_sz": []},
+    ],
+)
+def test_mr_l1_tfd_is_espnets_loss(conf, espnet, translate, tiny, speech):
+    from espnet2.enh.loss.criterions.time_domain import MultiResL1SpecLoss
+
+    config, report = translate(tiny("rnn", criterions=[{"name": "mr_l1_tfd", "conf": conf, "wrapper": "pit"}])[0])
+    options = config["model"]["loss"][0]["criterion"]
+    assert options.pop("name") == "mr_l1_tfd" and "criterions" not in report
+    references = torch.stack([speech, speech.flip(0)])
+    estimates = -3 * references + 0.1 * torch.randn_like(references)
+    lengths = [32000, 9000]
+    ours = MultiResolutionL1(**options)(estimates, references, torch.tensor(lengths))
+    for item, length in enumerate(lengths):
+        theirs = MultiResL1SpecLoss(**conf)(references[item, :, :length], estimates[item, :, :length])
+        torch.testing.assert_close(ours[item], theirs, rtol=1e-4, atol=0)
+
+
+@pytest.mark.parametrize("length", [1, 300, 4000])
+def test_mr_l1_tfd_is_finite_on_silence(length):
+    estimates = torch.zeros(1, 2, length, requires_grad=True)
+    references = torch.randn(1, 2, length) * torch.tensor([[0], [1]])
+    MultiResolutionL1(normalize_variance=True)(estimates, references).sum().backward()
+    assert estimates.grad.isfinite().all()
+
+
+@pytest.mark.parametrize("shift", [0.25, 0.5, 1.0])
+def test_a_run_has_as_many_chunks_as_espnets(shift, espnet, translate, data):
+    from espnet2.iterators.chunk_iter_factory import ChunkIterFactory
+
+    config, _ = translate(RECIPE + data + f"chunk_shift_ratio: {shift}")
+    recording = read_audio(config["data"]["train"]["path"] + "/wav.wav")[0][:, 0]
+
+    def collate(items):
+        return ["a"], {"speech": torch.from_numpy(recording)[None], "speech_lengths": torch.tensor([len(recording)])}
+
+    factory = ChunkIterFactory({"a": None}, 1, [["a"]], 4000, shift, collate_fn=collate)
+    theirs = 100 * len(list(factory.build_iter(1)))
+    assert config["trainer"]["max_epochs"] * (len(recording) // 4000) == pytest.approx(theirs, rel=0.01)
+
+
 def test_a_separator_without_a_counterpart_stays_espnets(espnet, translate, tiny):
     config, report = translate(tiny("skim")[0])
     assert config["model"]["separator"]["type"] == "skim" and "needs ESPnet installed" in report
@@ -141,7 +202,6 @@ def test_a_separator_without_a_counterpart_stays_espnets(espnet, translate, tiny
 @pytest.mark.parametrize("name", ["noamlr", "warmuplr"])
 @pytest.mark.filterwarnings("ignore")
 def test_warm_up_schedules_give_espnets_rates(name, espnet, translate, tiny):
-    import torch
     from espnet2.tasks.abs_task import scheduler_classes
 
     from enhkit.training.config import ScheduleConfig
@@ -177,6 +237,8 @@ def test_the_rate_is_found_or_the_guess_is_flagged(clue, rate, guessed, translat
     [
         ("encoder: conformer\ndecoder: transformer", "no key separator"),
         ("separator: tcnn", "Did you mean 'tcn'"),
+        ("separator: dpcl", "cannot be trained in enhkit: it needs the deep clustering loss"),
+        ("separator: dan", "cannot be trained in enhkit"),
         ("separator: rnn\ndiffusion_model: sgmse", "diffusion"),
         ("separator: rnn\nseparator_conf: [1]", "separator_conf: expected a section"),
         ("separator: rnn\nseparator_conf: {unit: many}", "separator_conf.unit: expected a whole number"),
