@@ -96,8 +96,8 @@ class Store:
     @classmethod
     def open(cls, files: Sequence[Path], rate: int, folder: Path | None = None) -> Self:
         """The cached copy of `files`, built first if need be. They are the content of `folder`, if that is given."""
-        origin = (folder or files[0]).resolve()
-        corpus = _digest((rate, str(origin) if folder else [str(path.resolve()) for path in files]))
+        origin = Path(os.path.realpath(folder or files[0]))  # `Path.resolve` fails on a link to itself.
+        corpus = _digest((rate, str(origin) if folder else [os.path.realpath(path) for path in files]))
         stamps = [_stamp(path) for path in files]
         samples = cache_folder() / f"{corpus}-{_digest(stamps)}.pcm"
         try:

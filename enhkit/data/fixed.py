@@ -17,7 +17,7 @@ from enhkit.interfaces import Batch
 TABLE = "mixtures.csv"
 PEAK = 0.99
 #: What a killed writer leaves.
-PARTIAL = ".*.partial"
+PARTIAL = f".{12 * '[0-9a-f]'}.partial"
 #: A file that differs from its signal by more than two steps of 16 bits belongs to another set.
 TOLERANCE = 2 / 32768
 

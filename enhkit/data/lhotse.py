@@ -89,7 +89,7 @@ class _Manifest:
     def _stretch(self, key: str, entry: Entry, custom: str | None, whole: bool) -> tuple[Source, Segment]:
         is_cut = "sources" not in entry
         if is_cut and entry.get("type", "MonoCut") not in ("MonoCut", "MultiCut", "Cut"):
-            raise ConfigError(f"a {entry['type']} is not read; {RENDER_ADVICE}")
+            raise ConfigError(f"the type {entry['type']!r} is not read, only MonoCut and MultiCut; {RENDER_ADVICE}")
         if custom is not None:
             recording, wanted = entry["custom"][custom], entry["custom"].get(f"{custom}_channel_selector")
             whole = whole or entry["custom"].get(f"{custom}_unaligned", False)

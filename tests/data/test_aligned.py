@@ -190,3 +190,10 @@ def test_several_files_on_a_line_are_channels_and_never_sources(tmp_path):
     (tmp_path / "wav.scp").write_text("r b.wav")
     with pytest.raises(ConfigError, match="give each source a table of its own"):
         build("kaldi", path=tmp_path)
+
+
+def test_folder_names_have_any_letter_case(tmp_path):
+    write(tmp_path / "Noisy/a.wav", np.full(9, 0.5))
+    write(tmp_path / "Clean/a.wav", np.full(9, 0.25))
+    item = Part({"name": "folders", "path": tmp_path}).build("dataset", rate=RATE).item(0, np.random.default_rng(0))
+    assert (item["mixture"].tolist(), item["references"].tolist()) == ([0.5] * 9, [[0.25] * 9])

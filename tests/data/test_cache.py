@@ -86,3 +86,12 @@ def test_a_cache_that_cannot_be_written_is_explained(folder, monkeypatch):
     monkeypatch.setenv("ENHKIT_CACHE", str(folder / "0.wav/cache"))
     with pytest.raises(ConfigError, match="cannot write the cache.*ENHKIT_CACHE"):
         AudioPool(folder, 16000)
+
+
+def test_a_link_to_itself_is_passed_over_or_named_if_it_claims_to_be_audio(folder):
+    (folder / "itself").symlink_to("itself")
+    assert_sound(AudioPool(folder, 16000))
+    (folder / "itself.wav").symlink_to("itself.wav")
+    for source in (folder, [[folder / "itself.wav"]]):
+        with pytest.raises(ConfigError, match=r"1 audio file.*\n.*itself.wav"):
+            AudioPool(source, 16000)

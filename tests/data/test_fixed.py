@@ -1,6 +1,7 @@
 import csv
 import os
 import shutil
+import signal
 import sys
 
 import numpy as np
@@ -37,6 +38,29 @@ def test_the_same_command_finishes_a_killed_set(mix, tmp_path):
     interrupt(tmp_path / "set")
     (tmp_path / "set/noise1/.0123456789ab.partial").write_bytes(b"RIFF")
     assert mix()[0] == 0 and content(tmp_path / "set") == whole
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGHUP")
+@pytest.mark.parametrize("suffix", [".pcm", "mix000001.wav"])
+def test_a_closed_terminal_leaves_no_partial_file(mix, tmp_path, monkeypatch, suffix):
+    """The signal comes when the cache, or a mixture, is about to get its name."""
+    monkeypatch.setenv("ENHKIT_CACHE", str(tmp_path / "cache"))
+    replace = os.replace
+
+    def hang_up(source, target):
+        if str(target).endswith(suffix):
+            signal.raise_signal(signal.SIGHUP)
+        replace(source, target)
+
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # It is ignored under nohup.
+    try:
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "replace", hang_up)
+            assert mix()[0] == 128 + signal.SIGHUP
+    finally:
+        signal.signal(signal.SIGHUP, before)
+    assert not list(tmp_path.rglob("*.partial"))
+    assert mix()[0] == 0 and len(content(tmp_path / "set")) == 10
 
 
 @pytest.mark.parametrize("flags", [[], ["--skip-existing"]])

@@ -49,6 +49,14 @@ def test_offending_inputs_are_named_together(calls, model_with, write):
         items(given={"model": model_with(far_end="aligned", enrolment="once")}, path=calls)
 
 
+@pytest.mark.parametrize("layout", ["folders", "kaldi"])
+def test_training_names_an_input_that_the_corpus_lacks(calls, model_with, cli, layout):
+    model_with(loopback="aligned")
+    (calls / "train.yaml").write_text(f"model: {{separator: listener}}\ndata: {{train: {{name: {layout}}}}}")
+    status, _, error = cli("train", calls / "train.yaml", "-o", calls / "exp", f"data.train.path={calls}")
+    assert status == 2 and "loopback/" in error and "loopback.scp" in error
+
+
 def test_inputs_may_lie_under_other_names(calls, model_with):
     given = {"model": model_with(loopback="aligned")}
     assert "loopback" in items(given=given, path=calls, inputs={"loopback": "Far_End"})[0]

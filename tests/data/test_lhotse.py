@@ -68,7 +68,7 @@ def test_channels_in_one_file_and_in_several(lhotse, recording, tmp_path):
 def test_what_cannot_be_read_as_lhotse_would_is_refused(lhotse, recording, tmp_path):
     cut = recording("a").to_cut()
     lhotse.CutSet.from_cuts([cut.perturb_speed(1.1), cut.pad(3), cut.resample(8000)]).to_file(tmp_path / "cuts.jsonl")
-    with pytest.raises(ConfigError, match=r"(?s)2 problem.*transform Speed is not applied.*a MixedCut is not read"):
+    with pytest.raises(ConfigError, match=r"(?s)2 problem.*transform Speed is not applied.*'MixedCut' is not read"):
         items(path=tmp_path / "cuts.jsonl")
 
 

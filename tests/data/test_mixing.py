@@ -170,3 +170,10 @@ def test_splices_join_several_stretches_of_one_speaker(tmp_path):
         dataset = mixing(speech=tmp_path / "speech", seconds=8, augment={"hiss": 1, "splices": share})
         speech = dataset.item(0, np.random.default_rng(0))["speech"][0, 200:-200]
         assert np.count_nonzero(np.diff((speech < 0.05).astype(int)) == 1) in expected
+
+
+def test_a_seed_gives_the_mixtures_that_it_gave_in_the_first_release(folders):
+    """The values are from enhkit 0.1.0. Stored runs resume exactly only while they hold."""
+    batch = draw(mixing(talkers=2, augment=EVERYTHING, **folders), range(8))
+    expected = [0.0, 0.01223, -0.02477, 0.08228, 0.02249, -0.074, 0.0082, 0.00906]
+    np.testing.assert_allclose(batch["mixture"][:, 4000], expected, atol=1e-4)
