@@ -1,4 +1,5 @@
 from copy import deepcopy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from enhkit import Batch, Part
-from enhkit.config import apply_overrides
+from enhkit.config import apply_overrides, read_config
 from enhkit.training import Moment, Muon, Task, TrainingConfig
 from enhkit.training.average import Average, borrowed
 from enhkit.training.cluster import make_fabric
@@ -15,7 +16,7 @@ from enhkit.training.learner import Learner
 from enhkit.training.muon import orthogonalise
 from enhkit.training.optimizers import build_optimizers
 from enhkit.training.progress import Progress
-from enhkit.training.schedules import Cosine, Linear, Noam, Plateau
+from enhkit.training.schedules import Cosine, Linear, Noam, Plateau, build_schedule
 
 
 def test_muon_follows_torchs_own_one_matrix_at_a_time(device):
@@ -137,3 +138,12 @@ def test_the_average_follows_moved_weights_and_rebound_buffers():
     model.bias.data, model.running_mean = torch.ones(1), torch.ones(1)
     average.update(100)
     assert average.values["bias"] == average.values["running_mean"] == 0.5
+
+
+def test_the_optimiser_and_the_schedule_of_every_recipe_can_be_built():
+    configs = [read_config(path) for path in (Path(__file__).parents[2] / "egs").glob("*/conf/**/*.yaml")]
+    parsed = [TrainingConfig.parse(config) for config in configs if "data" in config]
+    assert len(parsed) > 20
+    for config in parsed:
+        assert build_optimizers(nn.Linear(2, 2), config.optimizer)
+        assert build_schedule(config.schedule)(Moment(1)) > 0

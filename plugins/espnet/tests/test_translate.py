@@ -204,14 +204,14 @@ def test_a_separator_without_a_counterpart_stays_espnets(espnet, translate, tiny
 def test_warm_up_schedules_give_espnets_rates(name, espnet, translate, tiny):
     from espnet2.tasks.abs_task import scheduler_classes
 
-    from enhkit.training.config import ScheduleConfig
-    from enhkit.training.optimizers import lr_factor
+    from enhkit.config import Part
+    from enhkit.training import Moment
 
     settings = {"optim": "adam", "optim_conf": {"lr": 2.0}, "scheduler": name, "scheduler_conf": {"warmup_steps": 5}}
     config, _ = translate(tiny("rnn", **settings)[0])
     scheduler = scheduler_classes[name](torch.optim.Adam([torch.zeros(1)], 2.0), warmup_steps=5)
     for step in range(1, 12):
-        ours = config["optimizer"]["lr"] * lr_factor(ScheduleConfig(**config["schedule"]), step, 0, 0)
+        ours = config["optimizer"]["lr"] * Part(config["schedule"]).build("schedule")(Moment(step))
         np.testing.assert_allclose(ours, scheduler.get_last_lr()[0])
         scheduler.step()
 
