@@ -10,6 +10,7 @@ import soundfile
 
 from enhkit.audio import resample
 from enhkit.errors import InputError
+from enhkit.inference import Stft
 from enhkit.metrics.pairing import UNPROCESSED, Recording
 from enhkit.metrics.signals import Waveform, read_pairs, read_references
 
@@ -73,9 +74,9 @@ def _address(kind: str, data: io.BytesIO) -> str:
 def spectrogram_db(audio: np.ndarray, rate: int) -> np.ndarray:
     """`(frequency, time)`, with a window of 32 ms."""
     size = round(0.032 * rate)
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(audio, size // 2 + 1), size)
     hop = max(size // 8, len(audio) // _MAX_COLUMNS)
-    return 20 * np.log10(np.abs(np.fft.rfft(windows[::hop] * np.hanning(size))).T + 1e-9)
+    frames = Stft(np.hanning(size), hop).analyse(audio)
+    return 20 * np.log10(np.abs(frames).T + 1e-9)
 
 
 def picture_address(decibels: np.ndarray, top: float) -> str:
