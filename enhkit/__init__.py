@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from enhkit.data import Augmentation as Augmentation
     from enhkit.errors import *  # noqa: F403
     from enhkit.files import atomic_path as atomic_path
+    from enhkit.inference import Engine as Engine
     from enhkit.inference import load as load
     from enhkit.interfaces import *  # noqa: F403
     from enhkit.layers import State as State
@@ -29,7 +30,7 @@ else:
             ".data": "Augmentation",
             ".errors": "ConfigError EnhkitError InputError",
             ".files": "atomic_path",
-            ".inference": "load",
+            ".inference": "Engine load",
             ".interfaces": "Audio Batch Criterion Dataset Decoder Encoder FeatureSpace Input MaskSeparator Model "
             "Output Owner Picture Runnable Sampler Scene Separation Separator Signal Step Target is_runnable",
             ".layers": "State",

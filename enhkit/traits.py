@@ -18,7 +18,7 @@ GRAPH_FORMAT = 2
 RESERVED_NAMES = frozenset(
     # Keywords of the calls that take inputs.
     {"self", "name", "frames", "lengths", "state", "audio", "rate", "block", "blocks", "clips", "frame", "key"}
-    | {"max_attenuation"}
+    | {"max_attenuation", "channels"}
     # Fields of a batch.
     | {"mixture", "references", "noises", "dereverberated", "estimates", "enhanced", "text"}
     # Folders and tables of a dataset.

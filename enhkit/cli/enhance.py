@@ -71,7 +71,7 @@ def enhance(
             return block[:, channel : channel + 1]
 
         with open_further(job.further, loaded, reader.rate) as further_inputs:
-            write_cleaned(job, reader, clean, edits, 1 if loaded.traits.multichannel else reader.channels, reference)
+            write_cleaned(job, reader, clean, edits, loaded.out_channels(reader.channels), reference)
 
     def run_beamformer(job: Job, reader: AudioReader) -> None:
         from enhkit.inference import beamform_blocks

@@ -9,7 +9,7 @@ import numpy as np
 from enhkit.audio import AudioReader
 from enhkit.cli.recordings import Origin
 from enhkit.errors import ConfigError, InputError
-from enhkit.inference import LoadedModel
+from enhkit.inference import LoadedModel, downmix_blocks
 
 
 def parse_further(arguments: Sequence[str] | None, model: LoadedModel) -> dict[str, Path]:
@@ -22,8 +22,6 @@ def parse_further(arguments: Sequence[str] | None, model: LoadedModel) -> dict[s
         if name in paths:
             raise ConfigError(f"--with {name} is given twice")
         paths[name] = Path(path).expanduser()  # Not every shell expands a ~ that follows an equals sign.
-    if not paths and not hasattr(model.traits, "inputs"):
-        return paths
     try:
         model.traits.check_inputs(paths)
     except ConfigError as error:
@@ -48,7 +46,7 @@ def open_further(
 
 def _blocks(name: str, reader: AudioReader, rate: int) -> Iterator[np.ndarray]:
     with _naming(name):
-        yield from reader.blocks(rate)
+        yield from (block[:, None] for block in downmix_blocks(reader.blocks(rate), rate))
 
 
 @contextmanager

@@ -19,7 +19,7 @@ def run_model_jobs(jobs: Sequence[Job], work: Work, model: LoadedModel, workers:
             import torch
 
             threads = torch.get_num_threads()
-            on_cpu = next(model.module.buffers()).is_cpu
+            on_cpu = all(weight.is_cpu for weight in model.module.state_dict().values())
             workers = workers or (min(threads, count_cores()) if on_cpu else JOBS_ON_A_GPU)
             at_once = min(workers, sum(not job.skipped for job in jobs))
             stack.callback(torch.set_num_threads, threads)

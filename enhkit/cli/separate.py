@@ -43,7 +43,7 @@ def separate(
     )
 
     def work(job: Job, reader: AudioReader) -> None:
-        channels = 1 if loaded.traits.multichannel else reader.channels
+        channels = loaded.out_channels(reader.channels)
         with ExitStack() as stack:
             further_inputs = stack.enter_context(open_further(job.further, loaded, reader.rate))
             writers = [

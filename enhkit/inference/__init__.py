@@ -13,12 +13,16 @@ if TYPE_CHECKING:
     from enhkit.inference.chunker import map_chunks as map_chunks
     from enhkit.inference.chunks import CHUNK_SECONDS as CHUNK_SECONDS
     from enhkit.inference.dereverberation import dereverb_blocks as dereverb_blocks
+    from enhkit.inference.engine import Engine as Engine
+    from enhkit.inference.engine import Network as Network
     from enhkit.inference.filters import RoundTrip as RoundTrip
+    from enhkit.inference.loading import load as load
     from enhkit.inference.model import LoadedModel as LoadedModel
-    from enhkit.inference.model import load as load
     from enhkit.inference.pipeline import attenuation_floor as attenuation_floor
+    from enhkit.inference.runtime import OnnxSession as OnnxSession
     from enhkit.inference.stft import Stft as Stft
     from enhkit.inference.stream import Stream as Stream
+    from enhkit.inference.streams import Streams as Streams
 else:
     __getattr__, __all__ = lazy_names(
         __name__,
@@ -29,10 +33,14 @@ else:
             ".chunker": "Chunk in_chunks map_chunks",
             ".chunks": "CHUNK_SECONDS",
             ".dereverberation": "dereverb_blocks",
+            ".engine": "Engine Network",
             ".filters": "RoundTrip",
-            ".model": "LoadedModel load",
+            ".loading": "load",
+            ".model": "LoadedModel",
             ".pipeline": "attenuation_floor",
+            ".runtime": "OnnxSession",
             ".stft": "Stft",
             ".stream": "Stream",
+            ".streams": "Streams",
         },
     )

@@ -8,16 +8,19 @@ import numpy as np
 
 from enhkit.audio.samples import MAX_CHANNELS, AudioWarning, check_finite, quantize, to_float
 from enhkit.errors import InputError
+from enhkit.traits import Traits
 
 #: A NumPy array or a torch tensor.
 Samples = Any
+#: The range of 32-bit samples as floats. Far beyond it a network's powers overflow, and its state never recovers.
+MAX_SAMPLE = 2.0**32
 
 
 def is_tensor(audio: Samples) -> bool:
     return not isinstance(audio, np.ndarray) and isinstance(audio, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
-def to_array(audio: Samples) -> np.ndarray:
+def to_array(audio: Samples, name: str = "audio") -> np.ndarray:
     """`(samples,)` or `(samples, channels)` of a type that holds audio, without a copy where possible."""
     if is_tensor(audio):
         audio = audio.detach().cpu()
@@ -26,21 +29,39 @@ def to_array(audio: Samples) -> np.ndarray:
     kind = array.dtype.kind
     if kind != "f" and (kind not in "iu" or array.itemsize > 4):
         advice = "; read a file with enhkit.audio.read_audio" if array.ndim == 0 else ""
-        raise InputError(f"audio must be an array of floats, int16, int32 or uint8, not of {array.dtype}{advice}")
+        raise InputError(f"{name} must be an array of floats, int16, int32 or uint8, not of {array.dtype}{advice}")
     if array.ndim != 1 and (array.ndim != 2 or not 1 <= array.shape[1] <= MAX_CHANNELS):
         swapped = array.ndim == 2 and 1 <= len(array) <= MAX_CHANNELS
         raise InputError(
-            f"audio must be (samples,) or (samples, channels) with 1 to {MAX_CHANNELS} channels, not {array.shape}"
-            + ". The axes look swapped: pass its transpose, audio.T" * swapped
+            f"{name} must be (samples,) or (samples, channels) with 1 to {MAX_CHANNELS} channels, not {array.shape}"
+            + (". The axes look swapped: pass its transpose, .T" if swapped else "")
         )
     return array
 
 
-def to_block(array: np.ndarray, rate: int, start: int) -> np.ndarray:
+def count_channels(array: np.ndarray) -> int:
+    return 1 if array.ndim == 1 else array.shape[1]
+
+
+def to_block(array: np.ndarray, rate: int, start: int, name: str = "the audio") -> np.ndarray:
     """A checked copy for the pipeline. `start` is the position of its first sample in the recording."""
+    if array.dtype.kind == "f" and np.count_nonzero(np.abs(array) < _limit(array.dtype)) < array.size:
+        check_finite(array, rate, name, start)
+        first = start + int(np.nonzero(np.abs(array) >= MAX_SAMPLE)[0][0])
+        raise InputError(
+            f"{name}: a sample beyond ±{MAX_SAMPLE:.0e} at {first / rate:.3f} s (sample {first}); full scale is 1"
+        )
     samples = to_float(array)
-    check_finite(samples, rate, "the audio", start)
     return (samples[None] if samples.ndim == 1 else samples.T).copy()
+
+
+def _limit(dtype: np.dtype) -> float:
+    return MAX_SAMPLE if dtype.itemsize > 2 else np.inf  # Half precision does not reach it.
+
+
+def is_flat(array: np.ndarray, traits: Traits) -> bool:
+    """Whether the estimates of `array` go without an axis for channels."""
+    return traits.out_channels is None and (array.ndim == 1 or traits.multichannel)
 
 
 def from_estimates(estimates: np.ndarray, flat: bool, dtype: np.dtype) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -17,8 +18,16 @@ _TINY = 1e-30
 
 def downmix_blocks(blocks: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:
     """`enhkit.spatial.downmix` in bounded memory: blocks `(samples, channels)` to blocks `(samples,)`."""
-    size, context = round(CHUNK_SECONDS * rate), round(CONTEXT_SECONDS * rate)
-    return map_chunks(partial(downmix, rate=rate), blocks, size, context)
+    remaining = iter(blocks)
+    if (first := next(remaining, None)) is None:
+        return
+    mix = partial(downmix, rate=rate)
+    if first.ndim == 1 or first.shape[1] == 1:
+        yield from map(mix, chain([first], remaining))
+    else:
+        yield from map_chunks(
+            mix, chain([first], remaining), round(CHUNK_SECONDS * rate), round(CONTEXT_SECONDS * rate)
+        )
 
 
 def separate_channels(separate: Callable[[np.ndarray], np.ndarray], mixture: np.ndarray, rate: int) -> np.ndarray:

@@ -1,68 +1,107 @@
 """A model that needs whole signals, run on cross-faded chunks of a recording of any length."""
 
+import threading
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
 import numpy as np
 
-from enhkit.inference.engine import Engine, Network
-from enhkit.inference.hops import Hops
+from enhkit.inference.chunker import Chunker, CrossFade
+from enhkit.inference.lanes import Lane, Networks, lane_rows, no_estimates
 from enhkit.inference.silence import keep_silence
-from enhkit.inference.stage import Queue
 
 CHUNK_SECONDS = 10.0
 OVERLAP = 0.2  # Of a chunk.
+#: The most chunks that a process runs side by side, for all its recordings. Each needs memory of its own.
+MAX_WORKERS = 8
+_WORKER_PLACES = threading.BoundedSemaphore(MAX_WORKERS)
+
+
+class WholeSignal:
+    """One call of a non-causal network on `signals`, whose first `channels` rows are the mixture."""
+
+    def __init__(self, networks: Networks, signals: np.ndarray, channels: int) -> None:
+        self._traits = networks.engine.traits
+        self._mixture = signals[:channels]
+        self._future: Future[np.ndarray] | None = None
+        self._silent = not self._mixture.any()
+        self.lane = networks.new_lane()
+        if not self._silent:
+            self.lane.put(signals)
+
+    def begin(self, pool: ThreadPoolExecutor) -> None:
+        """Run it in the background."""
+
+        def run() -> np.ndarray:
+            with _WORKER_PLACES:
+                return self._run()
+
+        self._future = pool.submit(run)
+
+    def estimates(self) -> np.ndarray:
+        return self._run() if self._future is None else self._future.result()
+
+    def _run(self) -> np.ndarray:
+        traits = self._traits
+        if self._silent:
+            return np.zeros((traits.num_sources, traits.out_channels or 1, self._mixture.shape[1]), np.float32)
+        return keep_silence(self._mixture, self.lane.finish(), traits)
+
+
+@dataclass(frozen=True)
+class _Pending:
+    """The calls for one chunk, and the chunk's own part of their results."""
+
+    calls: list[WholeSignal]
+    own: slice
 
 
 class Chunks:
-    """A recording no longer than one chunk goes through the model whole."""
+    """For a model whose outputs keep their order. A recording no longer than one chunk goes through it whole.
 
-    def __init__(self, engine: Engine, channels: int, seconds: float) -> None:
-        self._engine, traits = engine, engine.traits
-        self._size = round(seconds * traits.rate)
-        self._overlap = round(OVERLAP * self._size)
-        self._fade = np.sin(np.linspace(0, np.pi / 2, self._overlap + 2, dtype=np.float32)[1:-1]) ** 2
-        self._nothing = np.zeros((traits.num_sources, 1 if traits.multichannel else channels, 0), np.float32)
-        self._waiting, self._tail = Queue(), self._nothing
-        self._channels = channels
-        self._network: Network | None = None
+    With several `workers`, as many calls run at once, in threads. The result is the same.
+    """
 
-    def _build_network(self, whole: bool) -> Network:
-        traits = self._engine.traits
-        network: Network = self._run
-        if traits.num_sources > 1 and not traits.fixed_order and not whole:
-            from enhkit.inference.talkers import TalkerTracker
+    def __init__(self, networks: Networks, channels: int, seconds: float, workers: int = 1) -> None:
+        traits = networks.engine.traits
+        size = round(seconds * traits.rate)
+        overlap = round(OVERLAP * size)
+        self._networks = networks
+        self._rows = lane_rows(traits, channels)
+        self._channels_a_call = channels // len(self._rows)
+        self._chunker = Chunker(size - overlap, after=overlap)
+        self._fade = CrossFade(overlap)
+        self._nothing = no_estimates(traits, channels)
+        self._workers = workers
+        self._pool: ThreadPoolExecutor | None = None
+        self._pending: deque[_Pending] = deque()
+        self._ended = False
 
-            network = TalkerTracker(network, traits, self._overlap)
-        if self._channels == 1 or traits.multichannel:
-            return network
-        if traits.num_sources == 1 or traits.fixed_order:
-            return lambda mixture: np.concatenate([self._run(channel[None]) for channel in mixture], 1)
-        from enhkit.inference.channels import separate_channels
+    @property
+    def lanes(self) -> list[Lane]:
+        return [] if self._pool else [call.lane for pending in self._pending for call in pending.calls]
 
-        return lambda mixture: separate_channels(lambda mono: network(mono[None])[:, 0], mixture, traits.rate)
+    def put(self, block: np.ndarray, last: bool = False) -> None:
+        self._ended = last
+        for chunk in self._chunker.push(block, last):
+            calls = [WholeSignal(self._networks, chunk.samples[rows], self._channels_a_call) for rows in self._rows]
+            self._pending.append(_Pending(calls, chunk.own))
+            is_only_call = chunk.last and len(calls) == 1
+            if self._workers > 1 and self._pool is None and not is_only_call:
+                self._pool = ThreadPoolExecutor(self._workers)
+            if self._pool is not None:
+                for call in calls:
+                    call.begin(self._pool)
 
-    def push(self, block: np.ndarray, last: bool = False) -> np.ndarray:
-        self._waiting.put(block)
-        ready, step = [self._nothing], self._size - self._overlap
-        while self._waiting.size > self._size:
-            estimates = self._faded_in(self._waiting.peek(self._size), last=False)
-            self._waiting.take(step)
-            ready.append(estimates[..., :step])
-            self._tail = estimates[..., step:]
-        if last and self._waiting.size:
-            ready.append(self._faded_in(self._waiting.take(self._size), last=True))
+    def take(self) -> np.ndarray:
+        # Enough chunks are left running to keep every worker busy while the caller reads and writes.
+        left_running = 0 if self._ended or self._pool is None else -(-self._workers // len(self._rows))
+        ready = [self._nothing]
+        while len(self._pending) > left_running:
+            pending = self._pending.popleft()
+            estimates = np.concatenate([call.estimates() for call in pending.calls], 1)
+            ready.append(self._fade.join(estimates, pending.own))
+        if self._ended and self._pool is not None:
+            self._pool.shutdown()
         return np.concatenate(ready, -1)
-
-    def _faded_in(self, chunk: np.ndarray, last: bool) -> np.ndarray:
-        self._network = self._network or self._build_network(whole=last)
-        estimates = self._network(chunk)
-        if not self._tail.size:
-            return estimates
-        start = self._tail + self._fade * (estimates[..., : self._overlap] - self._tail)
-        return np.concatenate([start, estimates[..., self._overlap :]], -1)
-
-    def _run(self, mixture: np.ndarray) -> np.ndarray:
-        traits = self._engine.traits
-        if traits.causal:
-            return Hops(self._engine, len(mixture)).push(mixture, last=True)
-        if not mixture.any():
-            return np.zeros((traits.num_sources, 1, mixture.shape[1]), np.float32)
-        return keep_silence(mixture, self._engine.start()(mixture), traits)

@@ -1,35 +1,57 @@
-"""All that inference needs of a model, whether onnxruntime or torch runs it."""
+"""All that inference needs of a model, whatever runs it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-#: Float32 `(channels, samples)` to `(sources, 1, samples)`, at the model's rate. One channel, unless multichannel.
+from enhkit.traits import Traits
+
+if TYPE_CHECKING:
+    from enhkit.interfaces import Model
+
+#: Float32 signals `(rows, samples)` to new estimates `(sources, channels, samples)`, at the model's rate.
+#: The rows are the mixture's one channel, or all its channels for a multichannel model, and then each aligned input.
+#: Estimates have one channel, unless the traits state `out_channels`. The signals must be left as they are.
 Network = Callable[[np.ndarray], np.ndarray]
 
 
-@dataclass(frozen=True)
-class Traits:
-    """A causal model takes 1 to `max_hops` whole hops a call, and its output is `delay` samples late."""
+class Engine(ABC):
+    """Runs a model at its own rate. enhkit adds other rates, channels, lengths, streams and files.
 
-    rate: int
-    hop: int
-    delay: int
-    max_hops: int
-    causal: bool
-    num_sources: int
-    multichannel: bool
-    ref_channel: int = 0
-    #: Each output has a role of its own, such as speech and music, so outputs are never reordered.
-    fixed_order: bool = False
-    #: The only number of channels that a multichannel graph takes.
-    channels: int | None = None
+    The constructor is given those of these arguments that it names. Its others are the keys of the `engine` section
+    in the model folder's config.
 
+    - `path`: the model folder.
+    - `threads`: how many one call may use.
+    - `device`: such as `cuda`. An engine that does not name it runs on the CPU alone.
+    - `module`: the folder's torch model, in evaluation mode on that device.
+    """
 
-class Engine(Protocol):
     traits: Traits
+    #: Its networks may run in several threads at once, and gain by it, as onnxruntime's do.
+    parallel: bool = False
+    #: The torch module that it runs, if any.
+    module: "Model | None" = None
+    #: Why it cannot stream, if the traits say that it is not causal.
+    why_not_live: str = "is not causal"
 
-    def start(self) -> Network:
-        """A causal model with a fresh state of its own, or a non-causal one, which takes whole signals."""
+    @abstractmethod
+    def start(self, **embeddings: np.ndarray) -> Network:
+        """A network for one signal. The keywords are what `embed` made of each `once` input.
+
+        A causal one has a fresh state of its own. It is called with 1 to `traits.max_hops` whole hops at a time, and
+        its output is `traits.delay` samples late. A non-causal one is called once, with a signal of any length.
+        """
+
+    def embed(self, name: str, waveform: np.ndarray) -> np.ndarray:
+        """Reduce the `once` input `name`, float32 `(samples,)` at the model's rate. By default it is left as it is."""
+        return waveform
+
+    def run_many(self, networks: Sequence[Network], signals: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+        """Call each of this engine's `networks` with its signals. Write this if they can share a call.
+
+        The signals of a causal model have one length. Those of a multichannel model may differ in their rows.
+        """
+        return [network(own) for network, own in zip(networks, signals, strict=True)]

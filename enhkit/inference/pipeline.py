@@ -1,28 +1,78 @@
 """The one path from a recording to its estimates, for arrays, files and streams."""
 
 import math
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
+from enhkit.audio.samples import check_limits
 from enhkit.errors import ConfigError, InputError
-from enhkit.inference.chunks import Chunks
-from enhkit.inference.engine import Engine, Traits
+from enhkit.inference.chunks import CHUNK_SECONDS, Chunks
 from enhkit.inference.filters import RoundTrip
 from enhkit.inference.hops import Hops
+from enhkit.inference.lanes import Lane, Networks, Rows, count_out_channels
+from enhkit.inference.ordered_chunks import OrderedChunks
 from enhkit.inference.rates import Resampled
 from enhkit.inference.stage import Queue, Stage
+from enhkit.traits import Traits
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a recording is to be run. Nothing is lowered by more than the factor `floor`."""
+
+    rate: int
+    floor: float = 0.0
+    chunk_seconds: float = CHUNK_SECONDS
+    workers: int = 1
+
+
+class Pipeline:
+    """All the stages of one recording of `channels`. It is a `Stage` itself."""
+
+    def __init__(self, networks: Networks, channels: int, settings: Settings) -> None:
+        traits = networks.engine.traits
+        check_limits(settings.rate, channels, "the audio")
+        _check_channels(traits, channels)
+        rate = int(settings.rate)
+        self._innermost: Hops | Chunks | OrderedChunks
+        if runs_live(traits, channels):
+            self._innermost = Hops(networks, channels)
+        elif _has_free_order(traits):
+            self._innermost = OrderedChunks(networks, channels, settings.chunk_seconds)
+        else:
+            self._innermost = Chunks(networks, channels, settings.chunk_seconds, settings.workers)
+        stage: Stage = self._innermost
+        kept = _kept_rows(traits, channels)
+        if rate != traits.rate and (trip := RoundTrip(rate, traits.rate)).ratio != 1:
+            stage = Resampled(stage, trip, rate, kept, traits)
+        if settings.floor:
+            stage = Floored(stage, settings.floor, kept)
+        self.put = stage.put
+        self.take = stage.take
+
+    @property
+    def lanes(self) -> list[Lane]:
+        """After a `put`, what `take` will run unless it has been run with other recordings' lanes."""
+        return self._innermost.lanes
 
 
 class Floored:
     """Mixes some of the input back in, so that nothing is lowered by more than the factor `floor`."""
 
-    def __init__(self, inner: Stage, floor: float, kept: slice) -> None:
-        self._inner, self._floor, self._kept, self._inputs = inner, floor, kept, Queue()
+    def __init__(self, inner: Stage, floor: float, kept: Rows) -> None:
+        self._inner = inner
+        self._floor = floor
+        self._kept = kept
+        self._inputs = Queue()
 
-    def push(self, block: np.ndarray, last: bool = False) -> np.ndarray:
+    def put(self, block: np.ndarray, last: bool = False) -> None:
         self._inputs.put(block[self._kept])
-        estimates = self._inner.push(block, last)
+        self._inner.put(block, last)
+
+    def take(self) -> np.ndarray:
+        estimates = self._inner.take()
         return (1 - self._floor) * estimates + self._floor * self._inputs.take(estimates.shape[-1])
 
 
@@ -34,24 +84,32 @@ def attenuation_floor(max_attenuation: float | None) -> float:
 
 def runs_live(traits: Traits, channels: int) -> bool:
     """Whether the model goes hop by hop. A one-channel separator needs chunks to keep several channels in step."""
-    return traits.causal and (traits.num_sources == 1 or traits.fixed_order or traits.multichannel or channels == 1)
+    return traits.causal and (not _has_free_order(traits) or traits.multichannel or channels == 1)
 
 
 def latency(traits: Traits, rate: int) -> int:
     """The most samples by which a stream's output is behind its input, the hop being filled included."""
     trip = RoundTrip(rate, traits.rate)
-    own = Fraction(traits.delay + traits.hop)
+    own = Fraction(traits.latency)
     return math.ceil(own if trip.ratio == 1 else own / trip.ratio + trip.latency)
 
 
-def build_pipeline(engine: Engine, rate: int, channels: int, floor: float, chunk_seconds: float) -> Stage:
-    traits = engine.traits
+def _has_free_order(traits: Traits) -> bool:
+    return traits.num_sources > 1 and not traits.fixed_order
+
+
+def _check_channels(traits: Traits, channels: int) -> None:
     if traits.channels not in (None, channels):
-        raise InputError(f"this graph was exported for {traits.channels} channels, and the audio has {channels}")
+        raise InputError(f"this model was built or exported for {traits.channels} channels; the audio has {channels}")
     if traits.multichannel and channels <= traits.ref_channel:
         raise InputError(f"the model's reference is channel {traits.ref_channel} (from 0); the audio has {channels}")
-    kept = slice(traits.ref_channel, traits.ref_channel + 1) if traits.multichannel else slice(None)
-    stage: Stage = Hops(engine, channels) if runs_live(traits, channels) else Chunks(engine, channels, chunk_seconds)
-    if rate != traits.rate and (trip := RoundTrip(rate, traits.rate)).ratio != 1:
-        stage = Resampled(stage, trip, rate, kept, traits)
-    return Floored(stage, floor, kept) if floor else stage
+    if traits.out_channels and not traits.multichannel and channels > 1:
+        raise InputError(f"this model takes one channel and gives {traits.out_channels}; the audio has {channels}")
+
+
+def _kept_rows(traits: Traits, channels: int) -> Rows:
+    """For each channel of the estimates, the mixture's channel that it stands for."""
+    out_channels = count_out_channels(traits, channels)
+    if out_channels == channels:
+        return slice(channels)
+    return [traits.ref_channel if traits.multichannel else 0] * out_channels

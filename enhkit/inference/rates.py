@@ -5,6 +5,7 @@ from copy import copy
 import numpy as np
 
 from enhkit.inference.filters import Fir, RoundTrip
+from enhkit.inference.lanes import Rows
 from enhkit.inference.stage import Queue, Stage
 from enhkit.inference.steady_noise import SteadyNoise
 from enhkit.traits import Traits
@@ -73,7 +74,7 @@ class Resampled:
     its own band, so a model that changes nothing gives back the input exactly.
     """
 
-    def __init__(self, inner: Stage, trip: RoundTrip, rate: int, kept: slice, traits: Traits) -> None:
+    def __init__(self, inner: Stage, trip: RoundTrip, rate: int, kept: Rows, traits: Traits) -> None:
         self._inner = inner
         self._trip = trip
         self._rate = rate
@@ -89,7 +90,7 @@ class Resampled:
         self._noise = Queue()
         self._done = Queue()
 
-    def push(self, block: np.ndarray, last: bool = False) -> np.ndarray:
+    def put(self, block: np.ndarray, last: bool = False) -> None:
         self._inputs.put(block[self._kept])
         if last:
             block = np.pad(block, ((0, 0), (0, int(self._trip.latency) + 1)))
@@ -99,8 +100,12 @@ class Resampled:
         inputs = self._inputs.take(unchanged.shape[-1])
         high = inputs - unchanged[:, : inputs.shape[-1]]
         self._high.put(high)
+        if self._hop:
+            self._find_noise(high, last)
+        self._inner.put(heard, last)
 
-        estimates = self._inner.push(heard, last)
+    def take(self) -> np.ndarray:
+        estimates = self._inner.take()
         num_sources = len(estimates)
         after = self._trip.back.push(estimates)
         measured = estimates if self._downsamples else after
@@ -113,14 +118,17 @@ class Resampled:
         if not self._hop:
             return result
         self._done.put(np.concatenate([result, gains[1:, :, :size]]))
-        return self._without_noise(high, last)
+        return self._without_noise()
 
-    def _without_noise(self, high: np.ndarray, last: bool) -> np.ndarray:
-        """Look for noise in the newest of the high band, and take it from the results that wait for it."""
+    def _find_noise(self, high: np.ndarray, last: bool) -> None:
+        """Look for noise in the newest of the high band."""
         if self._steady is None:
             lowest_hz = HIGH_BAND_START * float(self._rate * self._trip.ratio) / 2
             self._steady = SteadyNoise(self._rate, self._hop, lowest_hz, len(high))
         self._noise.put(self._steady.push(np.pad(high, ((0, 0), (0, 2 * self._hop))) if last else high))
+
+    def _without_noise(self) -> np.ndarray:
+        """Take the noise that is known from the results that wait for it."""
         size = min(self._noise.size, self._done.size)
         result, gain = self._done.take(size)
         return (result - gain * self._noise.take(size))[None]

@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from enhkit.inference.engine import Network, Traits
+from enhkit.traits import Traits
 
 SECONDS = 0.064  # How far a sound may reach into the silence around it.
 
 
 class SilenceGate:
-    """A causal network whose output is zero for each hop that ends a long enough run of zeros."""
+    """Zeroes a causal network's output for each hop that ends a long enough run of zeros."""
 
-    def __init__(self, network: Network, traits: Traits) -> None:
-        self._network, self._hop = network, traits.hop
+    def __init__(self, traits: Traits) -> None:
+        self._hop = traits.hop
         self._reach = -(-max(round(SECONDS * traits.rate), 2 * traits.delay) // traits.hop)
         self._silent_hops = self._reach
 
-    def __call__(self, mixture: np.ndarray) -> np.ndarray:
-        estimates = self._network(mixture)
+    def apply(self, mixture: np.ndarray, estimates: np.ndarray) -> np.ndarray:
+        """The `estimates` of the `mixture`'s next whole hops, `(channels, n)`."""
         if mixture.size - np.count_nonzero(mixture) < self._hop:
             self._silent_hops = 0
             return estimates

@@ -6,11 +6,18 @@ import numpy as np
 
 
 class Stage(Protocol):
-    def push(self, block: np.ndarray, last: bool = False) -> np.ndarray:
-        """Float32 `(channels, n)` to the estimates that are now ready, `(sources, channels, m)`.
+    """Each `put` is followed by one `take`. Between the two, the networks of many recordings can share their calls."""
 
-        Joined, the results are aligned with the input and as long; `last` gives all the rest.
+    def put(self, block: np.ndarray, last: bool = False) -> None:
+        """Take float32 `(rows, n)`: the mixture's channels, then each aligned input.
+
         A stage may keep `block`, so the caller must not change it afterwards.
+        """
+
+    def take(self) -> np.ndarray:
+        """The estimates that are now ready, `(sources, channels, m)`; after the `last` block, all the rest.
+
+        Joined, the results are aligned with the input and as long.
         """
 
 

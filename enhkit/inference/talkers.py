@@ -8,8 +8,9 @@ from scipy.ndimage import uniform_filter1d
 from scipy.optimize import linear_sum_assignment
 from scipy.signal import find_peaks
 
-from enhkit.inference.engine import Network, Traits
+from enhkit.inference.engine import Network
 from enhkit.inference.voices import Cepstra, Voices
+from enhkit.traits import Traits
 
 EXCERPT_SECONDS = 2.0
 QUIET = 0.01  # Of the usual energy.
@@ -21,7 +22,7 @@ TRUST, TRUST_A_FRAME = 25.0, 0.5
 
 @dataclass
 class Excerpt:
-    """A stretch of the past mixture, `(C, n)`, its estimates, `(S, 1, n)`, and how well it shows one talker."""
+    """A stretch of the past mixture, `(C, n)`, its estimates, `(S, C, n)`, and how well it shows one talker."""
 
     mixture: np.ndarray
     estimates: np.ndarray
@@ -55,11 +56,12 @@ class TalkerTracker:
         estimates = self._network(np.concatenate([*(excerpt.mixture for excerpt in excerpts), chunk], 1))
         if self._tail is None:
             return estimates
-        known = np.concatenate([*(excerpt.estimates for excerpt in excerpts), self._tail], -1)[:, 0]
-        return estimates[_best_order(known @ estimates[:, 0, : known.shape[1]].T), :, -chunk.shape[1] :]
+        known = np.concatenate([*(excerpt.estimates for excerpt in excerpts), self._tail], -1)
+        likeness = np.tensordot(known, estimates[..., : known.shape[-1]], ([1, 2], [1, 2]))
+        return estimates[_best_order(likeness), :, -chunk.shape[1] :]
 
     def _order_by_voice(self, estimates: np.ndarray) -> np.ndarray:
-        cepstra, energy = self._cepstra(estimates[:, 0])
+        cepstra, energy = self._cepstra(estimates)
         total, hop = energy.sum(0), self._cepstra.hop
         self._level = max(total.mean(), 0.8 * self._level)  # It falls slowly, so that a long pause is not speech.
         alone = (energy > QUIET * self._level) & (energy > 2 / 3 * total)
@@ -82,7 +84,7 @@ class TalkerTracker:
         size = self._excerpt_size
         for start in range(0, chunk.shape[1] - size + 1, size // 4):
             span = slice(start, start + size)
-            energy = np.square(estimates[:, 0, span], dtype=np.float64).sum(1)
+            energy = np.square(estimates[..., span], dtype=np.float64).sum((1, 2))
             for source, merit in enumerate(energy**2 / (energy.sum() + 1e-30)):
                 if merit > (self._excerpts[source].merit if source in self._excerpts else 0):
                     self._excerpts[source] = Excerpt(chunk[:, span], estimates[..., span], merit)

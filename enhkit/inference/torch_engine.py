@@ -1,15 +1,26 @@
-"""An `EnhancementModel` on torch."""
+"""Any `Runnable` module, on torch. The registry imports this module only for a model that needs it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+from typing import cast
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from enhkit.errors import ConfigError
-from enhkit.inference.engine import Network, Traits
-from enhkit.interfaces import Model
-from enhkit.layers import State
-from enhkit.models.enhancement import EnhancementModel
+from enhkit.inference.engine import Engine, Network
+from enhkit.interfaces import Model, Runnable, is_runnable
+from enhkit.layers import State, is_batch_first, join_states, split_state
+from enhkit.traits import Traits
 
-MAX_HOPS, MAX_SECONDS = 1024, 4  # Of one call: running statistics and attention cost the square of its length.
+#: A causal module is tried on noise of about this length, cut into this many calls.
+_TRIAL_SECONDS, _TRIAL_CALLS = 0.25, 6
+#: How far the calls may differ from the whole: 60 dB in full precision on a CPU, and otherwise 30 dB.
+_EXACT_TOLERANCE, _ROUGH_TOLERANCE = 1e-3, 3e-2
+_TRIAL_STREAMS = 3
 
 
 def check_device(name: str) -> torch.device:
@@ -19,36 +30,137 @@ def check_device(name: str) -> torch.device:
         raise ConfigError(f"the device {name} cannot be used: {str(error).strip().splitlines()[0][:200]}") from error
 
 
-class TorchEngine:
+class TorchEngine(Engine):
+    """Runs `module` where and as it is. One that says it is causal, and does not stream, is run as if it were not."""
+
+    module: Model
+
     def __init__(self, module: Model) -> None:
-        if not isinstance(module, EnhancementModel):
+        self.module = module
+
+    @cached_property
+    def traits(self) -> Traits:  # type: ignore[override]
+        """Found at the first use, since `enhkit.load` also opens models of other kinds for their `module`."""
+        if not is_runnable(self.module):
             raise ConfigError(
-                f"this is a {type(module).__name__} model, which neither enhances nor separates; "
+                f"this is a {type(self.module).__name__} model, which neither enhances nor separates; "
                 "run it with its own command (see `enhkit list`), or through `.module`"
             )
-        self._module, hop = module, module.space.hop
-        self.traits = Traits(
-            rate=module.rate,
-            hop=hop,
-            delay=module.space.framing.lead if module.causal else 0,
-            max_hops=max(1, min(MAX_HOPS, MAX_SECONDS * module.rate // hop)),
-            causal=module.causal,
-            num_sources=module.num_sources,
-            multichannel=module.multichannel,
-            ref_channel=module.ref_channel,
-            fixed_order=module.objective.assignment == "fixed",
-        )
+        traits = self.module.traits
+        if not traits.causal or self._streams_as_a_whole():
+            return traits
+        self.why_not_live = "says that it is causal, but gives another result in blocks (`enhkit check` tells why)"
+        return replace(traits, causal=False, delay=0)
 
-    def start(self) -> Network:
-        module, multichannel = self._module, self.traits.multichannel
-        state = State() if self.traits.causal else None
+    def start(self, **embeddings: np.ndarray) -> Network:
+        return _ModuleRun(self, {name: self.to_tensor(embedding) for name, embedding in embeddings.items()})
 
-        def network(mixture: np.ndarray) -> np.ndarray:
-            nonlocal state
-            with torch.no_grad():
-                batch = torch.from_numpy(mixture.copy()).to(module.gain)
-                estimates = module.separate(batch[None] if multichannel else batch, None, state)
-            state = None if state is None else state.next()
-            return estimates.to("cpu", torch.float32).numpy().swapaxes(0, 1)
+    @torch.no_grad()
+    def embed(self, name: str, waveform: np.ndarray) -> np.ndarray:
+        return _to_array(self._runnable.embed(name, self.to_tensor(waveform[None])))
 
-        return network
+    def run_many(self, networks: Sequence[Network], signals: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+        runs = cast(Sequence[_ModuleRun], networks)
+        can_share = len(runs) > 1 and len({len(own) for own in signals}) == 1 and not self._is_training()
+        if not can_share or (self.traits.causal and not self._has_batch_first_state):
+            return super().run_many(networks, signals)
+        sizes = [own.shape[1] for own in signals]
+        batch = np.zeros((len(runs), len(signals[0]), max(sizes)), np.float32)
+        for item, own in zip(batch, signals, strict=True):
+            item[:, : own.shape[1]] = own
+        padded = self.to_tensor(batch)
+        lengths = torch.tensor(sizes, device=padded.device) if min(sizes) < max(sizes) else None
+        embeddings = {name: torch.cat([run.embeddings[name] for run in runs]) for name in runs[0].embeddings}
+        state = join_states([run.state for run in runs]) if self.traits.causal else None
+        estimates = _to_array(self.separate(padded, lengths, state, embeddings))
+        if state is not None:
+            for run, own_state in zip(runs, split_state(state, len(runs)), strict=True):
+                run.state = own_state
+        return [own[..., :size] for own, size in zip(estimates, sizes, strict=True)]
+
+    @torch.no_grad()
+    def separate(
+        self, signals: Tensor, lengths: Tensor | None, state: State | None, embeddings: Mapping[str, Tensor]
+    ) -> Tensor:
+        """A batch of a network's signals, `(B, rows, N)`, to `(B, S, C, N)`."""
+        traits = self._runnable.traits
+        aligned = traits.named("aligned")
+        channels = signals.shape[1] - len(aligned)
+        mixture = signals[:, :channels] if traits.multichannel else signals[:, 0]
+        inputs = {name: signals[:, row] for row, name in enumerate(aligned, channels)}
+        estimates = self._runnable.separate(mixture, lengths, state, **inputs, **embeddings)
+        return estimates if traits.out_channels else estimates[:, :, None]
+
+    def to_tensor(self, array: np.ndarray) -> Tensor:
+        """A copy of `array` with the module's type and device."""
+        tensor = torch.from_numpy(array.copy())
+        own = chain(self.module.buffers(), self.module.parameters())
+        return tensor.to(next((other for other in own if other.is_floating_point()), tensor))
+
+    @property
+    def _runnable(self) -> Runnable:
+        return cast(Runnable, self.module)
+
+    def _is_training(self) -> bool:
+        """Dropout and batch statistics would then spoil a trial, and a trial would spoil the statistics."""
+        return self.module.training
+
+    @torch.no_grad()
+    def _trial_signals(self, batch: int) -> tuple[Tensor, dict[str, Tensor], int]:
+        """Noise `(batch, rows, N)`, embeddings of noise, and the size of one of the `_TRIAL_CALLS` calls."""
+        traits = self._runnable.traits
+        wanted = _TRIAL_SECONDS * traits.rate + traits.delay
+        size = traits.hop * min(int(wanted / _TRIAL_CALLS / traits.hop) + 1, traits.max_hops)
+        channels = (traits.channels or max(2, traits.ref_channel + 1)) if traits.multichannel else 1
+        generator = np.random.default_rng(0)
+
+        def noise(*shape: int) -> Tensor:
+            return self.to_tensor(0.1 * generator.standard_normal(shape, np.float32))
+
+        embeddings = {name: self._runnable.embed(name, noise(batch, traits.rate)) for name in traits.named("once")}
+        return noise(batch, channels + len(traits.named("aligned")), _TRIAL_CALLS * size), embeddings, size
+
+    def _streams_as_a_whole(self) -> bool:
+        """Whether calls with a state give what one call without does. They do not if a layer is denied the state."""
+        if self._is_training():
+            return True
+        signals, embeddings, size = self._trial_signals(1)
+        whole = self.separate(signals, None, None, embeddings)
+        state = State()
+        blocks = []
+        for block in signals.split(size, -1):
+            blocks.append(self.separate(block, None, state, embeddings))
+            state = state.next()
+        joined = torch.cat(blocks, -1)[..., self._runnable.traits.delay :].float()
+        expected = whole[..., : joined.shape[-1]].float()
+        exact = signals.is_cpu and signals.element_size() >= 4
+        return not (joined - expected).norm() > (_EXACT_TOLERANCE if exact else _ROUGH_TOLERANCE) * expected.norm()
+
+    @cached_property
+    def _has_batch_first_state(self) -> bool:
+        signals, embeddings, size = self._trial_signals(_TRIAL_STREAMS)
+
+        def run(block: Mapping[str, Tensor], state: State) -> Tensor:
+            return self.separate(block["audio"], None, state, {name: block[name] for name in embeddings})
+
+        return is_batch_first(run, [{"audio": block} | embeddings for block in signals.split(size, -1)])
+
+
+class _ModuleRun:
+    """The module, with one signal's state and embeddings."""
+
+    def __init__(self, engine: TorchEngine, embeddings: dict[str, Tensor]) -> None:
+        self._engine = engine
+        self.embeddings = embeddings
+        self.state = State()
+
+    def __call__(self, signals: np.ndarray) -> np.ndarray:
+        engine = self._engine
+        state = self.state if engine.traits.causal else None
+        estimates = engine.separate(engine.to_tensor(signals[None]), None, state, self.embeddings)
+        self.state = self.state.next()
+        return _to_array(estimates[0])
+
+
+def _to_array(tensor: Tensor) -> np.ndarray:
+    return tensor.to("cpu", torch.float32).numpy()

@@ -24,9 +24,9 @@ class Cepstra:
         self._bands = np.maximum(0, 1 - np.abs(mels[:, None] - centres[1:-1]) / width)
 
     def __call__(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`(S, N)` to the cepstra `(S, T, CEPSTRA)` and the energy `(S, T)` of frames centred on each hop's start."""
-        frames = self._stft.analyse(signals)[:, :-1]
-        bands = np.abs(frames) ** 2 @ self._bands
+        """`(S, C, N)` to cepstra `(S, T, CEPSTRA)` and the energy `(S, T)` of frames centred on each hop's start."""
+        frames = self._stft.analyse(signals)[..., :-1, :]
+        bands = np.square(np.abs(frames)).sum(1) @ self._bands
         logs = np.log(bands + 1e-5 * bands.mean(-1, keepdims=True) + 1e-30)
         return dct(logs, norm="ortho")[..., 1 : CEPSTRA + 1], bands.sum(-1)
 

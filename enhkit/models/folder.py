@@ -1,21 +1,18 @@
 """Building models from configs, and storing them as `config.yaml` and `model.safetensors`."""
 
 from collections.abc import Iterable, Mapping
-from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
 import torch
 
-from enhkit.config import Part, apply_overrides, read_config, to_plain, write_config
+from enhkit.config import Part, apply_overrides, to_plain, write_config
 from enhkit.errors import ConfigError
 from enhkit.files import atomic_path
 from enhkit.interfaces import Model
-from enhkit.models.locate import CONFIG, ONNX, WEIGHTS, locate_model
+from enhkit.models.locate import CONFIG, FORMAT, ONNX, WEIGHTS, absent_plugins, locate_model, read_folder_config
 from enhkit.registry.catalog import Entry
-
-FORMAT = 1
 
 
 def build_model(config: Mapping[str, Any] | str, path: str = "model") -> Model:
@@ -69,25 +66,17 @@ def load_model(model: str | Path, overrides: Iterable[str] = ()) -> Model:
     folder = locate_model(model)
     if folder.is_file():
         raise ConfigError(f"{model} is an exported graph; this needs the model folder that it was exported from")
-    stored = read_config(folder / CONFIG)
-    version = stored.get("format")
-    if isinstance(version, int) and version > FORMAT:
-        raise ConfigError(f"{folder} has format {version}, and this enhkit reads up to {FORMAT}: upgrade enhkit")
+    stored = read_folder_config(folder)
     if "engine" in stored and not ("model" in stored and (folder / WEIGHTS).is_file()):
         raise ConfigError(f"{model} runs on the engine {stored['engine']} alone; this needs a model with torch weights")
-    if version != FORMAT or not isinstance(stored.get("model"), dict):
+    if stored.get("format") != FORMAT or not isinstance(stored.get("model"), dict):
         raise ConfigError(f"{folder / CONFIG} is not an enhkit model's config: it needs 'format: {FORMAT}' and 'model'")
     config = apply_overrides(stored["model"], [override.removeprefix("model.") for override in overrides])
     try:
         with torch.random.fork_rng([]):  # Initial weights are about to be replaced; leave the caller's seed alone.
             module = _build(config)
     except ConfigError as error:
-        absent = [
-            f" The model was saved with {name} {saved}, which is not installed: pip install it."
-            for name, saved in (stored.get("plugins") or {}).items()
-            if not any(distributions(name=name))
-        ]
-        raise ConfigError(f"{model}: {error}{''.join(absent)}") from error
+        raise ConfigError(f"{model}: {error}{absent_plugins(stored)}") from error
     try:
         module.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
     except (RuntimeError, safetensors.SafetensorError) as error:

@@ -1,11 +1,17 @@
 """From what a user calls a model to where it is. No torch here."""
 
+from collections.abc import Mapping
+from importlib.metadata import distributions
 from pathlib import Path
+from typing import Any
 
+from enhkit.config import read_config
 from enhkit.errors import ConfigError
 from enhkit.registry.catalog import get_registry, hint
 
 CONFIG, WEIGHTS, ONNX = "config.yaml", "model.safetensors", "model.onnx"
+#: The format of a model folder's config.
+FORMAT = 1
 
 
 def locate_model(model: str | Path) -> Path:
@@ -16,18 +22,45 @@ def locate_model(model: str | Path) -> Path:
     registry = get_registry()
     if isinstance(model, str) and model.lower() in registry.names("bundled"):
         path = registry.load("bundled", model)
-        if not (path / WEIGHTS).is_file():
+        if not _is_model_folder(path):
             raise ConfigError(f"the bundled model {model} is missing from {path}: install its package again")
         return path
     path = _download(model[5:]) if isinstance(model, str) and model.startswith("hf://") else Path(model).expanduser()
     if path.is_file() and path.suffix.lower() == ".onnx":
         return path
     for folder in (path, path / "model"):
-        if (folder / CONFIG).is_file() and (folder / WEIGHTS).is_file():
+        if _is_model_folder(folder):
             return folder
     if path.exists():
         raise ConfigError(f"{model} is not a model: a model is a folder with {CONFIG} and {WEIGHTS}, or an .onnx file")
     raise ConfigError(f"{model} is neither a path nor a bundled model. {hint(model, registry.names('bundled'))}")
+
+
+def read_folder_config(folder: Path) -> dict[str, Any]:
+    """A model folder's config, if this enhkit reads its format."""
+    stored = read_config(folder / CONFIG)
+    version = stored.get("format")
+    if isinstance(version, int) and version > FORMAT:
+        raise ConfigError(f"{folder} has format {version}, and this enhkit reads up to {FORMAT}: upgrade enhkit")
+    return stored
+
+
+def absent_plugins(stored: Mapping[str, Any]) -> str:
+    """A sentence for each plugin that a model folder's config lists and that is not installed."""
+    return "".join(
+        f" The model was saved with {name} {version}, which is not installed: pip install it."
+        for name, version in (stored.get("plugins") or {}).items()
+        if not any(distributions(name=name))
+    )
+
+
+def _is_model_folder(folder: Path) -> bool:
+    """A config with weights, or one that names an engine, which has files of its own."""
+    return (folder / CONFIG).is_file() and ((folder / WEIGHTS).is_file() or _names_engine(folder))
+
+
+def _names_engine(folder: Path) -> bool:
+    return (folder / CONFIG).is_file() and "engine" in read_config(folder / CONFIG)
 
 
 def _download(address: str) -> Path:
@@ -35,6 +68,7 @@ def _download(address: str) -> Path:
 
     repository, _, revision = address.partition("@")
     try:
-        return Path(snapshot_download(repository, revision=revision or None, allow_patterns=[CONFIG, WEIGHTS, ONNX]))
+        folder = Path(snapshot_download(repository, revision=revision or None, allow_patterns=[CONFIG, WEIGHTS, ONNX]))
+        return Path(snapshot_download(repository, revision=revision or None)) if _names_engine(folder) else folder
     except Exception as error:  # The hub's client raises the errors of whichever HTTP library it uses.
         raise ConfigError(f"cannot get hf://{address}: {error}") from error

@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
 
+import enhkit
 from enhkit.audio import find_audio, read_audio
-from enhkit.inference import LoadedModel
-from enhkit.inference.engine import Traits
 
 
-class FunctionEngine:
+class FunctionEngine(enhkit.Engine):
     def __init__(self, function, traits):
         self.function, self.traits = function, traits
 
@@ -19,8 +18,8 @@ def model_of():
     """A 16 kHz model whose network is a function of `(channels, samples)`, so that the right result is known."""
 
     def make(function, causal=True, num_sources=1, multichannel=False, chunk_seconds=10, **traits):
-        traits = Traits(16000, 160, 0, 50, causal, num_sources, multichannel, **traits)
-        return LoadedModel("function", None, FunctionEngine(function, traits), chunk_seconds)
+        traits = enhkit.Traits(16000, 160, 0, 50, causal, num_sources, multichannel, **traits)
+        return enhkit.load(FunctionEngine(function, traits), chunk_seconds=chunk_seconds)
 
     return make
 

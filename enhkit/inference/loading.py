@@ -1,0 +1,111 @@
+"""`enhkit.load`: finding a model, and choosing and opening its engine."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from enhkit.config import Part, apply_overrides
+from enhkit.config.signatures import schema_of
+from enhkit.console import count_cores
+from enhkit.errors import ConfigError
+from enhkit.inference.chunks import CHUNK_SECONDS, MAX_WORKERS
+from enhkit.inference.engine import Engine
+from enhkit.inference.model import LoadedModel
+from enhkit.inference.ownership import owns_graph
+from enhkit.models.locate import ONNX, WEIGHTS, absent_plugins, locate_model, read_folder_config
+from enhkit.registry import get_registry
+
+if TYPE_CHECKING:
+    from enhkit.interfaces import Model
+
+CHUNK_LIMITS = (0.5, 3600.0)
+TORCH, ONNXRUNTIME = "torch", "onnxruntime"
+
+
+def load(
+    model: "str | Path | Model | Engine" = "denoise",
+    overrides: Iterable[str] = (),
+    *,
+    device: str = "cpu",
+    chunk_seconds: float = CHUNK_SECONDS,
+    threads: int = 1,
+    workers: int | None = None,
+) -> LoadedModel:
+    """Open a model for arrays, files and streams.
+
+    A folder runs on the engine that its config names. If it names none, it runs on onnxruntime if it holds its own
+    export as `model.onnx`, unless the overrides or the device need torch.
+
+    Args:
+        model: A bundled model's name, a model folder, an `.onnx` file or `hf://owner/repo`. Or an engine or a module
+            that you built, which is used where and as it is: put a module in evaluation mode first.
+        overrides: Changes to the config, such as `["separator.gain=wf"]` or `["engine=torch"]`.
+        device: Such as `cuda`.
+        chunk_seconds: How much a non-causal model is given at a time.
+        threads: For one call on onnxruntime. A light graph, such as the bundled denoiser's, is best left with one.
+        workers: How many chunks or clips onnxruntime runs at once. By default they fill the cores, up to 8.
+    """
+    if not CHUNK_LIMITS[0] <= chunk_seconds <= CHUNK_LIMITS[1]:
+        raise ConfigError(f"a chunk lasts {CHUNK_LIMITS[0]:g} to {CHUNK_LIMITS[1]:g} seconds, not {chunk_seconds:g}")
+    for keyword, count in (("threads", threads), ("workers", workers)):
+        if count is not None and count < 1:
+            raise ConfigError(f"{keyword} must be at least 1, not {count}")
+    if isinstance(overrides, Mapping | str):
+        raise ConfigError(f"overrides are a list of KEY=VALUE texts, such as ['separator.gain=wf'], not {overrides!r}")
+    overrides = list(overrides)
+    device = str(device)
+
+    load_module = None
+    if isinstance(model, str | Path):
+        name = str(model)
+        path = locate_model(model).absolute()
+        model_overrides = [override for override in overrides if not _is_for_engine(override)]
+        if (path / WEIGHTS).is_file():
+            load_module = partial(_load_module, path, model_overrides, device)
+        part = _choose_engine(path, overrides, device)
+        takes = schema_of(get_registry().load("engine", part.name)).types
+        if model_overrides and "module" not in takes:
+            raise ConfigError(f"{name} runs on {part.name}, with no torch model for {model_overrides[0]} to change")
+        if device != "cpu" and not takes.keys() & {"device", "module"}:
+            raise ConfigError(f"{name} runs on {part.name}, which uses the CPU alone, and not {device}")
+        module = _load_module(path, model_overrides, device) if "module" in takes else None
+        engine = part.build("engine", path=path, threads=threads, device=device, module=module)
+        backend = part.name.lower()
+    elif overrides or device != "cpu":
+        raise ConfigError("a module is used as it is: build it with the overrides, and move it with .to(device)")
+    elif isinstance(model, Engine):
+        name = backend = type(model).__name__
+        engine = model
+    else:
+        name = type(model).__name__
+        backend = TORCH
+        engine = Part(TORCH).build("engine", module=model)
+    workers = workers or min(max(count_cores() // threads, 1), MAX_WORKERS)
+    return LoadedModel(name, engine, backend, load_module, chunk_seconds, workers if engine.parallel else 1)
+
+
+def _is_for_engine(override: str) -> bool:
+    return override.partition("=")[0].strip().split(".")[0] == "engine"
+
+
+def _choose_engine(path: Path, overrides: Sequence[str], device: str) -> Part:
+    stored: dict[str, Any] = {"engine": ONNXRUNTIME} if path.is_file() else read_folder_config(path)
+    section = apply_overrides(stored, filter(_is_for_engine, overrides)).get("engine")
+    part = Part(ONNXRUNTIME if section is None else section, "" if section is None else "engine")
+    if part.name.lower() == ONNXRUNTIME and (path / WEIGHTS).is_file():
+        needs_torch = device != "cpu" or not all(map(_is_for_engine, overrides))
+        if needs_torch or not owns_graph(path, ONNX):
+            return Part(TORCH)
+    try:
+        get_registry().find("engine", part.name)
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}{absent_plugins(stored)}") from error
+    return part
+
+
+def _load_module(path: Path, overrides: Sequence[str], device: str) -> "Model":
+    from enhkit.inference.torch_engine import check_device
+    from enhkit.models.folder import load_model
+
+    return load_model(path, overrides).to(check_device(device))

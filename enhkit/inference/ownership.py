@@ -1,0 +1,92 @@
+"""Whether a graph in a model folder was exported from that folder's config and weights. No torch here."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from enhkit.models.digest import folder_digest
+from enhkit.models.locate import CONFIG, WEIGHTS, read_folder_config
+
+#: Weights that only training uses, and that no graph holds.
+_TRAINING_ONLY = ("heads.", "objective.", "separator.targets.")
+#: How many places of each tensor are looked for in a graph without a digest.
+_PLACES = 8
+#: Files that are copied or unpacked together get times this near to each other.
+_SAME_TIME_SECONDS = 2
+
+
+def owns_graph(folder: Path, name: str) -> bool:
+    """Whether the folder's graph `name` exists and may run in place of its weights. A stale one gets a warning."""
+    path = folder / name
+    if not path.is_file():
+        return False
+    graph = path.read_bytes()
+    if (digest := _metadata(graph, "digest")) is not None:
+        owned = digest == folder_digest(folder)
+    else:
+        owned = _fits_config(folder, path, graph) and _holds_weights(folder, graph)
+    if not owned:
+        warnings.warn(
+            f"{path} is not known to come from this folder's config and weights, so it is not used; "
+            "write it again with `enhkit export`",
+            stacklevel=1,
+        )
+    return owned
+
+
+def _metadata(graph: bytes, key: str) -> str | None:
+    """A short entry of a graph's metadata, read without the time that a session takes to open.
+
+    Protocol buffers store it as the byte 10, the key's length and the key; then 18, the value's length and the value.
+    """
+    prefix = bytes([10, len(key), *key.encode(), 18])
+    if (start := graph.rfind(prefix)) < 0:
+        return None
+    start += len(prefix)
+    return graph[start + 1 : start + 1 + graph[start]].decode(errors="replace")
+
+
+def _fits_config(folder: Path, path: Path, graph: bytes) -> bool:
+    """For a graph of release 0.1.0, which has no digest: it states what the config does, and is no older."""
+    model = read_folder_config(folder).get("model")
+    if not isinstance(model, dict):
+        return False
+    encoder = model.get("encoder")
+    stated = model | (encoder if isinstance(encoder, dict) else {})
+    keys = [key for key in ("rate", "num_sources", "ref_channel", "hop") if stated.get(key) is not None]
+    if any(_metadata(graph, key) not in (None, str(stated[key])) for key in keys):
+        return False
+    return (folder / CONFIG).stat().st_mtime <= path.stat().st_mtime + _SAME_TIME_SECONDS
+
+
+def _holds_weights(folder: Path, graph: bytes) -> bool:
+    """For a graph of release 0.1.0: whether most of the sampled neighbours in each tensor are neighbours in it too.
+
+    Export transposes and reorders weights, so they cannot be compared whole.
+    """
+    import safetensors.numpy
+
+    try:
+        weights = safetensors.numpy.load_file(folder / WEIGHTS)
+    except safetensors.SafetensorError:
+        return False
+    used = [value for name, value in weights.items() if value.dtype.kind == "f" and not name.startswith(_TRAINING_ONLY)]
+    sought = [_neighbours(value.astype(np.float32).squeeze()) for value in used if value.size > 1]
+    wanted = np.concatenate([np.zeros(0, np.uint64), *(pairs.ravel() for pairs in sought)])
+    found = np.concatenate([_find(wanted, graph, offset) for offset in range(wanted.itemsize)])
+    singles_held = all(value.astype(np.float32).tobytes() in graph for value in used if value.size == 1)
+    return singles_held and all(np.isin(pairs, found).any(0).mean() > 0.5 for pairs in sought)
+
+
+def _neighbours(tensor: np.ndarray) -> np.ndarray:
+    """At a few places, a value and the next along each axis, as the 8 bytes of the two: `(axes, _PLACES)`."""
+    places = np.random.default_rng(0).integers(np.array(tensor.shape) - 1, size=(_PLACES, tensor.ndim))
+    pairs = [[tensor[tuple(places.T)], tensor[tuple((places + step).T)]] for step in np.eye(tensor.ndim, dtype=int)]
+    return np.ascontiguousarray(np.swapaxes(pairs, 1, 2)).view(np.uint64)[..., 0]
+
+
+def _find(wanted: np.ndarray, graph: bytes, offset: int) -> np.ndarray:
+    """Those of the `wanted` words that the graph holds at `offset`, or any number of words after it."""
+    words = np.frombuffer(graph[offset:], wanted.dtype, max(len(graph) - offset, 0) // wanted.itemsize)
+    return wanted[np.isin(wanted, words)]

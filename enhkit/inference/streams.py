@@ -1,0 +1,97 @@
+"""Many live streams of one model, whose networks share their calls."""
+
+import warnings
+from collections.abc import Hashable, Mapping
+
+import numpy as np
+
+from enhkit.audio.samples import AudioWarning
+from enhkit.errors import ConfigError, InputError
+from enhkit.inference.arrays import Samples
+from enhkit.inference.engine import Engine
+from enhkit.inference.inputs import embed_inputs
+from enhkit.inference.lanes import Networks, run_together
+from enhkit.inference.pipeline import Settings, latency
+from enhkit.inference.stream import LiveRecording, check_once_inputs
+
+
+class Streams:
+    """Made by `model.streams(rate)`. Each key's result is that of a `Stream` of its own, whenever it joined.
+
+    Give the group to one thread at a time. `key in group` and `len(group)` tell who is in it.
+    """
+
+    def __init__(self, engine: Engine, settings: Settings, once: Mapping[str, Samples]) -> None:
+        self.rate = settings.rate
+        #: As for one stream.
+        self.latency = latency(engine.traits, settings.rate)
+        self._engine = engine
+        self._settings = settings
+        self._shared = self._embed(once) if once else None
+        self._joining: dict[Hashable, Networks] = {}
+        self._recordings: dict[Hashable, LiveRecording] = {}
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._recordings or key in self._joining
+
+    def __len__(self) -> int:
+        return len(self._recordings) + len(self._joining)
+
+    def add(self, key: Hashable, **inputs: Samples) -> None:
+        """Give a new stream `once` inputs of its own, such as its talker's enrolment, before its first block."""
+        if key in self:
+            raise ConfigError(f"the stream {key!r} is already in this group; flush it first")
+        self._joining[key] = self._embed(inputs)
+
+    def push(self, blocks: Mapping[Hashable, Samples], **inputs: Mapping[Hashable, Samples]) -> dict[Hashable, Samples]:
+        """Take a block of any size for any of the streams, and return each one's samples that are ready.
+
+        A new key joins. Each keyword is an aligned input, with a block for each key.
+        If a block is refused, the error names its key, and no stream has moved.
+        """
+        recordings = {}
+        checked = []
+        for key, block in blocks.items():
+            try:
+                recordings[key] = recording = self._recordings.get(key) or self._begin(key, block)
+                own_inputs = {name: given[key] for name, given in inputs.items() if key in given} if inputs else inputs
+                checked.append(recording.check(block, own_inputs))
+            except (ConfigError, InputError) as error:
+                raise type(error)(f"the stream {key!r}: {error}") from error
+        self._recordings |= recordings
+        for key in self._joining.keys() & recordings.keys():
+            del self._joining[key]
+
+        for recording, rows in zip(recordings.values(), checked, strict=True):
+            recording.put(rows)
+        run_together(self._engine, [lane for recording in recordings.values() for lane in recording.lanes])
+        return self._results(recordings)
+
+    def flush(self, key: Hashable) -> Samples:
+        """Return what is held back for `key`, which leaves the group."""
+        if key not in self:
+            raise ConfigError(f"there is no stream {key!r} in this group")
+        recording = self._recordings.pop(key, None) or LiveRecording(self._joining.pop(key), self._settings)
+        recording.end()
+        return recording.result(recording.take())
+
+    def _embed(self, inputs: Mapping[str, Samples]) -> Networks:
+        check_once_inputs(self._engine.traits, inputs)
+        return embed_inputs(self._engine, self.rate, inputs)
+
+    def _begin(self, key: Hashable, block: Samples) -> LiveRecording:
+        networks = self._joining.get(key) or self._shared or self._embed({})
+        return LiveRecording(networks, self._settings, block)
+
+    def _results(self, recordings: Mapping[Hashable, LiveRecording]) -> dict[Hashable, Samples]:
+        """A stream whose output is not finite must not cost the others theirs. It gets silence, and begins anew."""
+        results = {}
+        for key, recording in recordings.items():
+            estimates = recording.take()
+            try:
+                results[key] = recording.result(estimates)
+            except InputError as error:
+                warnings.warn(f"the stream {key!r} begins anew: {error}", AudioWarning, stacklevel=3)
+                results[key] = recording.result(np.zeros_like(estimates))
+                self._joining[key] = self._recordings.pop(key).networks
+        return results
