@@ -10,7 +10,6 @@ import typer
 from enhkit.cli.options import Overrides
 from enhkit.config import apply_overrides, read_config
 from enhkit.errors import ConfigError
-from enhkit.models.locate import locate_model
 
 _ROWS = {
     "parts": ("parts", "{}"),
@@ -65,12 +64,13 @@ def _gather(name: str, overrides: list[str]) -> dict[str, Any]:
     from enhkit.inference import load
     from enhkit.metrics.speed import describe_speed
 
-    if not is_config(name) and locate_model(name).is_file():
-        return describe_speed(load(name, overrides))
+    loaded = None if is_config(name) else load(name, overrides)
+    if loaded is not None and not loaded.has_module:
+        return describe_speed(loaded)
     from enhkit.metrics.size import describe_size
     from enhkit.models.enhancement import EnhancementModel
     from enhkit.models.folder import build_model
 
-    loaded = load(build_model(read_model_section(name, overrides)).eval()) if is_config(name) else load(name, overrides)
+    loaded = loaded or load(build_model(read_model_section(name, overrides)).eval())
     facts = describe_size(loaded.module)
     return facts | describe_speed(loaded) if isinstance(loaded.module, EnhancementModel) else facts

@@ -176,7 +176,5 @@ def _from_pcm(frame: Samples | Bytes, channels: int, name: str) -> Samples:
         return frame
     size = memoryview(frame).nbytes
     if size % (PCM.itemsize * channels):
-        raise InputError(
-            f"{name} has {size} bytes: no whole number of 16-bit samples in {channels} channel(s)"
-        )
+        raise InputError(f"{name} has {size} bytes: no whole number of 16-bit samples in {channels} channel(s)")
     return np.frombuffer(frame, PCM).reshape(-1, channels)

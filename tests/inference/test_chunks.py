@@ -1,5 +1,7 @@
 """Non-causal models on long recordings. The stand-in separators split two bands, which play the talkers."""
 
+import threading
+
 import numpy as np
 import pytest
 import torch
@@ -98,3 +100,39 @@ def test_outputs_with_roles_are_never_reordered(model_of, noise):
     model = model_of(lambda x: np.outer(next(shares), x), False, num_sources=2, chunk_seconds=1, fixed_order=True)
     x = noise(RATE + 4000)
     np.testing.assert_allclose(model.separate(x, RATE)[1, RATE:], 0.9 * x[RATE:], atol=1e-7)
+
+
+def test_chunks_run_side_by_side_and_give_the_serial_result(noise):
+    meeting = threading.Barrier(3, timeout=60)
+
+    class Levelling(enhkit.Engine):
+        """Each chunk's gain is its own. With `together`, no call ends until three are running."""
+
+        traits = enhkit.Traits(RATE, 160, 0, 0, False, 1, False)
+        parallel = True
+
+        def __init__(self, together):
+            self.wait = meeting.wait if together else lambda: None
+
+        def start(self):
+            return lambda signals: (self.wait(), signals[None] / signals.max())[1]
+
+    blocks = np.array_split(noise(round(7.4 * RATE), 1), 40)  # Nine chunks.
+    serial, parallel = (
+        np.concatenate(list(enhkit.load(Levelling(n > 1), chunk_seconds=1, workers=n).run_blocks(blocks, RATE)), 1)
+        for n in (1, 3)
+    )
+    np.testing.assert_array_equal(parallel, serial)
+
+
+def test_a_separator_of_stereo_keeps_each_talker_on_one_output(noise, snr):
+    class Fickle(enhkit.Engine):
+        traits = enhkit.Traits(RATE, 160, 0, 0, False, 2, True, out_channels=2)
+        generator = np.random.default_rng(0)
+
+        def start(self):
+            return lambda signals: split_bands(signals)[self.generator.permutation(2)]
+
+    images = conversation(noise, "a&b.&ba&&a")[:, :, None] * np.float32([[1, -1], [0, 1]])[:, None]
+    estimates = enhkit.load(Fickle(), chunk_seconds=2).separate(images.sum(0), RATE)
+    assert max(snr(estimates, images), snr(estimates[::-1], images)) > 30
