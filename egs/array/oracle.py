@@ -8,7 +8,7 @@ import torch
 import enhkit
 from enhkit.audio import find_audio, read_audio, write_audio
 from enhkit.config import apply_overrides, read_config
-from enhkit.models.truth import Truth
+from enhkit.models.references import References
 
 FOLDERS = {"references": "s1", "noises": "noise1", "dereverberated": "dereverb1"}
 
@@ -29,8 +29,9 @@ def main() -> None:
     for path in find_audio(options.data / "mix"):
         mixture = read("mix", path.name)
         batch = enhkit.Batch({"mixture": mixture} | {key: read(folder, path.name) for key, folder in FOLDERS.items()})
-        truth = Truth(batch, model.encoder, model.ref_channel)
-        masks = {term.output: truth.labels(term.target(model.separator), term.of) for term in model.objective.terms}
+        references = References(batch, model.encoder, model.ref_channel)
+        terms = model.objective.terms
+        masks = {term.output: references.labels(term.target(model.separator), term.of) for term in terms}
         estimate = model.decoder(model.separator.beamform(model.encoder(mixture), **masks))
         write_audio(options.output / path.name, estimate[0, 0, : mixture.shape[-1]].numpy(), model.rate, "FLOAT")
 

@@ -18,6 +18,8 @@ _ROWS = {
     "rate": ("rate", "{} Hz"),
     "num_sources": ("sources", "{}"),
     "multichannel": ("multichannel", "{}"),
+    "inputs": ("inputs", "{}"),
+    "out_channels": ("channels of a source", "{}"),
     "causal": ("causal", "{}"),
     "parameters": ("parameters", "{:,}"),
     "multiply_adds_per_second": ("multiply-adds a second", "{:,}"),
@@ -41,6 +43,7 @@ def info(
         return
     if facts.get("causal") is False:
         facts["latency_ms"] = "the whole input; it cannot stream"
+    facts["inputs"] = ", ".join(f"{name} ({kind})" for name, kind in facts.get("inputs", {}).items()) or None
     for key, (label, form) in _ROWS.items():
         if (value := facts.get(key)) is not None:
             value = ("no", "yes")[value] if isinstance(value, bool) else value
@@ -67,10 +70,10 @@ def _gather(name: str, overrides: list[str]) -> dict[str, Any]:
     loaded = None if is_config(name) else load(name, overrides)
     if loaded is not None and not loaded.has_module:
         return describe_speed(loaded)
+    from enhkit.interfaces import is_runnable
     from enhkit.metrics.size import describe_size
-    from enhkit.models.enhancement import EnhancementModel
     from enhkit.models.folder import build_model
 
     loaded = loaded or load(build_model(read_model_section(name, overrides)).eval())
     facts = describe_size(loaded.module)
-    return facts | describe_speed(loaded) if isinstance(loaded.module, EnhancementModel) else facts
+    return facts | describe_speed(loaded) if is_runnable(loaded.module) else facts

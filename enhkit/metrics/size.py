@@ -9,9 +9,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from enhkit.config import Part
-from enhkit.interfaces import Batch, Model
-from enhkit.metrics.speed import SECONDS, real_time_factor
-from enhkit.models.enhancement import EnhancementModel
+from enhkit.interfaces import Batch, Model, Runnable, is_runnable
+from enhkit.metrics.speed import SECONDS, channel_axis, real_time_factor
 
 
 @torch.no_grad()
@@ -38,17 +37,26 @@ def describe_size(model: Model) -> dict[str, Any]:
     """Parts and parameters; and for a model that reads a waveform, its multiply-adds for each second of it."""
     facts: dict[str, Any] = {"parts": model.config.name, "rate": model.rate}
     facts["parameters"] = sum(parameter.numel() for parameter in model.parameters())
-    if isinstance(model, EnhancementModel):
-        parts = {kind: model.config.options.get(kind) for kind in ("encoder", "separator", "decoder")}
-        facts["parts"] = ", ".join(f"{kind} {part.name}" for kind, part in parts.items() if isinstance(part, Part))
-        audio = _noise(model.rate, *[max(2, model.ref_channel + 1)] * model.multichannel)
-        return facts | {"multiply_adds_per_second": count_multiply_adds(lambda: model.separate(audio)) // SECONDS}
+    parts = {kind: model.config.options.get(kind) for kind in ("encoder", "separator", "decoder")}
+    if named := [f"{kind} {part.name}" for kind, part in parts.items() if isinstance(part, Part)]:
+        facts["parts"] = ", ".join(named)
+    if is_runnable(model):
+        return facts | {"multiply_adds_per_second": _count_separate(model) // SECONDS}
     facts |= {side: str(signal) for side in ("takes", "gives") if (signal := getattr(model, side))}
     if model.takes and model.takes.size is None:
         batch = Batch({model.takes.field: _noise(model.rate)})
         facts["multiply_adds_per_second"] = count_multiply_adds(lambda: model.predict(batch)) // SECONDS
         facts["real_time_factor"] = real_time_factor(lambda: model.predict(batch), SECONDS)
     return facts
+
+
+def _count_separate(model: Runnable) -> int:
+    """The multiply-adds for `SECONDS` of audio. `embed` runs once for a recording of any length, and is left out."""
+    traits = model.traits
+    audio = _noise(traits.rate, *channel_axis(traits))
+    inputs = {name: _noise(traits.rate) for name in traits.named("aligned")}
+    inputs |= {name: model.embed(name, _noise(traits.rate)) for name in traits.named("once")}
+    return count_multiply_adds(lambda: model.separate(audio, None, None, **inputs))
 
 
 def _noise(rate: int, *channels: int) -> torch.Tensor:

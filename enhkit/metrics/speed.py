@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from enhkit.inference import LoadedModel
+from enhkit.traits import Traits
 
 SECONDS = 4
 _BUDGET_SECONDS = 0.5
@@ -23,23 +24,35 @@ def real_time_factor(run: Callable[[], object], seconds: float) -> float:
     return statistics.median(times[1:] or times) / seconds
 
 
+def channel_axis(traits: Traits) -> tuple[int, ...]:
+    """The channels of a mixture that suits the model, as part of a shape: nothing for a one-channel model."""
+    return (traits.channels or max(2, traits.ref_channel + 1),) if traits.multichannel else ()
+
+
 def describe_speed(model: LoadedModel) -> dict[str, Any]:
     """Latency, and real-time factors through the public interface: on a recording, and live, a hop at a time."""
     traits, rate = model.traits, model.rate
-    channels = (traits.channels or max(2, traits.ref_channel + 1),) if traits.multichannel else ()
-    audio = np.random.default_rng(0).normal(0, 0.1, (SECONDS * rate, *channels)).astype(np.float32)
+    generator = np.random.default_rng(0)
+    audio = 0.1 * generator.standard_normal((SECONDS * rate, *channel_axis(traits)), np.float32)
+    inputs: dict[str, Any] = {
+        name: 0.1 * generator.standard_normal(SECONDS * rate, np.float32) for name in traits.inputs
+    }
     facts = {
         "rate": rate,
         "num_sources": traits.num_sources,
         "multichannel": traits.multichannel,
+        "inputs": dict(traits.inputs),
+        "out_channels": traits.out_channels,
         "causal": traits.causal,
         "hop_ms": 1000 * traits.hop / rate,
         "latency_ms": None,
         "backend": model.backend,
-        "real_time_factor": real_time_factor(lambda: model.separate(audio, rate), SECONDS),
+        "real_time_factor": real_time_factor(lambda: model.separate(audio, rate, **inputs), SECONDS),
     }
     if traits.causal:
-        stream, block = model.stream(rate), audio[: traits.hop]
+        stream = model.stream(rate, **{name: inputs[name] for name in traits.named("once")})
+        block = audio[: traits.hop]
+        aligned = {name: inputs[name][: traits.hop] for name in traits.named("aligned")}
         facts["latency_ms"] = 1000 * stream.latency / rate
-        facts["stream_real_time_factor"] = real_time_factor(lambda: stream.push(block), traits.hop / rate)
+        facts["stream_real_time_factor"] = real_time_factor(lambda: stream.push(block, **aligned), traits.hop / rate)
     return facts

@@ -220,5 +220,5 @@ def test_a_model_of_its_own_runs_exports_and_gives_a_task_its_waveforms(tmp_path
     _, estimates, references = model.step_with_estimates(batch)
     assert estimates.shape == references.shape and estimates[1, 0, :103].all() and not estimates[1, 0, 103:].any()
     export_onnx(model, tmp_path / "filter.onnx")
-    exported = enhkit.load(tmp_path / "filter.onnx")
-    torch.testing.assert_close(exported.enhance(batch["mixture"][0], 8000), estimates[0, 0].detach())
+    for runs in (model, tmp_path / "filter.onnx"):
+        torch.testing.assert_close(enhkit.load(runs).enhance(batch["mixture"][0], 8000), estimates[0, 0].detach())
