@@ -1,5 +1,6 @@
 """Opening a file with FFmpeg's libraries, and choosing its audio track."""
 
+import io
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
@@ -18,13 +19,22 @@ MP4, MATROSKA = "mov,mp4,m4a,3gp,3g2,mj2", "matroska,webm"
 _MEASURED_PACKETS = 10_000
 
 
+class _File(io.BufferedReader):
+    def seek(self, offset: int, whence: int = io.SEEK_SET, /) -> int:
+        """Fail as FFmpeg expects. A damaged size can send it anywhere, and PyAV would print the exception."""
+        try:
+            return super().seek(offset, whence)
+        except OSError:
+            return -1
+
+
 @contextmanager
 def open_input(path: Path, name: str, ignore_length: bool = False) -> Iterator[InputContainer]:
     """Open `path`, which messages call `name`. `ignore_length` reads a WAV past the length in its header."""
     # No protocol is allowed, so a playlist cannot make FFmpeg open other files or addresses.
     options = {"protocol_whitelist": "none", "ignore_length": str(int(ignore_length))}
     with ExitStack() as opened:
-        file = opened.enter_context(path.open("rb"))
+        file = opened.enter_context(_File(io.FileIO(path)))
         try:
             container = opened.enter_context(av.open(file, "r", options=options, metadata_errors="replace"))
         except (av.FFmpegError, OSError):

@@ -11,7 +11,7 @@ from typing import Any
 import av
 import numpy as np
 
-from enhkit.audio import layouts, xiph
+from enhkit.audio import iff, layouts, xiph
 from enhkit.audio.containers import MATROSKA, MP4, choose_track, describe_choice, is_cover, open_input
 from enhkit.audio.formats import AudioInfo, Original
 from enhkit.audio.packets import Decoded, TrackDecoder
@@ -34,6 +34,7 @@ _SUBTYPES = {
 _LOSSLESS = ("alac", "flac", "wavpack", "ape", "tta", "truehd", "mlp", "wmalossless", "pcm_bluray", "pcm_dvd")
 _LONGEST_OVERLAP = 0.5  # Seconds.
 _LONGEST_PADDING = 4096  # Samples that an encoder adds to fill its last frame.
+_TRANSPORT_PACKETS = (188, 192, 204)  # The sizes in bytes that MPEG-TS comes in.
 _DURATION_SLACK = 0.1  # Seconds by which a whole file may fall short of the duration that it states.
 
 
@@ -183,6 +184,10 @@ class FfmpegDecoder:
         track, decoder = self._track, self._decoder
         if self._format == "ogg":
             return xiph.ogg_is_cut(self._path)
+        if self._format in ("avi", "caf"):
+            return iff.is_cut(self._path)
+        if self._format == "mpegts":
+            return all(self._container.size % size for size in _TRANSPORT_PACKETS)
         if self._format == MATROSKA and self._container.duration:
             frame_rates = [stream.average_rate for stream in self._container.streams.video if stream.average_rate]
             last_picture = 1 / min(frame_rates, default=float("inf"))

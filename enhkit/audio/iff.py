@@ -1,4 +1,4 @@
-"""The chunks of WAV, RF64 and AIFF files: where the samples really end, and what stands beside them.
+"""The chunks of WAV, RF64, AIFF and CAF files: where the samples really end, and what stands beside them.
 
 libsndfile believes the header and drops the chunks that it does not know; mutagen does not read RF64.
 """
@@ -15,6 +15,8 @@ _BYTE_ORDERS: dict[bytes, Literal["little", "big"]] = {b"RIFF": "little", b"RF64
 _FILE_HEADER, _CHUNK_HEADER = 12, 8
 _RF64_FILE_SIZE, _RF64_DATA_SIZE = 20, 28  # Offsets of the two sizes in `ds64`, which is always the first chunk.
 _SSND_HEADER = 8
+_CAF_FILE_HEADER, _CAF_CHUNK_HEADER, _CAF_EDIT_COUNT = 8, 12, 4
+_CAF_UNKNOWN_SIZE = (1 << 64) - 1
 _MOST_CHUNKS = 1000
 #: A file written to a pipe states about 2 or 4 GB, whatever its length.
 _PIPE_SIZES = (range(0x7F000000, 0x80001000), range(0xFFFF0000, 1 << 32))
@@ -47,9 +49,15 @@ class Contents:
 
 
 def survey(file: BinaryIO) -> Contents | None:
-    """What a WAV, RF64 or AIFF file holds; `None` for any other."""
+    """What a WAV, RF64, AIFF, CAF or AU file holds; `None` for any other."""
     file.seek(0)
     header = file.read(_RF64_DATA_SIZE + 8)
+    if header.startswith(b"caff"):
+        return _survey_caf(file)
+    if header.startswith(b".snd"):  # AU has nothing after its samples.
+        start, stated = int.from_bytes(header[4:8], "big"), int.from_bytes(header[8:12], "big", signed=True)
+        samples = Chunk(b"data", start, max(file.seek(0, os.SEEK_END) - start, 0))
+        return Contents(samples, stated if stated >= 0 else None, [])
     order = _BYTE_ORDERS.get(header[:4])
     if order is None:
         return None
@@ -71,6 +79,28 @@ def survey(file: BinaryIO) -> Contents | None:
         data = Chunk(data.name, data.start + skipped, max(data.size - skipped, 0))
     end, after = _end_of_samples(file, data, size, order)
     return Contents(data._replace(size=max(end - data.start, 0)), None if is_piped else data.size, before + after)
+
+
+def _survey_caf(file: BinaryIO) -> Contents | None:
+    size = file.seek(0, os.SEEK_END)
+
+    def chunk_at(position: int) -> Chunk | None:
+        file.seek(min(position, size))
+        header = file.read(_CAF_CHUNK_HEADER)
+        if len(header) < _CAF_CHUNK_HEADER or not _NAME.match(header):
+            return None
+        return Chunk(header[:4], position + _CAF_CHUNK_HEADER, int.from_bytes(header[4:], "big"))
+
+    data = chunk_at(_CAF_FILE_HEADER)
+    while data is not None and data.name != b"data":
+        data = chunk_at(data.start + data.size)
+    if data is None:
+        return None
+    start, stated_end = data.start + _CAF_EDIT_COUNT, data.start + data.size
+    after = chunk_at(stated_end)
+    is_right = 0 <= size - stated_end < _PADDING or (after is not None and after.start + after.size <= size)
+    samples = Chunk(data.name, start, max((stated_end if is_right else size) - start, 0))
+    return Contents(samples, None if data.size == _CAF_UNKNOWN_SIZE else max(stated_end - start, 0), [])
 
 
 def _walk(file: BinaryIO, position: int, order: Literal["little", "big"]) -> Iterator[Chunk]:
@@ -106,6 +136,16 @@ def _end_of_samples(file: BinaryIO, data: Chunk, size: int, order: Literal["litt
         if after and size in (after[-1].end, after[-1].start + after[-1].size):
             return tail_start + name.start(), after
     return size, []
+
+
+def is_cut(path: Path) -> bool:
+    """Whether a file of one of these kinds, or an AVI, is shorter than its header says."""
+    with path.open("rb") as file:
+        if contents := survey(file):
+            return contents.samples.size < (contents.stated or 0)
+        file.seek(0)
+        stated = int.from_bytes(file.read(_CHUNK_HEADER)[4:], "little")
+        return file.seek(0, os.SEEK_END) < stated and not any(stated in sizes for sizes in _PIPE_SIZES)
 
 
 def read_chunks(file: BinaryIO) -> list[tuple[bytes, bytes]]:

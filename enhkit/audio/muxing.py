@@ -25,6 +25,8 @@ _MUXERS = {"M4A": "ipod"}
 _ENCODERS = {"mp3": "libmp3lame", "opus": "libopus"}
 #: Samples by which FFmpeg's encoders delay the sound, for codecs whose delay a file may leave unstated.
 _DELAYS = {"aac": 1024, "ac3": 256, "eac3": 256, "mp2": 481, "mp3": 1105}
+#: LAME's presets scale the sound by so much, up to these bit rates.
+_LAME_GAINS = {160_000: 0.95, 192_000: 0.97, 224_000: 0.98}
 _INTERLEAVE = 1_000_000  # Microseconds of packets that the muxer may hold while it waits for a sparse stream.
 _SKIP_SAMPLES = struct.Struct("<IIxx")  # FFmpeg's note on a packet: the samples to drop at its start, and at its end.
 
@@ -140,6 +142,8 @@ class FfmpegEncoder:
 
     def write(self, samples: np.ndarray) -> None:
         samples = np.ascontiguousarray(self._after_delay(samples))
+        if self._codec == "mp3":
+            samples = samples / next((gain for most, gain in _LAME_GAINS.items() if self._encoder.bit_rate <= most), 1)
         if len(samples):
             kind = "s32" if samples.dtype == np.int32 else "flt"
             frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), kind, self._layout)

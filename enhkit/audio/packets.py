@@ -10,6 +10,8 @@ from av.container import InputContainer
 _BARE_STREAMS = frozenset({"mp3", "aac", "loas", "ac3", "eac3", "dts"})
 _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")  # They stand between files that were joined, and take no time.
 _CHECKSUMMED = frozenset({"flac", "ac3", "eac3"})
+_PADDING_BYTES = 2  # By which the frames of a constant bit rate differ.
+_LEAST_ALIKE = 20  # So many frames of one size show a constant bit rate.
 
 
 class Decoded(NamedTuple):
@@ -41,6 +43,7 @@ class TrackDecoder:
         self.ends_badly = False
         self.error: str | None = None
         self._good_bytes = self._lost_bytes = 0
+        self._smallest = self._largest = 0
         self._in_tag = False
         self._clock = 0.0
         if track.codec_context.codec.canonical_name in _CHECKSUMMED:
@@ -94,7 +97,15 @@ class TrackDecoder:
         self.good += 1
         self._good_bytes += size
         self._in_tag = False
-        self.ends_badly = packet.is_corrupt
+        self.ends_badly = packet.is_corrupt or (self.is_bare and self._is_short(packet.size))
+
+    def _is_short(self, size: int) -> bool:
+        """Whether a frame is shorter than all before it, which were of one size. Decoders take it without an error."""
+        is_constant = self.good > _LEAST_ALIKE and self._largest - self._smallest <= _PADDING_BYTES
+        is_short = is_constant and size < self._smallest - _PADDING_BYTES
+        self._smallest = min(self._smallest or size, size)
+        self._largest = max(self._largest, size)
+        return is_short
 
     def _count_bad(self, packet: av.Packet) -> None:
         self._in_tag = self.is_bare and (self._in_tag or bytes(packet).startswith(_TAGS))

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -17,7 +18,7 @@ from enhkit.audio.samples import SAMPLE_BYTES, AudioWarning, warn_cut_short
 
 _UNKNOWN_LENGTH = 1 << 62
 _SET_ADD_PEAK_CHUNK, _UPDATE_HEADER_NOW, _SET_RAW_START_OFFSET = 0x1050, 0x1060, 0x1090  # Commands, from sndfile.h.
-_GET_CHANNEL_MAP, _SET_CHANNEL_MAP = 0x1100, 0x1101
+_GET_CHANNEL_MAP, _SET_CHANNEL_MAP, _NEEDS_BYTE_SWAP = 0x1100, 0x1101, 0x1110
 _SPEAKER_CODES = dict(
     zip(layouts.SPEAKERS, (2, 3, 4, 11, 9, 10, 12, 13, 8, 14, 15, 16, 17, 19, 18, 20, 22, 21), strict=True)
 )
@@ -127,7 +128,7 @@ class SndfileDecoder:
         frame_bytes = SAMPLE_BYTES[file.subtype] * file.channels
         if stated is not None and is_longer:
             self._stated_samples = stated // frame_bytes
-        endian = "BIG" if file.format == "AIFF" and file.endian != "LITTLE" else "LITTLE"
+        endian = "BIG" if file.command(_NEEDS_BYTE_SWAP) == (sys.byteorder == "little") else "LITTLE"
         self._file = _Sequential(_native(self._path), "r", file.samplerate, file.channels, file.subtype, endian, "RAW")
         file.close()
         self._file.command(_SET_RAW_START_OFFSET, np.array([data.start], np.int64))

@@ -49,7 +49,7 @@ class Timeline:
         self._tick = tick
         self._longest_overlap = longest_overlap
         self._shift = 0.0  # How much later than end to end the frames are being put.
-        self._to_cut = 0
+        self._to_cut = self._placed = 0
         self.filled = 0.0
 
     def place(self, frames: Iterable[Frame]) -> Iterator[Frame]:
@@ -77,7 +77,8 @@ class Timeline:
             if abs(jump) <= _LONGEST_SLIP and 2 * abs(count) < len(frame.samples):
                 frame = frame._replace(samples=_stretch(frame.samples, len(frame.samples) + count))
             elif jump > 0:
-                self.filled += jump
+                if self._placed > 1:  # Without an edit list, an MP4 starts late by a gap after its first frame.
+                    self.filled += jump
                 yield from self._gap(jump, frame)
             elif -jump <= self._longest_overlap:
                 self._to_cut -= count
@@ -85,6 +86,7 @@ class Timeline:
             cut = min(self._to_cut, len(frame.samples))
             self._to_cut -= cut
             frame = frame._replace(samples=frame.samples[cut:])
+        self._placed += 1
         yield frame
 
     def _jump(self, waiting: deque[tuple[Frame, float]]) -> float:

@@ -1,8 +1,9 @@
 """`enhkit score`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -11,9 +12,10 @@ import typer
 from enhkit.audio import AUDIO_SUFFIXES, AudioReader
 from enhkit.cli import options
 from enhkit.cli.planning import take_shard
-from enhkit.cli.running import count_cores
-from enhkit.console import ProgressBar, printable, reported_warnings, say
+from enhkit.cli.recordings import files_of
+from enhkit.console import ProgressBar, count_cores, printable, reported_warnings, say
 from enhkit.errors import ConfigError, InputError
+from enhkit.files import derived_from
 from enhkit.metrics.metric import choose_metrics
 from enhkit.metrics.pairing import UNPROCESSED, Recording, pair_recordings
 from enhkit.metrics.report import write_report
@@ -77,7 +79,8 @@ def score(
             _print_remarks(scores)
             _print_means(scores)
         if report:
-            write_report(scores, report, recordings, channel)
+            with derived_from([*(ref or []), *(est or []), mix, *_files(recordings)]):  # It holds their sound.
+                write_report(scores, report, recordings, channel)
     if any(is_error for *_, is_error in scores.problems()):
         raise typer.Exit(1)
 
@@ -92,6 +95,12 @@ def _check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]
         folder = next(parent for parent in path.resolve().parents if parent.exists())
         if not folder.is_dir() or not os.access(folder, os.W_OK):
             raise ConfigError(f"scores cannot be written to {path}: {folder} is not a writable folder")
+
+
+def _files(recordings: Sequence[Recording]) -> Iterator[Path]:
+    for recording in recordings:
+        for source in chain(recording.references or [], *recording.systems.values()):
+            yield from files_of(source) if source else []
 
 
 def _is_narrow_band(recordings: Sequence[Recording]) -> bool:

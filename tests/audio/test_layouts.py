@@ -114,3 +114,11 @@ def test_a_bit_rate_can_be_set(studio, name):
 def test_a_senseless_bit_rate_is_refused(text):
     with pytest.raises(ConfigError, match="such as 192k"):
         parse_bit_rate(text)
+
+
+@pytest.mark.parametrize("rate, channels", [(16000, 1), (44100, 1), (44100, 2)])
+@pytest.mark.parametrize("kilobits", [48, 128, 160, 192, 224, 256, 320])
+def test_an_mp3_keeps_its_level(tmp_path, rate, channels, kilobits):
+    tone = 0.2 * np.sin(np.arange(rate // 2) * np.full((channels, 1), 0.1)).T
+    write_audio(tmp_path / "a.mp3", tone, rate, bit_rate=1000 * kilobits)
+    assert read_audio(tmp_path / "a.mp3")[0].std() == pytest.approx(tone.std(), rel=0.005)

@@ -68,13 +68,13 @@ def test_a_damaged_stretch_is_silence_of_its_length(studio, name, filler):
 @pytest.mark.parametrize(
     "output",
     ["a.flac", "a.mp3", "-rf64 always b.wav", "a.webm", "a.ogg", "a.opus", "-movflags faststart a.m4a"]
-    + ["b.wav", "a.w64", "a.aiff", "a.au", "a.caf", "-c:a flac a.mka"],
+    + ["b.wav", "a.w64", "a.aiff", "a.au", "a.caf", "-c:a flac a.mka", "a.avi", "a.ts", "a.mp2", "-write_xing 0 a.mp3"],
 )
 def test_a_cut_file_gives_what_can_be_read(studio, output):
     studio.ffmpeg(f"-i a.wav -page_duration 100000 {output}")
     path = Path(output.split()[-1])
     whole = read(path)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3 - 41])  # Not at the end of a frame.
     with pytest.warns(AudioWarning, match="cut short"):
         samples = read(path)
         assert audio_info(path).num_samples == len(samples)
@@ -105,14 +105,27 @@ def test_a_crashed_wav_is_read_to_the_end_of_its_samples(studio, recwarn, format
     np.testing.assert_array_equal(read_audio("b.wav", start=100000, stop=100100)[0][:, 0], whole[100000:100100])
 
 
-def test_a_crashed_aiff_is_read_whole(studio):
-    soundfile.write("a.aiff", studio.sound, 48000)
-    whole, data = read("a.aiff"), bytearray(Path("a.aiff").read_bytes())
-    offset = data.index(b"SSND") + 4
-    data[offset : offset + 4] = (96008).to_bytes(4, "big")
-    Path("a.aiff").write_bytes(data)
+@pytest.mark.parametrize("subtype, endian", [("PCM_16", "FILE"), ("PCM_16", "LITTLE"), ("FLOAT", "FILE")])
+@pytest.mark.parametrize(
+    "name, mark, offset, width, extra",
+    [("a.aiff", b"SSND", 4, 4, 8), ("a.caf", b"data", 4, 8, 4), ("a.au", b".snd", 8, 4, 0)],
+)
+def test_other_crashed_files_are_read_whole(studio, capfd, name, mark, offset, width, extra, subtype, endian):
+    soundfile.write(name, studio.sound, 48000, subtype, "BIG" if name == "a.au" else endian)
+    whole, data = read(name), bytearray(Path(name).read_bytes())
+    offset += data.index(mark)
+    data[offset : offset + width] = (extra + 48000 * (4 if subtype == "FLOAT" else 2)).to_bytes(width, "big")
+    Path(name).write_bytes(data)
     with pytest.warns(AudioWarning, match="states 1.0 s"):
-        np.testing.assert_array_equal(read("a.aiff"), whole)
+        studio.copy(name, "b.wav")
+    np.testing.assert_array_equal(read("b.wav"), whole)
+    assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize("options", ["-f caf", "-f au", "-f caf -c:a pcm_s24le -metadata title=Take"])
+def test_a_file_from_a_pipe_states_no_length_and_is_whole(studio, options):
+    Path("piped").write_bytes(studio.ffmpeg(f"-i a.wav {options} -"))
+    np.testing.assert_array_equal(read("piped"), read("a.wav"))
 
 
 @pytest.mark.parametrize("change", ["", "-ar 32000", "-ac 2"])

@@ -36,6 +36,7 @@ def assert_in_sync(studio, source, copy):
         ("-i a.wav -bf 3 a.mp4", "mp4 mkv mov"),
         ("-itsoffset 0.5 -i a.wav -ar 16000 a.mp4", "mp4 mkv"),
         ("-itsoffset -0.3 -i a.wav -ar 44100 a.mp4", "mp4"),
+        ("-i a.wav -movflags frag_keyframe+empty_moov a.mp4", "mp4"),
         (f"-i a.wav {UNEVEN} a.mp4", "mp4 mkv"),
         ("-i a.wav -c:a pcm_s24be -c:v prores a.mov", "mov mkv"),
         ("-i a.wav -c:a pcm_s16le a.mov", "mp4"),

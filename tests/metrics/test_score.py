@@ -1,6 +1,7 @@
 import base64
 import csv
 import io
+import os
 import re
 import sys
 from html.parser import HTMLParser
@@ -200,6 +201,13 @@ def test_the_report_is_self_contained_and_plays_the_worst_file_first(score, fold
     assert f"{result['mean']['si_snr']:.3f}\n± {result['margin']['si_snr']:.3f}" in page.text
     played, _ = soundfile.read(io.BytesIO(base64.b64decode(links[5][1].partition(",")[2])))
     np.testing.assert_allclose(played, soundfile.read("enhanced/a.wav")[0], atol=1e-4)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+def test_the_report_of_a_private_recording_is_private(score, folders):
+    os.chmod("clean/b.wav", 0o600)
+    score(*PAIR, "--report", "report.html")
+    assert os.stat("report.html").st_mode & 0o777 == 0o600
 
 
 def test_names_stay_text_in_the_report_the_spreadsheet_and_the_terminal(cli, write, speech):
