@@ -1,0 +1,1 @@
+"""Other projects' trained networks as enhkit models. Importing this package does not load torch."""

@@ -1,0 +1,1 @@
+"""Streaming ONNX graphs of other projects. Nothing here imports torch."""
