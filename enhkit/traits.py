@@ -11,7 +11,8 @@ from enhkit.errors import ConfigError
 
 InputKind = Literal["aligned", "once"]
 
-#: The newest format of exported graphs. Format 2 adds inputs and output channels; a graph with neither has format 1.
+#: The newest format of exported graphs. Format 2 adds inputs, output channels and the speech probability.
+#: A graph with none of them has format 1.
 GRAPH_FORMAT = 2
 
 #: An input's name is also a keyword, a batch's field, a dataset's folder and a graph's input, so these are taken.
@@ -20,7 +21,7 @@ RESERVED_NAMES = frozenset(
     {"self", "name", "frames", "lengths", "state", "audio", "rate", "block", "blocks", "clips", "frame", "key"}
     | {"max_attenuation", "channels"}
     # Fields of a batch.
-    | {"mixture", "references", "noises", "dereverberated", "estimates", "enhanced", "text"}
+    | {"mixture", "references", "noises", "dereverberated", "estimates", "enhanced", "text", "speech_probability"}
     # Folders and tables of a dataset.
     | {"noisy", "clean", "mix", "noise", "dereverb", "wav", "segments"}
 )
@@ -28,7 +29,7 @@ _RESERVED_SERIES = re.compile(r"(s|spk|noise|dereverb|state_|next_state_)\d+")
 _INPUT_NAME = re.compile(r"[a-z][a-z0-9_]*")
 
 _NUMBERS = ("rate", "hop", "delay", "max_hops", "num_sources", "ref_channel", "out_channels")
-_FLAGS = ("causal", "multichannel", "fixed_order", "stochastic")
+_FLAGS = ("causal", "multichannel", "fixed_order", "stochastic", "speech_probability")
 
 
 def check_input_name(name: object) -> None:
@@ -61,6 +62,8 @@ class Traits:
     out_channels: int | None = None
     #: It is a sampler: its output depends on a seed as well as on the input.
     stochastic: bool = False
+    #: In a stream, it also tells how likely each source is to speak in each hop.
+    speech_probability: bool = False
 
     @property
     def latency(self) -> int:
@@ -85,7 +88,7 @@ class Traits:
         """The traits as an exported graph states them. `channels` is left out: the graph's shapes give it."""
         values = {name: getattr(self, name) for name in (*_NUMBERS, *_FLAGS)}
         values["latency"] = self.latency
-        values["enhkit_format"] = GRAPH_FORMAT if self.inputs or self.out_channels else 1
+        values["enhkit_format"] = GRAPH_FORMAT if self.inputs or self.out_channels or self.speech_probability else 1
         metadata = {name: str(int(value)) for name, value in values.items() if value is not None}
         if self.inputs:
             metadata["inputs"] = json.dumps(dict(self.inputs))

@@ -16,6 +16,9 @@ def export(
     channels: Annotated[
         int | None, typer.Option(min=1, max=64, help="Microphones, for a multichannel model; by default 2.")
     ] = None,
+    streams: Annotated[
+        bool, typer.Option("--streams", help="Take one hop of each of many streams a call. Name it M/streams.onnx.")
+    ] = False,
     overrides: Overrides = None,
 ) -> None:
     """Write a model as one ONNX file, waveform in and out, after checking it against torch."""
@@ -26,10 +29,12 @@ def export(
     from enhkit.export import export_onnx
     from enhkit.models.folder import load_model
 
-    agreement = export_onnx(load_model(folder, overrides or ()), output, channels, source=folder)
+    agreement = export_onnx(load_model(folder, overrides or ()), output, channels, source=folder, streams=streams)
     takes = {0: "whole recordings of any length", 1: "a stream, one hop a call"}.get(
         agreement.max_hops, f"a stream, 1 to {agreement.max_hops} hops a call"
     )
+    if streams:
+        takes = "any number of streams, one hop of each a call"
     print(
         f"Wrote {output} ({output.stat().st_size / 1e6:.2f} MB). It takes {takes}, "
         f"and agreed with torch to {agreement.snr:.0f} dB over {agreement.calls} calls."

@@ -9,7 +9,7 @@ from enhkit.errors import ConfigError
 from enhkit.interfaces import Model
 from enhkit.models.digest import folder_digest, model_digest
 from enhkit.models.folder import load_model, stored_form
-from enhkit.models.locate import ONNX, WEIGHTS
+from enhkit.models.locate import ONNX, STREAMS_ONNX, WEIGHTS
 
 
 def graph_digest(model: Model, path: Path, source: Path | None) -> str:
@@ -18,7 +18,7 @@ def graph_digest(model: Model, path: Path, source: Path | None) -> str:
     It is that of the folder which `path` lies in, or else of the `source` that the model was loaded from, if that
     holds this very model. Otherwise it is that of the folder which `save_model` would write.
     """
-    if path.name == ONNX and (path.parent / WEIGHTS).exists():
+    if path.name in (ONNX, STREAMS_ONNX) and (path.parent / WEIGHTS).exists():
         if not _holds(path.parent, model):
             raise ConfigError(
                 f"{path} would be run in place of that folder's model, and differs from it; use another name"

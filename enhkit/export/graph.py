@@ -13,7 +13,7 @@ from enhkit.export.belonging import graph_digest
 from enhkit.export.causes import describe
 from enhkit.export.probe import probe_inputs, probe_signal
 from enhkit.export.tracing import copy_model, trace_embed, trace_separate
-from enhkit.export.verify import Agreement, verify_embed, verify_stream, verify_whole
+from enhkit.export.verify import Agreement, verify_embed, verify_stream, verify_streams, verify_whole
 from enhkit.files import atomic_path
 from enhkit.interfaces import Model, Runnable, is_runnable
 from enhkit.traits import Traits
@@ -22,6 +22,7 @@ MAX_HOPS = 256  # Running statistics and attention cost the square of a call's l
 MIN_SNR = 60.0
 DEFAULT_CHANNELS = 2
 _TRACED_HOPS = 23  # Unlike any size that a network is likely to have, which the exporter could take it for.
+_TRACED_STREAMS = 19  # Likewise.
 
 Verified = tuple[onnx.ModelProto, Agreement]
 
@@ -30,7 +31,9 @@ class ExportError(EnhkitError):
     """The model has no ONNX graph that agrees with torch."""
 
 
-def export_onnx(model: Model, path: str | Path, channels: int | None = None, source: Path | None = None) -> Agreement:
+def export_onnx(
+    model: Model, path: str | Path, channels: int | None = None, source: Path | None = None, streams: bool = False
+) -> Agreement:
     """Write `model` as one ONNX file, if the graph agrees with torch.
 
     A causal graph takes up to `MAX_HOPS` hops a call, or exactly one if the separator's code needs a fixed length.
@@ -40,6 +43,8 @@ def export_onnx(model: Model, path: str | Path, channels: int | None = None, sou
         path: The file to write. As a model folder's `model.onnx`, it is refused unless that folder holds this model.
         channels: The microphones of a multichannel graph: by default those that the model needs, or 2.
         source: The folder that the model was loaded from, so that the graph can be copied into it later.
+        streams: Write the graph that takes one hop of each of any number of streams. As a model folder's
+            `streams.onnx`, it serves `model.streams`.
     """
     module = copy_model(model).to("cpu", torch.float32).eval()
     digest = graph_digest(module, Path(path), source)
@@ -49,9 +54,16 @@ def export_onnx(model: Model, path: str | Path, channels: int | None = None, sou
         )
     traits = module.traits
     channels = _choose_channels(traits, channels)
-    limits = (MAX_HOPS, 1) if traits.causal else (0,)
-    attempts = [partial(_separate_graph, module, channels, max_hops) for max_hops in limits]
-    graph, agreement = _first_that_agrees(attempts, "as a stream" if traits.causal else "with a free length")
+    if streams and not traits.causal:
+        raise ConfigError("this model is not causal, so it has no graph for streams")
+    if streams:
+        attempts = [partial(_streams_graph, module, channels)]
+        what = "for many streams, which needs state with the batch on axis 0"
+    else:
+        limits = (MAX_HOPS, 1) if traits.causal else (0,)
+        attempts = [partial(_separate_graph, module, channels, max_hops) for max_hops in limits]
+        what = "as a stream" if traits.causal else "with a free length"
+    graph, agreement = _first_that_agrees(attempts, what)
     metadata = replace(traits, max_hops=agreement.max_hops).to_metadata() | {"digest": digest}
     for name in traits.named("once"):
         embedder, own = _first_that_agrees([partial(_embed_graph, module, name)], f"its embed of {name}")
@@ -94,6 +106,12 @@ def _separate_graph(model: Runnable, channels: int, max_hops: int) -> Verified:
     if traits.causal:
         return graph, verify_stream(graph, model, channels, max_hops)
     return graph, verify_whole(graph, model, channels, size)
+
+
+def _streams_graph(model: Runnable, channels: int) -> Verified:
+    signals = probe_inputs(model, channels, model.traits.hop, _TRACED_STREAMS)
+    graph = trace_separate(model, signals, free_length=False, free_batch=True)
+    return graph, verify_streams(graph, model, channels)
 
 
 def _embed_graph(model: Runnable, name: str) -> Verified:

@@ -22,18 +22,19 @@ def probe_signal(*shape: int, seed: int = 0) -> Tensor:
 
 
 @torch.no_grad()
-def probe_inputs(model: Runnable, channels: int, size: int) -> dict[str, Tensor]:
+def probe_inputs(model: Runnable, channels: int, size: int, batch: int = 1) -> dict[str, Tensor]:
     """All that a graph takes but its state, for `size` samples: `audio`, and each input by its name.
 
     `channels` counts only if the model is multichannel.
     """
     traits = model.traits
-    signals = {"audio": probe_signal(1, channels, size) if traits.multichannel else probe_signal(1, size)}
+    signals = {"audio": probe_signal(batch, channels, size) if traits.multichannel else probe_signal(batch, size)}
     for seed, (name, kind) in enumerate(traits.inputs.items(), 1):
         if kind == "aligned":
-            signals[name] = probe_signal(1, size, seed=seed)
+            signals[name] = probe_signal(batch, size, seed=seed)
         else:
-            signals[name] = model.embed(name, probe_signal(1, _SAMPLE_SECONDS * traits.rate, seed=seed)).contiguous()
+            sample = probe_signal(batch, _SAMPLE_SECONDS * traits.rate, seed=seed)
+            signals[name] = model.embed(name, sample).contiguous()
     return signals
 
 
@@ -41,3 +42,12 @@ def run_torch(model: Runnable, signals: dict[str, Tensor], state: State | None =
     """The model's estimates for what `probe_inputs` gives."""
     inputs = {name: signals[name] for name in model.traits.inputs}
     return model.separate(signals["audio"], None, state, **inputs)
+
+
+def run_step(model: Runnable, signals: dict[str, Tensor], state: State) -> list[Tensor]:
+    """All that a causal graph gives, in its order: the estimates, the next state, and any speech probability."""
+    if not model.traits.speech_probability:
+        return [run_torch(model, signals, state), *state.tensors]
+    inputs = {name: signals[name] for name in model.traits.inputs}
+    estimates, probability = model.separate_and_detect(signals["audio"], state, **inputs)
+    return [estimates, *state.tensors, probability]

@@ -12,7 +12,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from enhkit.export.probe import run_torch
+from enhkit.export.probe import run_step, run_torch
 from enhkit.export.recurrent import replace_rnns
 from enhkit.export.substitutes import Substitutes
 from enhkit.export.tidy import tidy
@@ -25,6 +25,9 @@ _LONGEST_SECONDS = 3600
 Module = TypeVar("Module", bound=nn.Module)
 #: What a graph computes, from the model and the graph's inputs to its outputs.
 Computation = Callable[[Any, list[Tensor]], list[Tensor]]
+#: An axis of any size, and its name.
+FreeAxis = tuple[int, str]
+_SAMPLES: FreeAxis = (-1, "samples")
 
 
 def copy_model(model: Module) -> Module:
@@ -61,12 +64,17 @@ def _silence() -> Iterator[None]:
 
 
 @torch.no_grad()
-def trace_separate(model: Runnable, signals: dict[str, Tensor], free_length: bool) -> onnx.ModelProto:
-    """The graph of `model.separate` for `signals` like these. A causal model's graph is one step of a stream."""
+def trace_separate(
+    model: Runnable, signals: dict[str, Tensor], free_length: bool, free_batch: bool = False
+) -> onnx.ModelProto:
+    """The graph of `model.separate` for `signals` like these. A causal model's graph is one step of a stream.
+
+    Either the signals' length may be free, or the number of streams.
+    """
     traits = model.traits
     first_state = State()
     if traits.causal:
-        run_torch(model, signals, first_state)
+        run_step(model, signals, first_state)
     memory = {f"state_{index}": tensor.new_zeros(tensor.shape) for index, tensor in enumerate(first_state.tensors)}
     timed = ["audio", *traits.named("aligned")]
 
@@ -74,28 +82,38 @@ def trace_separate(model: Runnable, signals: dict[str, Tensor], free_length: boo
         given = dict(zip(signals, tensors, strict=False))
         for name in timed[1:]:
             torch._check(given[name].shape[-1] == given["audio"].shape[-1])
-        state = State(tensors[len(signals) :]) if traits.causal else None
-        estimates = run_torch(copy, given, state)
-        return [estimates, *(state.tensors if state else [])]
+        for tensor in tensors[1:] if free_batch else ():
+            torch._check(tensor.shape[0] == given["audio"].shape[0])
+        return run_step(copy, given, State(tensors[len(signals) :])) if traits.causal else [run_torch(copy, given)]
 
+    inputs = signals | memory
     outputs = ["estimates", *(f"next_{name}" for name in memory)]
+    if traits.speech_probability:
+        outputs.append("speech_probability")
+    free: dict[str, FreeAxis] = {}
+    if free_batch:
+        free = dict.fromkeys([*inputs, *outputs], (0, "streams"))
+    elif free_length:
+        free = dict.fromkeys([*timed, "estimates"], _SAMPLES) | {"speech_probability": (-1, "hops")}
     longest = 0 if traits.causal else _LONGEST_SECONDS * traits.rate
-    free = [*timed, "estimates"] if free_length else []
-    return _trace(_Traced(model, step), signals | memory, outputs, free, longest)
+    return _trace(_Traced(model, step), inputs, outputs, free, longest)
 
 
 @torch.no_grad()
 def trace_embed(model: Runnable, name: str, example: Tensor) -> onnx.ModelProto:
     """The graph of `model.embed` for one input: `audio`, `(1, samples)` of any length, to `embedding`."""
     traced = _Traced(model, lambda copy, tensors: [copy.embed(name, tensors[0])])
-    return _trace(traced, {"audio": example}, ["embedding"], ["audio"], _LONGEST_SECONDS * model.traits.rate)
+    return _trace(traced, {"audio": example}, ["embedding"], {"audio": _SAMPLES}, _LONGEST_SECONDS * model.traits.rate)
 
 
 def _trace(
-    traced: _Traced, inputs: dict[str, Tensor], outputs: list[str], free: list[str], longest: int
+    traced: _Traced, inputs: dict[str, Tensor], outputs: list[str], free: dict[str, FreeAxis], longest: int
 ) -> onnx.ModelProto:
-    """The inputs and outputs named in `free` share a last axis of any length, which must reach `longest` samples."""
-    shapes = [{value.ndim - 1: torch.export.Dim.DYNAMIC} if name in free else None for name, value in inputs.items()]
+    """The inputs and outputs named in `free` have an axis of any size, which must reach `longest`."""
+    shapes = [
+        {free[name][0] % value.ndim: torch.export.Dim.DYNAMIC} if name in free else None
+        for name, value in inputs.items()
+    ]
     with _silence():
         program = torch.onnx.export(
             traced.eval(),
@@ -116,5 +134,6 @@ def _trace(
                 raise ValueError(f"its code takes another path above {lengths.upper} samples, and a graph holds one")
     for value in (*graph.graph.input, *graph.graph.output):
         if value.name in free:
-            value.type.tensor_type.shape.dim[-1].dim_param = "samples"
+            axis, axis_name = free[value.name]
+            value.type.tensor_type.shape.dim[axis].dim_param = axis_name
     return graph

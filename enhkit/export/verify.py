@@ -9,13 +9,16 @@ import onnx
 import torch
 from torch import Tensor
 
-from enhkit.export.probe import probe_inputs, run_torch
+from enhkit.export.probe import probe_inputs, run_step, run_torch
 from enhkit.export.probe import probe_signal as probe_signal
 from enhkit.inference.runtime import onnxruntime
 from enhkit.interfaces import Runnable
+from enhkit.layers import State
 from enhkit.traits import Traits
 
 MAX_SNR = 200.0
+#: How many streams a graph for many is tried on, and for how many hops.
+_STREAMS, _STREAM_HOPS = 4, 48
 
 
 @dataclass(frozen=True)
@@ -60,13 +63,47 @@ def verify_stream(graph: onnx.ModelProto, model: Runnable, channels: int, max_ho
     timed = ["audio", *model.traits.named("aligned")]
     state = {value.name: np.zeros(value.shape, np.float32) for value in session.get_inputs()[len(signals) :]}
     blocks = []
+    probabilities = []
     for start, stop in pairwise(accumulate(calls, initial=0)):
         block = {name: whole[name][..., start * hop : stop * hop] for name in timed}
         estimates, *tensors = session.run(None, whole | block | state)
+        if model.traits.speech_probability:
+            probabilities.append(torch.from_numpy(tensors.pop()))
         state = dict(zip(state, tensors, strict=True))
         blocks.append(torch.from_numpy(estimates))
-    expected = run_torch(model, signals)[..., : size - delay]
-    return Agreement(agreement_snr(torch.cat(blocks, -1)[..., delay:], expected), len(calls), max_hops)
+    snr = agreement_snr(torch.cat(blocks, -1)[..., delay:], run_torch(model, signals)[..., : size - delay])
+    if probabilities:
+        snr = min(snr, agreement_snr(torch.cat(probabilities, -1), run_step(model, signals, State())[-1]))
+    return Agreement(snr, len(calls), max_hops)
+
+
+@torch.no_grad()
+def verify_streams(graph: onnx.ModelProto, model: Runnable, channels: int) -> Agreement:
+    """Run streams that begin at different times through a graph for many, against torch's result for each alone."""
+    session = _open(graph)
+    hop, delay = model.traits.hop, model.traits.delay
+    count = _STREAM_HOPS + math.ceil(delay / hop)
+    signals = probe_inputs(model, channels, count * hop, _STREAMS)
+    timed = ["audio", *model.traits.named("aligned")]
+    states = session.get_inputs()[len(signals) :]
+    state = {value.name: np.zeros((_STREAMS, *value.shape[1:]), np.float32) for value in states}
+    blocks: list[list[Tensor]] = [[] for _ in range(_STREAMS)]
+    for step in range(count):  # Stream i begins at step i.
+        begun = min(step + 1, _STREAMS)
+        given = {name: values[:begun] for name, values in (_arrays(signals) | state).items()}
+        given |= {name: given[name][..., step * hop : (step + 1) * hop] for name in timed}
+        estimates, *tensors = session.run(None, given)
+        for values, tensor in zip(state.values(), tensors, strict=False):
+            values[:begun] = tensor
+        for own_blocks, block in zip(blocks, estimates, strict=False):
+            own_blocks.append(torch.from_numpy(block))
+    ratios = []
+    for index, own_blocks in enumerate(blocks):
+        own = {name: signal[index : index + 1] for name, signal in signals.items()}
+        own |= {name: own[name][..., index * hop :] for name in timed}
+        actual = torch.cat(own_blocks, -1)[..., delay:]
+        ratios.append(agreement_snr(actual, run_torch(model, own)[0, ..., : actual.shape[-1]]))
+    return Agreement(min(ratios), count, 1)
 
 
 def _other_sizes(traits: Traits, traced: int) -> list[int]:

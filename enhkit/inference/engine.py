@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 #: Float32 signals `(rows, samples)` to new estimates `(sources, channels, samples)`, at the model's rate.
 #: The rows are the mixture's one channel, or all its channels for a multichannel model, and then each aligned input.
 #: Estimates have one channel, unless the traits state `out_channels`. The signals must be left as they are.
+#: If the traits state `speech_probability`, a network has that attribute: a float for its latest hop.
 Network = Callable[[np.ndarray], np.ndarray]
 
 

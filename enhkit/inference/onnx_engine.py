@@ -1,23 +1,28 @@
 """Graphs from `enhkit export`, on onnxruntime."""
 
 import base64
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from enhkit.errors import ConfigError
 from enhkit.inference.engine import Engine, Network
-from enhkit.inference.runtime import OnnxSession, onnxruntime
-from enhkit.models.locate import ONNX
+from enhkit.inference.graph_runs import GraphRun, run_streams
+from enhkit.inference.runtime import OnnxSession
+from enhkit.models.locate import ONNX, STREAMS_ONNX
 from enhkit.traits import GRAPH_FORMAT, Traits
 
 MAX_HOPS = 64  # Longer calls fall out of the cache, and are slower.
+MAX_STREAMS = 64  # Likewise.
 
 
 class OnnxEngine(Engine):
-    """Runs the graph `path`, or that folder's `model.onnx`."""
+    """Runs the graph `path`, or that folder's `model.onnx`. Streams share the calls of a `streams.onnx` beside it."""
 
     parallel = True
 
@@ -30,62 +35,55 @@ class OnnxEngine(Engine):
             name: OnnxSession(base64.b64decode(metadata[f"embed_{name}"]), threads)
             for name in self.traits.named("once")
         }
+        self._threads = threads
+        self._streams_graph = (path / STREAMS_ONNX).read_bytes() if (path / STREAMS_ONNX).is_file() else None
+        self._path = path
 
     def start(self, **embeddings: np.ndarray) -> Network:
-        return _GraphRun(self._session, self.traits, embeddings)
+        return GraphRun(self._session, self.traits, embeddings)
 
     def embed(self, name: str, waveform: np.ndarray) -> np.ndarray:
         return self._embedders[name].run(None, {"audio": waveform[None]})[0]
 
+    def run_many(self, networks: Sequence[Network], signals: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+        hops = signals[0].shape[1] // self.traits.hop
+        # A stream that brings many hops gains as much from one long call of its own.
+        if not self.traits.causal or len(networks) <= hops or self._streams_session is None:
+            return super().run_many(networks, signals)
+        runs = cast(Sequence[GraphRun], networks)
+        estimates: list[np.ndarray] = []
+        for start in range(0, len(runs), MAX_STREAMS):
+            part = slice(start, start + MAX_STREAMS)
+            estimates.extend(run_streams(self._streams_session, self.traits, runs[part], np.array(signals[part])))
+        return estimates
 
-class _GraphRun:
-    """A graph and its state. There are two sets of state tensors, which take turns as the input and the output."""
+    @cached_property
+    def _streams_session(self) -> OnnxSession | None:
+        """The graph for many streams, if there is one. It is opened only when it is needed."""
+        if _takes_many(self._session):
+            return self._session
+        if self._streams_graph is None:
+            return None
+        session = OnnxSession(self._streams_graph, self._threads)
+        if _takes_many(session) and _signature(session) == _signature(self._session):
+            return session
+        warnings.warn(
+            f"{self._path / STREAMS_ONNX} does not match {ONNX}, so each stream gets a call of its own; "
+            "write both again with `enhkit export`, this one with --streams",
+            stacklevel=1,
+        )
+        return None
 
-    def __init__(self, session: OnnxSession, traits: Traits, embeddings: Mapping[str, np.ndarray]) -> None:
-        self._session = session
-        self._traits = traits
-        self._aligned = traits.named("aligned")
-        self._embeddings = dict(embeddings)
-        states = session.get_inputs()[1 + len(traits.inputs) :]
-        self._states = [{state.name: np.zeros(state.shape, np.float32) for state in states} for _ in range(2)]
-        self._turn = 0
-        self._bindings: list[onnxruntime.IOBinding] = []
 
-    def __call__(self, signals: np.ndarray) -> np.ndarray:
-        turn = self._turn
-        self._turn = 1 - turn
-        if self._traits.causal and signals.shape[1] == self._traits.hop:
-            if not self._bindings:
-                self._bind(signals.shape)
-            self._signals[:] = signals
-            self._session.run_with_iobinding(self._bindings[turn])
-            return self._estimates.copy()
-        estimates, *values = self._session.run(None, self._inputs(signals) | self._states[turn])
-        for state, value in zip(self._states[self._turn].values(), values, strict=True):
-            state[...] = value
-        return estimates[0] if self._traits.out_channels else estimates.swapaxes(0, 1)
+def _takes_many(session: OnnxSession) -> bool:
+    return isinstance(session.get_inputs()[0].shape[0], str)
 
-    def _inputs(self, signals: np.ndarray) -> dict[str, np.ndarray]:
-        """The graph's inputs but for its state, as views of `signals`."""
-        channels = len(signals) - len(self._aligned)
-        audio = signals[None, :channels] if self._traits.multichannel else signals[:1]
-        aligned = {name: signals[row : row + 1] for row, name in enumerate(self._aligned, channels)}
-        return {"audio": audio} | aligned | self._embeddings
 
-    def _bind(self, shape: tuple[int, ...]) -> None:
-        """Fix where a single hop is read and written, which takes a tenth off the time of the live case."""
-        traits = self._traits
-        self._signals = np.zeros(shape, np.float32)
-        self._estimates = np.zeros((traits.num_sources, traits.out_channels or 1, traits.hop), np.float32)
-        estimates = self._estimates[None] if traits.out_channels else self._estimates.swapaxes(0, 1)
-        for before, after in (self._states, self._states[::-1]):
-            binding = self._session.io_binding()
-            inputs = self._inputs(self._signals) | before
-            outputs = {"estimates": estimates} | {f"next_{name}": state for name, state in after.items()}
-            for bind, arrays in ((binding.bind_input, inputs), (binding.bind_output, outputs)):
-                for name, array in arrays.items():
-                    bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
-            self._bindings.append(binding)
+def _signature(session: OnnxSession) -> list[object]:
+    """What two graphs of one model have in common: the digest, the microphones and the state."""
+    audio, *others = session.get_inputs()
+    states = [value.shape[1:] for value in others if value.name.startswith("state_")]
+    return [session.get_modelmeta().custom_metadata_map.get("digest"), audio.shape[1:-1], states]
 
 
 def _read_traits(path: Path, metadata: Mapping[str, str], audio_shape: list[int | str]) -> Traits:

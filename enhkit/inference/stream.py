@@ -94,6 +94,14 @@ class LiveRecording:
         return rows
 
 
+def speech_probability(traits: Traits, recording: LiveRecording | None) -> float | None:
+    if not traits.speech_probability:
+        return None
+    if recording is None:
+        return 0.0
+    return max(lane.network.speech_probability for lane in recording.lanes)  # type: ignore[attr-defined]
+
+
 class Stream:
     """Made by `model.stream(rate)`. Streams share their model and nothing else; give each to one thread at a time.
 
@@ -110,6 +118,11 @@ class Stream:
         self._recording: LiveRecording | None = None
         self._late: Queue | None = None  # What `process` holds back.
         self._gives_bytes = False
+
+    @property
+    def speech_probability(self) -> float | None:
+        """Of the latest hop, in any channel and source; 0 before the first. `None` if the model gives none."""
+        return speech_probability(self._networks.engine.traits, self._recording)
 
     def push(self, block: Samples, **inputs: Samples) -> Samples:
         """Take `(samples,)` or `(samples, channels)`, and return the samples that are ready, which may be none.

@@ -12,7 +12,7 @@ from enhkit.inference.engine import Engine
 from enhkit.inference.inputs import embed_inputs
 from enhkit.inference.lanes import Networks, run_together
 from enhkit.inference.pipeline import Settings, latency
-from enhkit.inference.stream import LiveRecording, check_once_inputs
+from enhkit.inference.stream import LiveRecording, check_once_inputs, speech_probability
 
 
 class Streams:
@@ -69,11 +69,19 @@ class Streams:
 
     def flush(self, key: Hashable) -> Samples:
         """Return what is held back for `key`, which leaves the group."""
-        if key not in self:
-            raise ConfigError(f"there is no stream {key!r} in this group")
+        self._check_member(key)
         recording = self._recordings.pop(key, None) or LiveRecording(self._joining.pop(key), self._settings)
         recording.end()
         return recording.result(recording.take())
+
+    def speech_probability(self, key: Hashable) -> float | None:
+        """As `Stream.speech_probability`, for one of the streams."""
+        self._check_member(key)
+        return speech_probability(self._engine.traits, self._recordings.get(key))
+
+    def _check_member(self, key: Hashable) -> None:
+        if key not in self:
+            raise ConfigError(f"there is no stream {key!r} in this group")
 
     def _embed(self, inputs: Mapping[str, Samples]) -> Networks:
         check_once_inputs(self._engine.traits, inputs)

@@ -50,7 +50,7 @@ class TorchEngine(Engine):
         if not traits.causal or self._streams_as_a_whole():
             return traits
         self.why_not_live = "says that it is causal, but gives another result in blocks (`enhkit check` tells why)"
-        return replace(traits, causal=False, delay=0)
+        return replace(traits, causal=False, delay=0, speech_probability=False)
 
     def start(self, **embeddings: np.ndarray) -> Network:
         return _ModuleRun(self, {name: self.to_tensor(embedding) for name, embedding in embeddings.items()})
@@ -72,24 +72,30 @@ class TorchEngine(Engine):
         lengths = torch.tensor(sizes, device=padded.device) if min(sizes) < max(sizes) else None
         embeddings = {name: torch.cat([run.embeddings[name] for run in runs]) for name in runs[0].embeddings}
         state = join_states([run.state for run in runs]) if self.traits.causal else None
-        estimates = _to_array(self.separate(padded, lengths, state, embeddings))
+        estimates, probabilities = self.separate(padded, lengths, state, embeddings)
         if state is not None:
-            for run, own_state in zip(runs, split_state(state, len(runs)), strict=True):
+            for run, own_state, probability in zip(runs, split_state(state, len(runs)), probabilities, strict=True):
                 run.state = own_state
-        return [own[..., :size] for own, size in zip(estimates, sizes, strict=True)]
+                run.speech_probability = probability
+        return [own[..., :size] for own, size in zip(_to_array(estimates), sizes, strict=True)]
 
     @torch.no_grad()
     def separate(
         self, signals: Tensor, lengths: Tensor | None, state: State | None, embeddings: Mapping[str, Tensor]
-    ) -> Tensor:
-        """A batch of a network's signals, `(B, rows, N)`, to `(B, S, C, N)`."""
+    ) -> tuple[Tensor, list[float]]:
+        """Networks' signals, `(B, rows, N)`, to `(B, S, C, N)`; and each one's latest speech probability, or 0."""
         traits = self._runnable.traits
         aligned = traits.named("aligned")
         channels = signals.shape[1] - len(aligned)
         mixture = signals[:, :channels] if traits.multichannel else signals[:, 0]
         inputs = {name: signals[:, row] for row, name in enumerate(aligned, channels)}
-        estimates = self._runnable.separate(mixture, lengths, state, **inputs, **embeddings)
-        return estimates if traits.out_channels else estimates[:, :, None]
+        if traits.speech_probability and state is not None:
+            estimates, by_hop = self._runnable.separate_and_detect(mixture, state, **inputs, **embeddings)
+            probabilities = by_hop[..., -1].amax(1).tolist()
+        else:
+            estimates = self._runnable.separate(mixture, lengths, state, **inputs, **embeddings)
+            probabilities = [0.0] * len(signals)
+        return estimates if traits.out_channels else estimates[:, :, None], probabilities
 
     def to_tensor(self, array: np.ndarray) -> Tensor:
         """A copy of `array` with the module's type and device."""
@@ -125,11 +131,11 @@ class TorchEngine(Engine):
         if self._is_training():
             return True
         signals, embeddings, size = self._trial_signals(1)
-        whole = self.separate(signals, None, None, embeddings)
+        whole, _ = self.separate(signals, None, None, embeddings)
         state = State()
         blocks = []
         for block in signals.split(size, -1):
-            blocks.append(self.separate(block, None, state, embeddings))
+            blocks.append(self.separate(block, None, state, embeddings)[0])
             state = state.next()
         joined = torch.cat(blocks, -1)[..., self._runnable.traits.delay :].float()
         expected = whole[..., : joined.shape[-1]].float()
@@ -141,7 +147,7 @@ class TorchEngine(Engine):
         signals, embeddings, size = self._trial_signals(_TRIAL_STREAMS)
 
         def run(block: Mapping[str, Tensor], state: State) -> Tensor:
-            return self.separate(block["audio"], None, state, {name: block[name] for name in embeddings})
+            return self.separate(block["audio"], None, state, {name: block[name] for name in embeddings})[0]
 
         return is_batch_first(run, [{"audio": block} | embeddings for block in signals.split(size, -1)])
 
@@ -153,11 +159,13 @@ class _ModuleRun:
         self._engine = engine
         self.embeddings = embeddings
         self.state = State()
+        self.speech_probability = 0.0
 
     def __call__(self, signals: np.ndarray) -> np.ndarray:
         engine = self._engine
         state = self.state if engine.traits.causal else None
-        estimates = engine.separate(engine.to_tensor(signals[None]), None, state, self.embeddings)
+        estimates, probabilities = engine.separate(engine.to_tensor(signals[None]), None, state, self.embeddings)
+        self.speech_probability = probabilities[0]
         self.state = self.state.next()
         return _to_array(estimates[0])
 

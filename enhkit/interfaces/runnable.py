@@ -26,10 +26,18 @@ class Runnable(Protocol):
     def embed(self, name: str, waveform: Tensor, lengths: Tensor | None = None) -> Tensor:
         """Reduce the `once` input `name`, `(B, M)`, to `(B, ...)`. A model without such inputs may leave this out."""
 
+    def separate_and_detect(self, mixture: Tensor, state: State, **inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """`separate` in a stream, and the probability `(B, S, hops)` that each source speaks.
+
+        Only a model whose traits state `speech_probability` needs it.
+        """
+
 
 def is_runnable(model: object) -> TypeGuard[Runnable]:
-    """Whether `model` has `traits` and `separate`, and `embed` if it needs one."""
+    """Whether `model` has `traits` and `separate`, and the other methods if it needs them."""
     traits = getattr(model, "traits", None)
     if not isinstance(traits, Traits) or not hasattr(model, "separate"):
+        return False
+    if traits.speech_probability and not hasattr(model, "separate_and_detect"):
         return False
     return hasattr(model, "embed") or not traits.named("once")

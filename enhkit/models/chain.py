@@ -82,6 +82,7 @@ class Chain(Model):
             inputs=declared_inputs(separator),
             out_channels=separator.gives_channels,
             stochastic=separator.stochastic,
+            speech_probability=causal and "speech_probability" in separator.outputs,
         )
 
     @torch.no_grad()
@@ -160,8 +161,24 @@ class Chain(Model):
         if mixture.shape[-1] == 0:
             check_signals(self.traits, mixture, inputs)
             return mixture.new_zeros(len(mixture), self.num_sources, *channels, 0)
-        waveforms = self.decode(self.analyse(mixture, lengths, state, **inputs), mixture, lengths, state)
-        return waveforms * (self.gain[:, None] if channels else self.gain)
+        return self._waveforms(self.analyse(mixture, lengths, state, **inputs), mixture, lengths, state)
+
+    def separate_and_detect(self, mixture: Tensor, state: State, **inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """`separate` for a stream's next hops, with the separator's extra `speech_probability` as `(B, S, hops)`."""
+        separation = self.analyse(mixture, None, state, **inputs)
+        probability = separation.extras.get("speech_probability")
+        if probability is None or probability.ndim != 4 or probability.shape[-1] != 1:
+            raise ConfigError(
+                f"{type(self.separator).__name__} declares speech_probability, "
+                "so it must give that extra as (batch, sources, frames, 1)"
+            )
+        return self._waveforms(separation, mixture, None, state), probability.flatten(2)
+
+    def _waveforms(
+        self, separation: Separation, mixture: Tensor, lengths: Tensor | None, state: State | None
+    ) -> Tensor:
+        waveforms = self.decode(separation, mixture, lengths, state)
+        return waveforms * (self.gain[:, None] if self.traits.out_channels else self.gain)
 
     def analyse(
         self, mixture: Tensor, lengths: Tensor | None = None, state: State | None = None, **inputs: Tensor

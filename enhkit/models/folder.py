@@ -11,7 +11,16 @@ from enhkit.config import Part, apply_overrides, to_plain, write_config
 from enhkit.errors import ConfigError
 from enhkit.files import atomic_path
 from enhkit.interfaces import Model
-from enhkit.models.locate import CONFIG, FORMAT, ONNX, WEIGHTS, absent_plugins, locate_model, read_folder_config
+from enhkit.models.locate import (
+    CONFIG,
+    FORMAT,
+    ONNX,
+    STREAMS_ONNX,
+    WEIGHTS,
+    absent_plugins,
+    locate_model,
+    read_folder_config,
+)
 from enhkit.registry.catalog import Entry
 
 
@@ -57,7 +66,8 @@ def save_model(model: Model, folder: str | Path, half: bool = False) -> None:
     config, weights = stored_form(model, half)
     with atomic_path(folder / WEIGHTS) as partial:
         partial.write_bytes(weights)
-        (folder / ONNX).unlink(missing_ok=True)  # It holds the weights that are being replaced.
+        for graph in (ONNX, STREAMS_ONNX):
+            (folder / graph).unlink(missing_ok=True)  # It holds the weights that are being replaced.
     write_config(config, folder / CONFIG)
 
 

@@ -1,6 +1,7 @@
 """From what a user calls a model to where it is. No torch here."""
 
 from collections.abc import Mapping
+from functools import partial
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from enhkit.errors import ConfigError
 from enhkit.registry.catalog import get_registry, hint
 
 CONFIG, WEIGHTS, ONNX = "config.yaml", "model.safetensors", "model.onnx"
+#: A further graph that a folder may hold, which runs many streams in one call.
+STREAMS_ONNX = "streams.onnx"
 #: The format of a model folder's config.
 FORMAT = 1
 
@@ -67,8 +70,9 @@ def _download(address: str) -> Path:
     from huggingface_hub import snapshot_download
 
     repository, _, revision = address.partition("@")
+    download = partial(snapshot_download, repository, revision=revision or None)
     try:
-        folder = Path(snapshot_download(repository, revision=revision or None, allow_patterns=[CONFIG, WEIGHTS, ONNX]))
-        return Path(snapshot_download(repository, revision=revision or None)) if _names_engine(folder) else folder
+        folder = Path(download(allow_patterns=[CONFIG, WEIGHTS, ONNX, STREAMS_ONNX]))
+        return Path(download()) if _names_engine(folder) else folder
     except Exception as error:  # The hub's client raises the errors of whichever HTTP library it uses.
         raise ConfigError(f"cannot get hf://{address}: {error}") from error

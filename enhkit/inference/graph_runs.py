@@ -1,0 +1,97 @@
+"""Calling an exported graph with the state of one signal, or of many streams at once."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from enhkit.inference.runtime import OnnxSession, onnxruntime
+from enhkit.traits import Traits
+
+
+class GraphRun:
+    """A graph and its state. There are two sets of state tensors, which take turns as the input and the output."""
+
+    def __init__(self, session: OnnxSession, traits: Traits, embeddings: Mapping[str, np.ndarray]) -> None:
+        self._session = session
+        self._traits = traits
+        self.embeddings = dict(embeddings)
+        #: For each source, in the latest hop: `(1, sources, 1)`.
+        self.probabilities = np.zeros((1, traits.num_sources, 1), np.float32)
+        shapes = {
+            value.name: [1 if size == "streams" else size for size in value.shape]
+            for value in session.get_inputs()[1 + len(traits.inputs) :]
+        }
+        self._states = [{name: np.zeros(shape, np.float32) for name, shape in shapes.items()} for _ in range(2)]
+        self._turn = 0
+        self._bindings: list[onnxruntime.IOBinding] = []
+
+    @property
+    def state(self) -> dict[str, np.ndarray]:
+        """What the next call reads. Change its arrays in place."""
+        return self._states[self._turn]
+
+    @property
+    def speech_probability(self) -> float:
+        return float(self.probabilities.max())
+
+    def __call__(self, signals: np.ndarray) -> np.ndarray:
+        traits, turn = self._traits, self._turn
+        self._turn = 1 - turn
+        if traits.causal and signals.shape[1] == traits.hop:
+            if not self._bindings:
+                self._bind(signals.shape)
+            self._signals[:] = signals
+            self._session.run_with_iobinding(self._bindings[turn])
+            return self._estimates.copy()
+        inputs = _name_rows(traits, signals[None]) | self.embeddings | self._states[turn]
+        estimates, *values = self._session.run(None, inputs)
+        if traits.speech_probability:
+            self.probabilities[...] = values.pop()[..., -1:]
+        for state, value in zip(self.state.values(), values, strict=True):
+            state[...] = value
+        return estimates[0] if traits.out_channels else estimates.swapaxes(0, 1)
+
+    def _bind(self, shape: tuple[int, ...]) -> None:
+        """Fix where a single hop is read and written, which takes a tenth off the time of the live case."""
+        traits = self._traits
+        self._signals = np.zeros(shape, np.float32)
+        self._estimates = np.zeros((traits.num_sources, traits.out_channels or 1, traits.hop), np.float32)
+        results = {"estimates": self._estimates[None] if traits.out_channels else self._estimates.swapaxes(0, 1)}
+        if traits.speech_probability:
+            results["speech_probability"] = self.probabilities
+        for before, after in (self._states, self._states[::-1]):
+            binding = self._session.io_binding()
+            inputs = _name_rows(traits, self._signals[None]) | self.embeddings | before
+            outputs = results | {f"next_{name}": state for name, state in after.items()}
+            for bind, arrays in ((binding.bind_input, inputs), (binding.bind_output, outputs)):
+                for name, array in arrays.items():
+                    bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
+            self._bindings.append(binding)
+
+
+def run_streams(session: OnnxSession, traits: Traits, runs: Sequence[GraphRun], signals: np.ndarray) -> np.ndarray:
+    """Advance `runs` together, a hop at a time, on a graph for many streams: `(B, rows, n)` to `(B, S, C, n)`."""
+    embeddings = {name: np.concatenate([run.embeddings[name] for run in runs]) for name in runs[0].embeddings}
+    own_states = [run.state for run in runs]
+    state = {name: np.concatenate([own[name] for own in own_states]) for name in own_states[0]}
+    hops = []
+    for start in range(0, signals.shape[-1], traits.hop):
+        inputs = _name_rows(traits, signals[..., start : start + traits.hop])
+        estimates, *values = session.run(None, inputs | embeddings | state)
+        state = dict(zip(state, values, strict=False))  # Any speech probability comes after the state.
+        hops.append(estimates if traits.out_channels else estimates[:, :, None])
+    for name, joined in state.items():
+        for own, value in zip(own_states, joined, strict=True):
+            own[name][0] = value
+    if traits.speech_probability:
+        for run, probabilities in zip(runs, values[-1], strict=True):
+            run.probabilities[0] = probabilities
+    return np.concatenate(hops, -1)
+
+
+def _name_rows(traits: Traits, signals: np.ndarray) -> dict[str, np.ndarray]:
+    """Networks' signals, `(B, rows, n)`, as the graph's `audio` and aligned inputs. They are views."""
+    aligned = traits.named("aligned")
+    channels = signals.shape[1] - len(aligned)
+    audio = signals[:, :channels] if traits.multichannel else signals[:, 0]
+    return {"audio": audio} | {name: signals[:, row] for row, name in enumerate(aligned, channels)}
