@@ -1,12 +1,13 @@
 """The `enhkit` command: finds the subcommand in the registry and imports that one alone."""
 
+import gc
 import io
 import os
 import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import typer
@@ -86,15 +87,29 @@ def _stopping_cleanly() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _starting_quickly() -> Iterator[None]:
+    """What a process imports stays to its end, so the garbage collector need not search it, now or on exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: 0 done, 1 some input failed, 2 wrong usage or config."""
+    starting = _starting_quickly() if arguments is None else nullcontext()  # A caller's collector is left alone.
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # As on stderr: a letter that the encoding lacks is no crash.
     try:
         chosen = next((word for word in arguments if not word.startswith("-")), None)
         with _stopping_cleanly():
-            _application(chosen)(arguments, prog_name="enhkit")
+            with starting:
+                application = _application(chosen)
+            application(arguments, prog_name="enhkit")
     except (EnhkitError, OSError) as error:
         if os.environ.get("ENHKIT_TRACEBACK"):
             raise
