@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from enhkit.inference.engine import Engine as Engine
     from enhkit.inference.engine import Network as Network
     from enhkit.inference.filters import RoundTrip as RoundTrip
+    from enhkit.inference.filters import at_model_rate as at_model_rate
     from enhkit.inference.loading import load as load
     from enhkit.inference.model import LoadedModel as LoadedModel
     from enhkit.inference.pipeline import attenuation_floor as attenuation_floor
@@ -34,7 +35,7 @@ else:
             ".chunks": "CHUNK_SECONDS",
             ".dereverberation": "dereverb_blocks",
             ".engine": "Engine Network",
-            ".filters": "RoundTrip",
+            ".filters": "RoundTrip at_model_rate",
             ".loading": "load",
             ".model": "LoadedModel",
             ".pipeline": "attenuation_floor",

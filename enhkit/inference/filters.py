@@ -1,5 +1,6 @@
 """FIR filters that take blocks of any size. soxr holds back up to 37 ms, which is too long for live use."""
 
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
 import numpy as np
@@ -67,3 +68,24 @@ class RoundTrip:
         self.there, self.back = Fir(kernel * up, up, down, half), Fir(kernel * down, down, up, half)
         #: How far both filters together look ahead, in samples of the input.
         self.latency = Fraction(2 * half, up)
+
+
+def at_model_rate(blocks: Iterable[np.ndarray], rate: int, model_rate: int) -> Iterator[np.ndarray]:
+    """Float32 blocks `(samples,)` or `(samples, channels)`, resampled as they are on their way to a network.
+
+    N samples become N * `RoundTrip(rate, model_rate).ratio`, rounded, with no delay.
+    """
+    trip = RoundTrip(rate, model_rate)
+    if trip.ratio == 1:
+        yield from blocks
+        return
+    block = None
+    received = given = 0
+    for block in blocks:
+        resampled = trip.there.push(block.T).T
+        received += len(block)
+        given += len(resampled)
+        yield resampled
+    if block is not None:
+        silence = np.zeros((int(trip.latency) + 1, *block.shape[1:]), np.float32)
+        yield trip.there.push(silence.T).T[: round(received * trip.ratio) - given]

@@ -4,9 +4,11 @@ import numpy as np
 from scipy.fft import dct
 from scipy.special import log_softmax
 
+from enhkit.dsp.mel import mel_weights
 from enhkit.inference.stft import Stft
 
 HOP_SECONDS, BANDS, CEPSTRA = 0.02, 40, 19
+LOWEST_HZ, HIGHEST_HZ = 60, 7000
 #: In frames: how many make a voice known, the weight of the covariance that all voices share, and how many are kept.
 KNOWN, SHARED, KEPT = 75, 200, 3000
 MAX_DOUBT = 5.0  # In nats, so that a few odd frames cannot outvote the others.
@@ -18,10 +20,8 @@ class Cepstra:
     def __init__(self, rate: int) -> None:
         self.hop = round(HOP_SECONDS * rate)
         self._stft = Stft(np.hanning(2 * self.hop), self.hop)
-        mels = np.log1p(np.fft.rfftfreq(2 * self.hop, 1 / rate) / 700)
-        low, high = np.log1p(60 / 700), np.log1p(min(7000, 0.45 * rate) / 700)
-        centres, width = np.linspace(low, high, BANDS + 2, retstep=True)
-        self._bands = np.maximum(0, 1 - np.abs(mels[:, None] - centres[1:-1]) / width)
+        weights = mel_weights(rate, 2 * self.hop, BANDS, LOWEST_HZ, min(HIGHEST_HZ, 0.45 * rate))
+        self._bands = weights / weights.max(0)  # So that the bands add up to about the energy.
 
     def __call__(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`(S, C, N)` to cepstra `(S, T, CEPSTRA)` and the energy `(S, T)` of frames centred on each hop's start."""

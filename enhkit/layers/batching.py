@@ -69,5 +69,5 @@ def _items(block: Block, start: int, stop: int) -> Block:
 def _agree(actual: Tensor, expected: Tensor) -> bool:
     if actual.shape != expected.shape:
         return False
-    error = actual.double() - expected.double()
-    return bool(error.norm() <= _TOLERANCE * expected.double().norm())
+    reference = expected.cpu().double()  # Apple's mps has no double precision.
+    return bool((actual.cpu().double() - reference).norm() <= _TOLERANCE * reference.norm())

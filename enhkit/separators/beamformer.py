@@ -10,7 +10,7 @@ from enhkit.interfaces import FeatureSpace, Output, Separation, Separator
 from enhkit.interfaces.separator import Owner
 from enhkit.layers import RNN, MaskHead, State, masked_mean, pick_channel
 from enhkit.spatial import beamformers
-from enhkit.spatial.covariances import TINY, by_bin, covariance, solve
+from enhkit.spatial.covariances import TINY, by_bin, covariance, for_double, solve
 from enhkit.spatial.prediction import channel_power, masked_wpe, with_past
 
 Method = Literal["mvdr_souden", "mvdr", "mpdr", "wiener", "gev", "wpd"]
@@ -87,11 +87,14 @@ class Beamformer(Separator):
         self.default_loss = [{"output": "waveform", "criterion": "si_snr"}]
 
     def forward(self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Separation:
+        device = frames.device
+        frames = for_double(frames)  # All but the network works in double precision.
         reference = pick_channel(frames.movedim(1, 2), self.ref_channel).to(torch.complex128)
         features = [_relative_log(x, lengths) for x in (power(reference), channel_power(frames), _rarity(frames))]
-        hidden = self.rnn(self.first(torch.cat(features, -1).to(frames.real.dtype)), lengths)
+        hidden = self.rnn(self.first(torch.cat(features, -1).to(frames.real.dtype).to(device)), lengths)
         masks = {name: head(hidden) for name, head in self.heads.items()}
-        return Separation(self.beamform(frames, **masks), masks)
+        estimates = self.beamform(frames, **{name: for_double(mask) for name, mask in masks.items()})
+        return Separation(estimates.to(device), masks)
 
     def beamform(
         self, frames: Tensor, mask: Tensor, noise_mask: Tensor | None = None, dereverb_mask: Tensor | None = None

@@ -3,7 +3,7 @@ import pytest
 from scipy import signal
 
 from enhkit.audio import resample
-from enhkit.inference.filters import Fir
+from enhkit.inference.filters import Fir, at_model_rate
 
 RATES = [2000, 8000, 11025, 16001, 22050, 44100, 44101, 48000, 96000, 767_999]
 
@@ -76,3 +76,12 @@ def test_a_multichannel_model_gets_every_channel_and_keeps_its_references_high_b
     assert snr(model.enhance(x, 44100), x[:, 2]) > 90
     with pytest.raises(ValueError, match="reference is channel 2"):
         model.enhance(x[:, :2], 44100)
+
+
+@pytest.mark.parametrize("rate", [8000, 16000, 44100, 44101])
+def test_at_model_rate_gives_what_a_network_hears(model_of, noise, rate):
+    heard, x = [], noise(rate // 4 + 1)
+    model_of(lambda mixture: heard.append(mixture[0]) or mixture).enhance(x, rate)
+    result = np.concatenate(list(at_model_rate(np.array_split(x, 7), rate, 16000)))
+    assert abs(len(result) - len(x) * 16000 / rate) < 1
+    np.testing.assert_allclose(result, np.concatenate(heard)[: len(result)], atol=1e-6)

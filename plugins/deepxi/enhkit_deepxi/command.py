@@ -10,7 +10,19 @@ import typer
 import enhkit
 from enhkit import ConfigError
 from enhkit.audio import STDIO, AudioReader
-from enhkit.cli import AllowPipes, Inputs, Job, ModelName, Overrides, Shard, Workers, plan_jobs, run_jobs
+from enhkit.cli import (
+    AllowPipes,
+    Inputs,
+    Job,
+    ModelName,
+    Overrides,
+    Overwrite,
+    Shard,
+    SkipExisting,
+    Workers,
+    plan_jobs,
+    run_jobs,
+)
 from enhkit.config import convert
 from enhkit_deepxi.gains import GainName
 
@@ -28,9 +40,11 @@ def deepxi(
     ] = "y",
     xi: Annotated[
         Path | None,
-        typer.Option(metavar="FILE.mat", help="Use this ξ, not the network's. For many inputs, a folder of them."),
+        typer.Option(metavar="FILE.mat", help="Use this xi, not the network's. For many inputs, a folder of them."),
     ] = None,
     picture: Annotated[bool, typer.Option("--picture", help="Draw each SNR map as a .png file too.")] = False,
+    overwrite: Overwrite = False,
+    skip_existing: SkipExisting = False,
     model: ModelName = "deepxi",
     overrides: Overrides = None,
     shard: Shard = None,
@@ -40,8 +54,17 @@ def deepxi(
     """Estimate the a priori SNR of each bin, apply a classical gain, and print each recording's SNR."""
     output = convert(output, OutputName, "--output")
     overrides = [*(overrides or []), *([f"separator.gain={convert(gain, GainName, '--gain')}"] if gain else [])]
-    jobs = plan_jobs(inputs, folder, None if output == "y" else [".mat"], shard=shard, allow_pipes=allow_pipes)
-    _check_side_files(jobs, xi, picture)
+    jobs = plan_jobs(
+        inputs,
+        folder,
+        None if output == "y" else [".mat"],
+        shard=shard,
+        allow_pipes=allow_pipes,
+        overwrite=overwrite,
+        skip_existing=skip_existing,
+        beside=[".png"] if picture else [],
+    )
+    _check_xi_files(jobs, xi)
 
     from enhkit_deepxi.estimation import Estimator
     from enhkit_deepxi.recording import Recording
@@ -59,7 +82,7 @@ def deepxi(
         name = "".join(letter if letter.isprintable() else "?" for letter in job.key)
         verdict = "silent" if math.isnan(snr) else f"SNR {snr:.1f} dB"
         if picture:
-            draw(recording.summaries, estimator.model.space, f"{name}: {verdict}", job.output.with_suffix(".png"))
+            draw(recording.summaries, estimator.model.space, f"{name}: {verdict}", job.outputs[1])
         (sys.stderr if job.output == STDIO else sys.stdout).write(f"{name}\t{verdict}\n")
 
     run_jobs(jobs, work, workers)
@@ -69,16 +92,11 @@ def _xi_file(xi: Path | None, job: Job) -> Path | None:
     return xi / f"{job.key}.mat" if xi is not None and xi.is_dir() else xi
 
 
-def _check_side_files(jobs: list[Job], xi: Path | None, picture: bool) -> None:
-    """What `plan_jobs` does for the audio, for the files that `--xi` reads and `--picture` writes."""
+def _check_xi_files(jobs: list[Job], xi: Path | None) -> None:
+    """What `plan_jobs` does for the audio, for the files that `--xi` reads."""
     if xi is not None and not xi.is_dir() and len(jobs) > 1:
         raise ConfigError(f"--xi {xi} is for one recording; for {len(jobs)}, give a folder with a .mat file for each")
-    pictures: dict[Path, Job] = {}
     for job in jobs:
         given = _xi_file(xi, job)
         if given is not None and given.exists() and job.output.exists() and given.samefile(job.output):
             raise ConfigError(f"the output {job.output} would replace the input {given}; choose another -o")
-        if picture and job.output == STDIO:
-            raise ConfigError("--picture is written beside the output, so -o must name a file or a folder")
-        if picture and (other := pictures.setdefault(job.output.with_suffix(".png"), job)) is not job:
-            raise ConfigError(f"{other.source} and {job.source} would share one picture; run them with different -o")

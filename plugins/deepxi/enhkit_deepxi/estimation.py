@@ -9,9 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from enhkit import ConfigError, EnhancementModel, Model, Part, State
-from enhkit.audio import resample_blocks
 from enhkit.dsp import power
-from enhkit.inference import RoundTrip, in_chunks
+from enhkit.inference import at_model_rate, in_chunks
 from enhkit_deepxi.separator import DeepXi
 
 SEGMENT_FRAMES, CONTEXT_FRAMES = 1024, 128
@@ -55,7 +54,7 @@ class Estimator:
     def estimates(self, blocks: Iterable[np.ndarray], rate: int, given: XiSource | None = None) -> Iterator[Estimate]:
         """For one channel's blocks `(samples,)`, from the network or else from what is `given`."""
         source = given or self._network()
-        blocks = resample_blocks(blocks, rate, float(rate * RoundTrip(rate, self.model.rate).ratio))
+        blocks = at_model_rate(blocks, rate, self.model.rate)
         context = CONTEXT_FRAMES * self.hop
         for chunk in in_chunks(blocks, SEGMENT_FRAMES * self.hop, context, context):
             segment, new = torch.tensor(chunk.samples), chunk.own

@@ -53,7 +53,7 @@ class MappedSnr(Target):
 
     def fit(self, scenes: Iterable[Scene]) -> None:
         """Padding, and bins where speech or noise is digitally silent, are left out."""
-        moments = torch.zeros(3, len(self.mean), dtype=torch.float64, device=self.mean.device)
+        moments = torch.zeros(3, len(self.mean), dtype=torch.float64)  # On the CPU: Apple's mps has no doubles.
         seen = 0
         for scene in scenes:
             speech, noise = power(scene.signals), power(scene.mixture - scene.signals)
@@ -61,7 +61,8 @@ class MappedSnr(Target):
             if scene.lengths is not None:
                 counted &= valid_mask(speech, scene.lengths, -2)
             xi_db = torch.where(counted, 10 * (speech.log10() - noise.log10()), 0)
-            moments += torch.stack([x.flatten(0, -2).sum(0, dtype=torch.float64) for x in (counted, xi_db, xi_db**2)])
+            for moment, values in zip(moments, (counted, xi_db, xi_db**2), strict=True):
+                moment += values.cpu().flatten(0, -2).sum(0, dtype=torch.float64)
             seen += len(speech)
             if seen >= self.MIXTURES:
                 break
@@ -70,5 +71,5 @@ class MappedSnr(Target):
             raise ConfigError("DeepXi needs training mixtures that hold both speech and noise, and these do not")
         mean = total / count
         deviation = (squares / count - mean**2).clamp(min=1).sqrt()
-        self.mean.copy_(torch.where(count > 0, mean, self.mean))
-        self.deviation.copy_(torch.where(count > 0, deviation, self.deviation))
+        self.mean.copy_(torch.where(count > 0, mean.float(), self.mean.cpu()))
+        self.deviation.copy_(torch.where(count > 0, deviation.float(), self.deviation.cpu()))

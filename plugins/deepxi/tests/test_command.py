@@ -6,6 +6,7 @@ from scipy import special
 from scipy.io import loadmat, savemat
 
 import enhkit
+from enhkit.audio import read_audio
 from enhkit_deepxi import estimation, summary
 from enhkit_deepxi.gains import gain
 
@@ -89,8 +90,8 @@ def test_matrices_start_at_sample_0_whatever_the_models_frames(cli, tmp_path, sh
     samples = noise(tmp_path / "a.wav", 15000)
     found = {}
     for output, name in {"raw": "raw", "xi_hat": "xi_hat", "gain": "mmse_lsa"}.items():
-        assert cli("deepxi", tmp_path / "a.wav", "-o", tmp_path, "--output", output, "--model", model)[0] == 0
-        found[output] = loadmat(tmp_path / "a.mat")[name]
+        assert cli("deepxi", tmp_path / "a.wav", "-o", tmp_path / output, "--output", output, "--model", model)[0] == 0
+        found[output] = loadmat(tmp_path / output / "a.mat")[name]
     with torch.no_grad():
         logits = enhkit.load_model(model).analyse(torch.tensor(np.pad(samples.T, [(0, 0), (0, 512)]))).extras["logits"]
     np.testing.assert_allclose(found["raw"], logits[0, 0, int(align != "start") :][:59].sigmoid(), atol=1e-5)
@@ -155,10 +156,35 @@ def test_wrong_usage(run, cli, tmp_path):
     for (status, _, err), message in [
         (run(a, "-o", out, "--gain", "lsa"), "--gain: expected one of"),
         (run(a, "-o", out, "--output", "xi"), "--output: expected one of"),
-        (run(a, "-o", tmp_path, "--output", "gain", "--xi", tmp_path / "a.mat"), "would replace the input"),
+        (
+            run(a, "-o", tmp_path, "--output", "gain", "--xi", tmp_path / "a.mat", "--overwrite"),
+            "would replace the input",
+        ),
         (run(a, tmp_path / "a.flac", "-o", out, "--xi", tmp_path / "a.mat"), "for one recording"),
-        (run(a, tmp_path / "a.flac", "-o", out, "--picture"), "share one picture"),
+        (run(a, tmp_path / "a.flac", "-o", out, "--picture"), "a.png"),
         (cli("deepxi", a, "-o", out, "--model", other), "not a DeepXi model"),
     ]:
         assert status == 2 and message in err
     assert not out.exists()
+
+
+@pytest.mark.parametrize("rate", [8000, 44100, 48000])
+def test_the_audio_is_that_of_enhance_at_any_rate(cli, sample, tmp_path, rate):
+    speech = read_audio(sample / "speech/dev/librivox/austen-0880.flac", rate)[0][: 2 * rate]
+    noisy = speech + noise(tmp_path / "a.wav", len(speech), rate) / 5
+    soundfile.write(tmp_path / "a.wav", noisy, rate, "FLOAT")
+    assert cli("deepxi", tmp_path / "a.wav", "-o", tmp_path / "y.wav")[0] == 0
+    inner = slice(rate // 20, -rate // 20)
+    expected = enhkit.load("deepxi").enhance(noisy, rate)[inner]
+    assert np.linalg.norm(read(tmp_path / "y.wav")[inner] - expected) < 1e-3 * np.linalg.norm(expected)
+
+
+def test_outputs_that_exist_are_replaced_only_when_asked(run, tmp_path):
+    noise(tmp_path / "a.wav")
+    (picture := tmp_path / "out/a.png").parent.mkdir()
+    picture.write_text("mine")
+    arguments = tmp_path / "a.wav", "-o", tmp_path / "out", "--picture"
+    assert run(*arguments)[0] == 2 and not (tmp_path / "out/a.wav").exists()
+    assert run(*arguments, "--skip-existing")[0] == 0
+    assert (tmp_path / "out/a.wav").exists() and picture.read_text() == "mine"
+    assert run(*arguments, "--overwrite")[0] == 0 and picture.read_bytes().startswith(b"\x89PNG")

@@ -2,7 +2,6 @@
 
 import glob
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from enhkit import ConfigError, InputError
-from enhkit_ppg.text import decode, read_bytes, split_rows
+from enhkit.audio import decode_text, parse_ctm, read_bytes, text_lines
 from enhkit_ppg.textgrid import Segment, parse_textgrid
 
 _NAMES = re.compile(r"([^.].*\.(ctm|textgrid|lab|ark|ali)|ali([._-].*)?\.txt)(\.gz)?|ali\.\d+\.gz", re.IGNORECASE)
@@ -50,13 +49,16 @@ def find_alignments(source: Path) -> list[Path]:
 def read_alignments(path: Path, tier: str | None = None) -> Iterator[Alignment]:
     """The utterances of one file. Its suffix tells the format, and any other suffix means a Kaldi table.
 
-    A damaged table raises `InputError`, after the utterances before the damage.
+    A damaged table raises an `EnhkitError`, after the utterances before the damage.
     """
     plain = path.with_suffix("") if path.suffix.lower() == ".gz" else path
     suffix = plain.suffix.lower()
     if suffix in (".textgrid", ".lab"):
         try:
-            text = decode(read_bytes(path), path)
+            content = read_bytes(path)
+            if content.startswith(b"ooBinaryFile"):
+                raise ValueError('it is in Praat\'s binary form; use "Save as text file" there')
+            text = decode_text(content, path, utf16=True)
             yield Alignment(plain.stem, str(path), _lab(text) if suffix == ".lab" else parse_textgrid(text, tier))
         except ValueError as error:
             yield Alignment(plain.stem, str(path), problem=str(error))
@@ -65,7 +67,7 @@ def read_alignments(path: Path, tier: str | None = None) -> Iterator[Alignment]:
     if _BINARY_ENTRY.match(content):
         yield from _kaldi_archive(content, path)
     else:
-        yield from (_ctm if suffix == ".ctm" else _kaldi_text)(decode(content, path), path)
+        yield from (_ctm if suffix == ".ctm" else _kaldi_text)(decode_text(content, path, utf16=True), path)
 
 
 def _runs(runs: Iterator[tuple[str, int]]) -> list[Segment]:
@@ -82,9 +84,7 @@ def _per_frame(labels: Sequence[str | int]) -> list[Segment]:
 
 def _kaldi_text(text: str, path: Path) -> Iterator[Alignment]:
     """`id 1 1 5 5 5`, with or without brackets, or `id 1 2 ; 5 3` from `ali-to-phones --write-lengths`."""
-    for number, line in enumerate(text.splitlines(), 1):
-        if not line.strip():
-            continue
+    for number, line in text_lines(text):
         name, *labels = line.split()
         labels = labels[1:-1] if labels[:1] == ["["] and labels[-1] == "]" else labels
         alignment = Alignment(name, f"{path}, line {number}", per_frame=True)
@@ -117,24 +117,14 @@ def _kaldi_archive(content: bytes, path: Path) -> Iterator[Alignment]:
 
 def _ctm(text: str, path: Path) -> Iterator[Alignment]:
     """`id channel start duration label [confidence]`, in any order."""
-    utterances: dict[str, list[Segment]] = defaultdict(list)
-    problems: dict[str, str] = {}
-    for number, line in enumerate(text.splitlines(), 1):
-        words = line.split()
-        if words and not words[0].startswith((";;", "#")):
-            segments = utterances[words[0]]
-            try:
-                segments.append((float(words[2]), float(words[2]) + float(words[3]), words[4]))
-            except (ValueError, IndexError):
-                found = " ".join(words)[:80]
-                problems.setdefault(words[0], f"line {number} is not 'id channel start duration label': {found!r}")
+    utterances, problems = parse_ctm(text)
     for name, segments in utterances.items():
         yield Alignment(name, str(path), segments, problem=problems.get(name))
 
 
 def _lab(text: str) -> list[Segment]:
     """Festival's `end colour label` after a `#` line, or `start end label` in seconds or in HTK's whole 100 ns."""
-    rows = split_rows(text)
+    rows = [(number, line.split()) for number, line in text_lines(text, comments=())]
     header = next((index + 1 for index, (_, words) in enumerate(rows) if words == ["#"]), 0)
     unit = _HTK_UNIT_SECONDS if all("".join(words[:2]).isdecimal() for _, words in rows) else 1
     segments: list[Segment] = []

@@ -94,7 +94,7 @@ class Corpus:
         for path in dict.fromkeys(path for source in sources for path in find_alignments(source)):
             try:
                 yield from read_alignments(path, self.labels.tier)
-            except InputError as error:
+            except (ConfigError, InputError) as error:
                 self.offenders.append(str(error))
 
     def _pair(self, alignment: Alignment, sources: Sequence[Source]) -> Utterance:

@@ -9,6 +9,7 @@ import numpy as np
 from enhkit import Batch, ConfigError, Dataset, Model, Part
 from enhkit.audio import read_audio
 from enhkit.data import Mixing, effects
+from enhkit.spatial import downmix
 from enhkit_ppg.corpus import Corpus, Labels, samples_for
 from enhkit_ppg.model import find_classifier
 
@@ -68,8 +69,8 @@ class Phones(_Labelled):
         start = first * self.space.hop
         size = min(samples_for(len(phones), self.space), utterance.num_samples - start)
         ratio = utterance.file_rate / rate
-        samples = read_audio(utterance.source, rate, round(start * ratio), round((start + size) * ratio))[0].mean(1)
-        samples = np.pad(samples[:size], (0, max(size - len(samples), 0)))
+        samples = read_audio(utterance.source, rate, round(start * ratio), round((start + size) * ratio))[0]
+        samples = np.pad(downmix(samples, rate)[:size], (0, max(size - len(samples), 0)))
         return {"mixture": samples, "references": samples[None], "phones": phones.astype(np.int64)}
 
 

@@ -10,7 +10,20 @@ import typer
 
 import enhkit
 from enhkit.audio import AudioReader
-from enhkit.cli import AllowPipes, Device, Inputs, Job, OutputFolder, Overrides, Shard, plan_jobs, run_jobs
+from enhkit.cli import (
+    AllowPipes,
+    Device,
+    Inputs,
+    Job,
+    OutputFolder,
+    Overrides,
+    Overwrite,
+    Shard,
+    SkipExisting,
+    check_existing,
+    plan_jobs,
+    run_jobs,
+)
 from enhkit_ppg.frame_files import FrameFile, npy_writer, write_archive
 from enhkit_ppg.textgrid import is_foreign
 from enhkit_ppg.views import write_picture, write_textgrid
@@ -28,6 +41,8 @@ def ppg(
     textgrid: Annotated[bool, typer.Option("--textgrid", help="Also write phone segments, as NAME.TextGrid.")] = False,
     picture: Annotated[bool, typer.Option("--picture", help="Also draw the posteriors, as NAME.png.")] = False,
     ark: Annotated[bool, typer.Option("--ark", help="Also write Kaldi's ppg.ark and ppg.scp (and mfcc.ark).")] = False,
+    overwrite: Overwrite = False,
+    skip_existing: SkipExisting = False,
     overrides: Overrides = None,
     device: Device = "cpu",
     shard: Shard = None,
@@ -35,18 +50,23 @@ def ppg(
 ) -> None:
     """Write each recording's phone posteriors as NAME.npy, (frames, classes), and the classes as phones.txt.
 
-    The bundled model gives 40 English phones every 10 ms. Any rate and length will do; channels are averaged.
+    The bundled model gives 40 English phones every 10 ms. Any rate and length will do; channels are mixed down.
     """
     endings = [_PPG] + [_MFCC] * mfcc + [_TEXTGRID] * textgrid + [_PICTURE] * picture
-    jobs = plan_jobs(inputs, output, endings, shard=shard, allow_pipes=allow_pipes)
+    jobs = plan_jobs(
+        inputs, output, endings, shard=shard, allow_pipes=allow_pipes, overwrite=overwrite, skip_existing=skip_existing
+    )
     _check_jobs(jobs, ark)
+    archives = _plan_archives(output, endings, shard) if ark else {}
+    # An archive only copies the .npy files, so a resumed run writes it anew, with those of the first run in it.
+    check_existing([*archives, *(path.with_suffix(".scp") for path in archives)], overwrite or skip_existing)
     from enhkit_ppg.extractor import Extractor
 
     extractor = Extractor(enhkit.load(model, overrides or (), device=device).module)
     phones, space = extractor.phones, extractor.space
     sizes = {_PPG: len(phones)} | ({_MFCC: extractor.mfcc_encoder().space.size} if mfcc else {})
     _write_phones(output / "phones.txt", phones)
-    done: dict[str, dict[str, Path]] = {}
+    done = {job.key for job in jobs if job.skipped}
 
     def work(job: Job, reader: AudioReader) -> None:
         paths, num_samples = dict(zip(endings, job.outputs, strict=True)), 0
@@ -66,13 +86,11 @@ def ppg(
             write_textgrid(paths[_TEXTGRID], FrameFile(job.output), phones, space.frame_rate, num_samples / space.rate)
         if picture:
             write_picture(paths[_PICTURE], FrameFile(job.output), phones, space.frame_rate)
-        done[job.key] = paths
+        done.add(job.key)
 
     def write_archives() -> None:
-        part = f".{int(shard.split('/')[0])}" if shard else ""
-        for name, ending in {"ppg": _PPG, "mfcc": _MFCC}.items():
-            if ark and done and ending in sizes:
-                write_archive(output / f"{name}{part}.ark", {key: paths[ending] for key, paths in done.items()})
+        for path, ending in archives.items() if done else ():
+            write_archive(path, {job.key: job.outputs[endings.index(ending)] for job in jobs if job.key in done})
 
     try:
         run_jobs(jobs, work)
@@ -82,12 +100,19 @@ def ppg(
     write_archives()
 
 
+def _plan_archives(folder: Path, endings: Sequence[str], shard: str | None) -> dict[Path, str]:
+    """Each archive, with the ending of the files that it gathers."""
+    part = f".{int(shard.split('/')[0])}" if shard else ""
+    names = {_PPG: "ppg", _MFCC: "mfcc"}
+    return {folder / f"{name}{part}.ark": ending for ending, name in names.items() if ending in endings}
+
+
 def _check_jobs(jobs: Sequence[Job], ark: bool) -> None:
     for job in jobs:
         if ark and job.key.split() != [job.key]:
             raise enhkit.ConfigError(f"a Kaldi id cannot hold spaces, as {job.key!r} does: give ids in a wav.scp")
         for path in job.outputs:
-            if path.suffix == _TEXTGRID and is_foreign(path):
+            if path.suffix == _TEXTGRID and path not in job.kept and is_foreign(path):
                 raise enhkit.ConfigError(
                     f"{path} would be replaced, and it is not from this command; choose another -o"
                 )

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from enhkit import Batch, ConfigError, EnhancementModel, InputError, Model, load_model
 from enhkit.audio import check_finite, check_limits, resample_blocks, to_float
-from enhkit.inference import to_array
+from enhkit.inference import downmix_blocks, in_chunks, to_array
 from enhkit_ppg.mfcc import MfccEncoder
 from enhkit_ppg.model import find_classifier
 
@@ -57,7 +57,7 @@ class Extractor:
         return self._mfcc.to(self.classifier.mean.device)
 
     def posteriors(self, audio: np.ndarray | Tensor, rate: int) -> np.ndarray:
-        """`(samples,)` or `(samples, channels)` to `(frames, classes)`. Channels are averaged."""
+        """`(samples,)` or `(samples, channels)` to `(frames, classes)`. Channels are aligned and mixed down."""
         samples = to_float(to_array(audio))
         samples = samples[:, None] if samples.ndim == 1 else samples
         check_limits(rate, samples.shape[1], "the audio")
@@ -71,7 +71,7 @@ class Extractor:
         encoder = self.mfcc_encoder() if mfcc else None
         context = max(self._context, encoder.context if encoder else 0)
         for samples, kept in self._chunks(blocks, context):
-            waveform = torch.from_numpy(samples).to(self.classifier.mean.device)[None]
+            waveform = torch.tensor(samples[None], device=self.classifier.mean.device)
             with torch.inference_mode():
                 result = self.model.predict(Batch({"mixture": waveform}))
                 ppg = (result[self._head][0, 0] if self._head else result["ppg"][0])[kept]
@@ -82,12 +82,7 @@ class Extractor:
 
     def _chunks(self, blocks: Iterable[np.ndarray], context: int) -> Iterator[tuple[np.ndarray, slice]]:
         """Overlapping stretches that start on a frame, each with the frames of its own."""
-        hop, size = self.space.hop, max(round(CHUNK_SECONDS * self.space.frame_rate), context)
-        held, before = np.zeros(0, np.float32), 0
-        for block in blocks:
-            held = np.concatenate([held, block.mean(1, dtype=np.float32)])
-            while len(held) > (end := (before + size + context) * hop):
-                yield held[:end], slice(before, before + size)
-                held, before = held[(before + size - context) * hop :], context
-        if len(held):
-            yield held, slice(before, None)
+        hop = self.space.hop
+        size = max(round(CHUNK_SECONDS * self.space.frame_rate), context)
+        for chunk in in_chunks(downmix_blocks(blocks, self.space.rate), size * hop, context * hop, context * hop):
+            yield chunk.samples, slice(chunk.own.start // hop, None if chunk.last else chunk.own.stop // hop)

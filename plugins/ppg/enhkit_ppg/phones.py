@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from enhkit_ppg.text import read_rows
+from enhkit.audio import read_text, text_lines
 
 _ARPABET = "AA AE AH AO AW AY B CH D DH EH ER EY F G HH IH IY JH K L M N NG OW OY P R S SH T TH UH UW V W Y Z ZH"
 ARPABET = ("SIL", *_ARPABET.split())
@@ -32,7 +32,7 @@ class PhoneTable:
 
 
 def _read_names(path: Path) -> list[str]:
-    rows = read_rows(path)
+    rows = [(number, line.split()) for number, line in text_lines(read_text(path, utf16=True), comments=())]
     if all(len(words) == 1 for _, words in rows):
         return [words[0] for _, words in rows]
     for line, words in rows:

@@ -1,5 +1,6 @@
 import kaldiio
 import numpy as np
+import parselmouth as praat
 import pytest
 import soundfile
 from matplotlib.image import imread
@@ -41,21 +42,32 @@ def test_every_output_of_empty_and_silent_files(ppg, tmp_path, size, frames):
 
 
 def test_praat_opens_the_textgrid_and_its_edits_are_kept(ppg, tones, tmp_path):
-    praat = pytest.importorskip("parselmouth")
     ppg(source := tmp_path / "audio/0/7/0-7-0000.flac", "--textgrid")
     grid = praat.read(path := str(tmp_path / "out/0-7-0000.TextGrid"))
     assert grid.xmax == pytest.approx(soundfile.info(source).duration)
     grid.save(path)
-    assert ppg(source, "--textgrid")[0] == 2
+    assert ppg(source, "--textgrid", "--overwrite")[0] == 2
 
 
 @pytest.mark.parametrize("name", ["phones.txt", "0-7-0000.TextGrid"])
 def test_only_its_own_files_are_replaced(ppg, tones, tmp_path, name):
-    arguments = tmp_path / "audio/0/7/0-7-0000.flac", "--textgrid"
+    arguments = tmp_path / "audio/0/7/0-7-0000.flac", "--textgrid", "--overwrite"
     assert ppg(*arguments)[0] == ppg(*arguments)[0] == 0
     (tmp_path / "out" / name).write_text("a week of work")
     status, _, errors = ppg(*arguments)
     assert status == 2 and name in errors and (tmp_path / "out" / name).read_text() == "a week of work"
+
+
+def test_a_resumed_run_leaves_what_exists_and_archives_everything(ppg, tones, tmp_path):
+    folder, out = tmp_path / "audio/0/7", tmp_path / "out"
+    assert ppg(folder / "0-7-0000.flac", "--ark")[0] == 0
+    np.save(out / "0-7-0000.npy", np.ones((2, 3), np.float32))
+    for inputs, existing in [(folder, "0-7-0000.npy"), (folder / "0-7-0001.flac", "ppg.ark")]:
+        status, _, errors = ppg(inputs, "--ark")
+        assert status == 2 and existing in errors
+    assert ppg(folder, "--ark", "--mfcc", "--skip-existing")[0] == 0
+    archive = dict(kaldiio.load_ark(str(out / "ppg.ark")))
+    assert len(archive) == len(list(out.glob("*.mfcc.npy"))) == 4 and archive["0-7-0000"].shape == (2, 3)
 
 
 def test_archive_ids_hold_no_spaces(ppg, tmp_path):

@@ -5,6 +5,7 @@ import pickle
 
 import kaldiio
 import numpy as np
+import parselmouth as praat
 import pytest
 import soundfile
 
@@ -109,7 +110,6 @@ def test_text_formats(load, tmp_path, name, text, encoding, newline):
 
 @pytest.mark.parametrize("form", ["TEXT", "SHORT_TEXT"])
 def test_textgrids_saved_by_praat(load, tmp_path, form):
-    praat = pytest.importorskip("parselmouth")
     (path := tmp_path / "u.TextGrid").write_text(LONG, encoding="utf-8")
     praat.read(str(path)).save(str(path), form)
     assert path.read_bytes().startswith(b"\xfe\xff") and phones_of(load()) == EXPECTED
@@ -133,7 +133,7 @@ def test_archives_of_pdf_ids(load, tmp_path, text):
         ("ali.1.gz", b"plain", "cannot read"),
         ("a.ctm", b"u 1 0,00 0,10 AA\n", "line 1 is not"),
         ("a.ctm", b"u 1 0 0.08 AA\nu 1 0.04 0.06 IY\n", "overlap at 0.04 s"),
-        ("a.ctm", b"u 1 0 nan AA\n", "no number"),
+        ("a.ctm", b"u 1 0 nan AA\n", "with times in seconds: 'u 1 0 nan AA'"),
         ("a.ctm", b"u 1 0 1e300 AA\n", "max_gap"),
         ("a.ctm", b"u 1 0 0.1 QQ\n", "'QQ'"),
         ("u.lab", b"a transcript, as some aligners take\n", "line 1 is not"),

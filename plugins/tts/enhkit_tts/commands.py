@@ -16,7 +16,9 @@ from enhkit.cli import (
     ModelName,
     Output,
     Overrides,
+    Overwrite,
     Shard,
+    SkipExisting,
     Workers,
     plan_jobs,
     reported_warnings,
@@ -54,6 +56,8 @@ def resynth(
     inputs: Inputs,
     output: Output = None,
     model: ModelName = "resynth",
+    overwrite: Overwrite = False,
+    skip_existing: SkipExisting = False,
     overrides: Overrides = None,
     device: Device = "cpu",
     shard: Shard = None,
@@ -63,7 +67,15 @@ def resynth(
     """Say recordings again in the model's voice: denoiser, phone posteriors, then speech with the same timing."""
     from enhkit_tts.resynthesis import Resynthesizer
 
-    jobs = plan_jobs(inputs, output, shard=shard, allow_pipes=allow_pipes, tag="resynth")
+    jobs = plan_jobs(
+        inputs,
+        output,
+        shard=shard,
+        allow_pipes=allow_pipes,
+        overwrite=overwrite,
+        skip_existing=skip_existing,
+        tag="resynth",
+    )
     voice = Resynthesizer(model, overrides or (), device)
 
     def work(job: Job, reader: AudioReader) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from enhkit import ConfigError, Dataset, Model
 from enhkit.audio import find_audio
 from enhkit.data import AudioPool
-from enhkit_tts.durations import read_ctm, symbol_durations
+from enhkit_tts.durations import read_phones, symbol_durations
 from enhkit_tts.metadata import Line, read_metadata
 from enhkit_tts.spectra import PEAK
 from enhkit_tts.tacotron import Tacotron
@@ -41,7 +41,7 @@ class LjSpeech(Dataset):
         self.rate, self.trim_db = model.rate, trim_db
         self.fields = frozenset({"symbols", "speech", *["durations"] * bool(alignments)})
         lines, problems = _read_folder(path)
-        phones = read_ctm(alignments) if alignments else {}
+        phones = read_phones(alignments) if alignments else {}
         if alignments and (unaligned := [line.id for line in lines if line.id not in phones]):
             if len(unaligned) > len(lines) / 2:
                 problems.append(f"{alignments} lacks {len(unaligned)} of the {len(lines)} ids, such as {unaligned[0]}")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from enhkit import ConfigError
+from enhkit.audio import read_text
 
 _ID_HEADING = re.compile(r"(?i)((audio|wav|clip|utt(erance)?|file)?[ _-]?(id|name|file(name)?|path)?)")
 _TEXT_HEADING = re.compile(r"(?i)(?!.*(id|length)$).*(text|transcript|sentence)")
@@ -20,18 +21,6 @@ class Line:
     id: str
     audio: Path
     text: str
-
-
-def read_text(path: Path) -> str:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise ConfigError(f"{path} is not UTF-8 text: save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')")
-    return text
 
 
 def _key(cell: str, recordings: Mapping[str, Path]) -> str:

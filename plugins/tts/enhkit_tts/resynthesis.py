@@ -7,8 +7,9 @@ import numpy as np
 import torch
 
 import enhkit
-from enhkit import Batch, ConfigError, EnhancementModel, InputError, Model, Signal
-from enhkit.audio import MAX_CHANNELS, check_finite, check_limits, resample_blocks, to_float
+from enhkit import Batch, ConfigError, EnhancementModel, Model, Signal
+from enhkit.audio import check_finite, check_limits, resample_blocks, to_float
+from enhkit.inference import downmix_blocks, in_chunks, to_array
 from enhkit_tts.synthesis import finished
 
 #: A recording is spoken in pieces of at most the first length, each cut at its quietest place after the second.
@@ -38,11 +39,7 @@ class Resynthesizer:
 
     def convert(self, audio: np.ndarray, rate: int) -> np.ndarray:
         """`(samples,)` or `(samples, channels)` to float32 `(samples,)`, with the same rate, length and timing."""
-        audio = np.asarray(audio)
-        if audio.ndim != 1 and (audio.ndim != 2 or not 1 <= audio.shape[1] <= MAX_CHANNELS):
-            raise InputError(
-                f"audio must be (samples,) or (samples, channels), not {audio.shape}; are the axes swapped?"
-            )
+        audio = to_array(audio)
         check_limits(rate, 1, "the audio")
         samples = to_float(audio[:, None] if audio.ndim == 1 else audio)
         check_finite(samples, rate, "the audio", 0)
@@ -54,9 +51,9 @@ class Resynthesizer:
 
         def mono() -> Iterator[np.ndarray]:
             nonlocal owed
-            for block in blocks:
+            for block in downmix_blocks(blocks, rate):
                 owed += len(block)
-                yield block.mean(1, keepdims=True)
+                yield block[:, None]
 
         pieces = _pieces(resample_blocks(mono(), rate, self.module.rate), self.module.rate)
         for block in resample_blocks((self._say(piece)[:, None] for piece in pieces), self.module.rate, rate):
@@ -66,7 +63,7 @@ class Resynthesizer:
 
     @torch.no_grad()
     def _say(self, piece: np.ndarray) -> np.ndarray:
-        mixture = torch.from_numpy(piece).to(next(self.module.parameters()).device)
+        mixture = torch.tensor(piece, device=next(self.module.parameters()).device)
         speech = finished(self.module.predict(Batch({"mixture": mixture[None]}))[self.head][0, 0, : len(piece)])
         span = round(SPAN_SECONDS * self.module.rate)
         sounding = _sums_around(piece != 0, span) > 0
@@ -81,14 +78,12 @@ def _sums_around(values: np.ndarray, span: int) -> np.ndarray:
 
 
 def _pieces(blocks: Iterable[np.ndarray], rate: int) -> Iterator[np.ndarray]:
-    longest, shortest = LONGEST_SECONDS * rate, SHORTEST_SECONDS * rate
-    waiting = np.zeros(0, np.float32)
-    for block in blocks:
-        waiting = np.concatenate([waiting, block[:, 0]])
-        while len(waiting) > longest + rate:
-            energies = _sums_around(np.square(waiting[: longest + rate]), round(SPAN_SECONDS * rate))
-            cut = shortest + energies[shortest:longest].argmin()
-            yield waiting[:cut]
-            waiting = waiting[cut:]
-    if len(waiting):
-        yield waiting
+    """One channel's blocks `(n, 1)` as pieces `(n,)` that end in pauses."""
+    longest = LONGEST_SECONDS * rate
+    shortest = SHORTEST_SECONDS * rate
+
+    def quietest_place(samples: np.ndarray) -> int:
+        energies = _sums_around(np.square(samples[:, 0]), round(SPAN_SECONDS * rate))
+        return shortest + int(energies[shortest:longest].argmin())
+
+    return (chunk.samples[chunk.own, 0] for chunk in in_chunks(blocks, longest, after=rate, cut=quietest_place))

@@ -116,6 +116,12 @@ def test_resynth_does_the_good_files_of_a_folder(cli, resynth, tmp_path):
     status, _, errors = cli("resynth", tmp_path / "in", "-o", tmp_path / "out", "--model", resynth)
     spoken, rate = read_audio(tmp_path / "out/good.flac")
     assert (status, spoken.shape, rate) == (1, (5000, 1), 22050) and "bad.wav" in errors
+    (tmp_path / "in/bad.wav").unlink()
+    (tmp_path / "out/good.flac").write_text("mine")
+    command = "resynth", tmp_path / "in", "-o", tmp_path / "out", "--model", resynth
+    assert (cli(*command)[0], cli(*command, "--skip-existing")[0]) == (2, 0)
+    assert (tmp_path / "out/good.flac").read_text() == "mine"
+    assert cli(*command, "--overwrite")[0] == 0 and len(read_audio(tmp_path / "out/good.flac")[0]) == 5000
 
 
 def test_the_recipe_composes_trained_parts_from_its_config(voice_config, listener, tmp_path):

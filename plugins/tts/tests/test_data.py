@@ -4,7 +4,8 @@ import torch
 
 import enhkit
 from enhkit import Batch, ConfigError
-from enhkit_tts.durations import Phone, read_ctm, symbol_durations
+from enhkit.audio import Interval
+from enhkit_tts.durations import read_phones, symbol_durations
 from enhkit_tts.ljspeech import LjSpeech
 from enhkit_tts.posteriors import Posteriors
 from enhkit_tts.text import Alphabet
@@ -84,19 +85,19 @@ def test_other_pronunciations_lose_no_time():
         for place in rng.integers(len(names) - 2, size=2):
             names[place : place + rng.integers(2)] = ["ZH"] * rng.integers(3)
         times = np.sort(rng.uniform(0, 3, 2 * len(names))).reshape(-1, 2)
-        phones = [Phone(*span, name.rstrip("0")) for span, name in zip(times, names, strict=True)]
+        phones = [Interval(*span, name.rstrip("0")) for span, name in zip(times, names, strict=True)]
         durations = symbol_durations(symbols, phones, 3)
         assert durations.min() >= 0 and durations.sum() == pytest.approx(3)
 
 
 def test_alignments_that_do_not_fit_are_refused(tmp_path):
     with pytest.raises(ValueError, match="not those of the text"):
-        symbol_durations([" ", "G", "OW", "."], [Phone(0, 1, "S")], 1)
+        symbol_durations([" ", "G", "OW", "."], [Interval(0, 1, "S")], 1)
     with pytest.raises(ValueError, match="end at 200.00 s"):
-        symbol_durations([" ", "G", "."], [Phone(0, 200, "G")], 2)
+        symbol_durations([" ", "G", "."], [Interval(0, 200, "G")], 2)
     (tmp_path / "bad.ctm").write_text("a 1 0 0.1 G\na 1 0,1 0,2 OW\n")
-    with pytest.raises(ConfigError, match="bad.ctm:2"):
-        read_ctm(tmp_path / "bad.ctm")
+    with pytest.raises(ConfigError, match="bad.ctm: line 2"):
+        read_phones(tmp_path / "bad.ctm")
 
 
 def test_a_voice_learns_from_disturbed_posteriors(voice_config, ljspeech, listener, device):
