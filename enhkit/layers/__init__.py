@@ -14,6 +14,7 @@ from enhkit.layers.level import Level
 from enhkit.layers.masks import Activation, MaskHead
 from enhkit.layers.norms import GlobalNorm, RunningMean, RunningNorm, layer_norm
 from enhkit.layers.padding import masked_mean, valid_mask, zero_padding
+from enhkit.layers.porting import carry, streaming_conv, streaming_rnn
 from enhkit.layers.rnn import RNN
 from enhkit.layers.state import State, delay, fold_state, with_history
 from enhkit.layers.transformer import TransformerLayer, feed_forward
@@ -41,6 +42,7 @@ __all__ = [
     "across",
     "attend",
     "band_index",
+    "carry",
     "delay",
     "feed_forward",
     "fold_state",
@@ -55,6 +57,8 @@ __all__ = [
     "require_positive",
     "row_norm",
     "split_state",
+    "streaming_conv",
+    "streaming_rnn",
     "valid_mask",
     "with_history",
     "within",

@@ -1,0 +1,158 @@
+"""Streaming a causal network that was written for whole signals, with its code and its checkpoint's keys unchanged.
+
+Such a network does not pass a `state` down to its layers. The layers here find it in the context that `carry` opens.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from torch import Tensor, nn
+
+from enhkit.layers.state import State, fold_state, with_history
+
+Layer = TypeVar("Layer", bound=nn.Module)
+
+_carried: ContextVar[State | None] = ContextVar("carried", default=None)
+
+
+@contextmanager
+def carry(state: State | None, batch: int) -> Iterator[None]:
+    """Within the block, in this thread, the layers from `streaming_rnn` and `streaming_conv` use `state`.
+
+    Args:
+        state: As `forward` was given it. With `None`, the layers do just what they did before.
+        batch: The number of items. A layer may have another axis folded into its batch, item after item.
+    """
+    token = _carried.set(fold_state(state, batch))
+    try:
+        yield
+    finally:
+        _carried.reset(token)
+
+
+class _Recurrent(nn.RNNBase):
+    """The state holds how far the memory is from the caller's initial one, so that zeros start a stream."""
+
+    def forward(self, x: Tensor, hx: Any = None) -> Any:
+        state = _carried.get()
+        if state is None:
+            return super().forward(x, hx)
+        state = state.scope()
+        is_lstm = self.mode == "LSTM"
+        sizes = [self.proj_size or self.hidden_size, self.hidden_size] if is_lstm else [self.hidden_size]
+        rows = x.shape[0 if self.batch_first else 1]
+        memories = [state.read((rows, self.num_layers, size), x).transpose(0, 1).contiguous() for size in sizes]
+        initial = hx if is_lstm or hx is None else [hx]
+        if initial is not None:
+            memories = [memory + start for memory, start in zip(memories, initial, strict=True)]
+        output, last = super().forward(x, tuple(memories) if is_lstm else memories[0])
+        for index, memory in enumerate(last if is_lstm else [last]):
+            state.write((memory if initial is None else memory - initial[index]).transpose(0, 1))
+        return output, last
+
+
+class _Convolution(nn.Module):
+    """`reach` counts the past steps that the kernel sees. Zeros stand for them, from the caller or from the layer."""
+
+    time_axis: int
+    reach: int
+    caller_pads: bool
+
+    def forward(self, x: Tensor) -> Tensor:
+        state = _carried.get()
+        if state is None:
+            return super().forward(x)
+        if self.caller_pads:
+            return super().forward(with_history(self._after_reach(x), self.reach, state, self.time_axis))
+        return self._after_reach(super().forward(with_history(x, self.reach, state, self.time_axis)))
+
+    def _after_reach(self, x: Tensor) -> Tensor:
+        return x[(slice(None),) * self.time_axis + (slice(self.reach, None),)]
+
+
+class StreamingGRU(_Recurrent, nn.GRU):  # type: ignore[misc]
+    pass
+
+
+class StreamingLSTM(_Recurrent, nn.LSTM):  # type: ignore[misc]
+    pass
+
+
+class StreamingConv1d(_Convolution, nn.Conv1d):  # type: ignore[misc]
+    pass
+
+
+class StreamingConv2d(_Convolution, nn.Conv2d):  # type: ignore[misc]
+    pass
+
+
+class StreamingConvTranspose1d(_Convolution, nn.ConvTranspose1d):  # type: ignore[misc]
+    pass
+
+
+class StreamingConvTranspose2d(_Convolution, nn.ConvTranspose2d):  # type: ignore[misc]
+    pass
+
+
+_RECURRENT: dict[type, type] = {nn.GRU: StreamingGRU, nn.LSTM: StreamingLSTM}
+_CONVOLUTIONS: dict[type, type] = {
+    nn.Conv1d: StreamingConv1d,
+    nn.Conv2d: StreamingConv2d,
+    nn.ConvTranspose1d: StreamingConvTranspose1d,
+    nn.ConvTranspose2d: StreamingConvTranspose2d,
+}
+
+
+def streaming_rnn(rnn: Layer) -> Layer:
+    """Make an `nn.GRU` or `nn.LSTM` that runs along time remember the last block, under `carry`. Changes it in place.
+
+    >>> gru = streaming_rnn(nn.GRU(3, 4))
+    >>> isinstance(gru, nn.GRU), next(iter(gru.state_dict()))
+    (True, 'weight_ih_l0')
+    """
+    streaming = _streaming_class(rnn, _RECURRENT)
+    if rnn.bidirectional:
+        raise ValueError("a bidirectional RNN cannot stream. If it runs along frequency, leave it as it is")
+    rnn.__class__ = streaming
+    return rnn
+
+
+def streaming_conv(conv: Layer, time_axis: int = 2) -> Layer:
+    """Make a causal convolution, or a transposed one, remember the last block, under `carry`. Changes it in place.
+
+    Its padding tells how the network makes it causal. If the layer shortens its input by the kernel's reach, the
+    network must put that many zeros in front. If it lengthens its input, the network must cut the end off.
+
+    Args:
+        conv: An `nn.Conv1d`, `nn.Conv2d`, `nn.ConvTranspose1d` or `nn.ConvTranspose2d`.
+        time_axis: Of its input: 2 for `(B, C, T)` and `(B, C, T, F)`, and 3 for `(B, C, F, T)`.
+    """
+    streaming = _streaming_class(conv, _CONVOLUTIONS)
+    layer: Any = conv
+    axis = time_axis - 2
+    if not 0 <= axis < len(layer.kernel_size):
+        raise ValueError(f"the input of {conv} has no time_axis {time_axis}")
+    reach = (layer.kernel_size[axis] - 1) * layer.dilation[axis]
+    padding = {"valid": 0, "same": reach / 2}[layer.padding] if isinstance(layer.padding, str) else layer.padding[axis]
+    if layer.stride[axis] != 1 or layer.output_padding[axis]:
+        raise ValueError(f"{conv} cannot stream: it changes the frame rate")
+    if padding not in (0, reach):
+        raise ValueError(f"{conv} is not causal: its padding along time must be 0 or {reach}")
+    if padding and layer.padding_mode != "zeros":
+        raise ValueError(f"{conv} cannot stream: it must pad with zeros")
+    layer.__class__ = streaming
+    layer.time_axis = time_axis
+    layer.reach = reach
+    layer.caller_pads = padding == (reach if layer.transposed else 0)
+    return conv
+
+
+def _streaming_class(layer: nn.Module, classes: dict[type, type]) -> type:
+    if type(layer) in classes.values():
+        return type(layer)
+    if type(layer) not in classes:
+        names = ", ".join(f"nn.{kind.__name__}" for kind in classes)
+        raise ValueError(f"expected one of {names}, not a {type(layer).__name__}, whose forward is its own")
+    return classes[type(layer)]
