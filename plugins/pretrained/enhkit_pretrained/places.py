@@ -15,6 +15,7 @@ CONFIG, WEIGHTS = "config.yaml", "model.safetensors"
 
 Force = Annotated[bool, typer.Option("--force", help="Replace the result of an earlier run in DIR.")]
 
+_LFS_POINTER = b"version https://git-lfs"
 _ADDRESS = re.compile(r"hf://(?P<repository>[^/@]+/[^/@]+)(@(?P<revision>[^/]+))?(/(?P<inside>.*))?")
 
 
@@ -54,3 +55,10 @@ def check_folder(folder: Path, names: Iterable[str], inputs: Iterable[Path], for
     for output in outputs:
         if output.exists() and not force:
             raise ConfigError(f"{output} already exists: choose another folder, or add --force")
+
+
+def refuse_pointer(path: Path) -> None:
+    """A clone without Git LFS holds a few lines of text in the place of each large file."""
+    with path.open("rb") as file:
+        if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+            raise ConfigError(f"{path} is only a Git LFS pointer: run `git lfs pull` in its repository")

@@ -2,7 +2,9 @@ import os
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+import torch
 
 from enhkit.audio import find_audio, read_audio
 
@@ -74,3 +76,32 @@ def refusal(cli, tmp_path):
         return " ".join(errors.split())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def unsettle():
+    """Moves a module's norms, slopes and statistics off their first values, which would hide a mix-up among them."""
+
+    def change(module):
+        for name, tensor in module.state_dict().items():
+            if tensor.is_floating_point() and tensor.squeeze().ndim <= 1:
+                tensor.mul_(0.7 + 0.6 * torch.rand_like(tensor))
+                tensor.add_(0 if name.endswith("running_var") else 0.05 * torch.randn_like(tensor))
+        return module.eval()
+
+    return change
+
+
+@pytest.fixture
+def graph(tmp_path):
+    """Writes an ONNX file from a graph in ONNX's text syntax, with arrays as its weights."""
+
+    def write(name, text, **weights):
+        model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> network {text}')
+        model.graph.initializer.extend(onnx.numpy_helper.from_array(value, key) for key, value in weights.items())
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        onnx.save(model, path)
+        return path
+
+    return write

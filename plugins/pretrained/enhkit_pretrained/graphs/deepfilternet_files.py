@@ -12,6 +12,7 @@ from enhkit import ConfigError
 from enhkit_pretrained.graphs.deepfilternet import GRAPHS
 from enhkit_pretrained.graphs.reading import parse_graph
 from enhkit_pretrained.graphs.unrolling import with_state
+from enhkit_pretrained.places import refuse_pointer
 
 INI = "config.ini"
 _NAMES = (*GRAPHS, INI)
@@ -45,6 +46,7 @@ def _read_files(path: Path) -> dict[str, bytes]:
 
 
 def _read_archive(path: Path) -> dict[str, bytes]:
+    refuse_pointer(path)
     contents = {}
     try:
         with tarfile.open(path) as archive:

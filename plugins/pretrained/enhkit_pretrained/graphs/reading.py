@@ -6,13 +6,10 @@ import onnx
 from google.protobuf.message import DecodeError
 
 from enhkit import ConfigError
-
-_LFS_POINTER = b"version https://git-lfs"
+from enhkit_pretrained.places import refuse_pointer
 
 
 def parse_graph(content: bytes, name: str) -> onnx.ModelProto:
-    if content.startswith(_LFS_POINTER):
-        raise ConfigError(f"{name} is a Git LFS pointer, and not the graph: run `git lfs pull` in its repository")
     try:
         model = onnx.load_model_from_string(content)
     except DecodeError as error:
@@ -26,6 +23,7 @@ def read_graph(path: Path) -> onnx.ModelProto:
     """A graph, with the weights that it keeps in files beside it."""
     if path.is_dir():
         raise ConfigError(f"{path} is a folder: name the .onnx file in it")
+    refuse_pointer(path)
     model = parse_graph(path.read_bytes(), str(path))
     try:
         onnx.load_external_data_for_model(model, str(path.parent))

@@ -84,7 +84,7 @@ class StatefulGraph:
         for pattern, output in states.items():
             expression = re.escape(str(pattern)).replace(r"\*", "(.*)", 1)
             matches = [match for name in inputs if (match := re.fullmatch(expression, name))]
-            if not matches:
+            if not matches and "*" not in str(pattern):
                 self._require("state input", [pattern], inputs or ["none"])
             pairs |= {match[0]: output.replace("*", "".join(match.groups())) for match in matches}
         for name in inputs:

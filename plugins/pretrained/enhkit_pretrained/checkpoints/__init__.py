@@ -1,0 +1,1 @@
+"""From Asteroid's and SpeechBrain's files to model folders."""
