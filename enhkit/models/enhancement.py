@@ -169,7 +169,7 @@ class EnhancementModel(Chain):
         return result
 
     def _estimates(self, batch: Batch) -> Tensor:
-        return self.separate(batch["mixture"], batch.lengths("mixture"), **self.inputs_of(batch))
+        return self.separate(batch["mixture"], batch.lengths("mixture"), None, **self.inputs_of(batch))
 
     @torch.no_grad()
     def prepare(self, batches: Iterable[Batch]) -> None:

@@ -20,7 +20,7 @@ from enhkit.testing.signals import make_signals
 _VECTOR_RANGE = (0.2, 0.8)
 _ZEROS_STD = 0.05
 _WIDER_TYPES = {torch.float32: torch.float64, torch.complex64: torch.complex128}
-_WIDER_CASTS = {Tensor.float: Tensor.double, Tensor.cfloat: Tensor.cdouble}
+_WIDER_CASTS = {Tensor.float: Tensor.double, Tensor.cfloat: Tensor.cdouble}  # type: ignore[attr-defined]
 
 
 @torch.no_grad()

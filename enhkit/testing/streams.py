@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import cast
 
 import torch
 from torch import Tensor
 
 from enhkit.export import export_onnx
-from enhkit.interfaces import Runnable
+from enhkit.interfaces import Model, Runnable
 from enhkit.layers import State, is_batch_first
 from enhkit.layers.batching import Block
 from enhkit.testing.findings import Fault, Skip, require_equal
@@ -105,4 +106,4 @@ def batch_first(model: Runnable) -> None:
 
 def onnx(model: Runnable) -> None:
     with TemporaryDirectory() as folder:
-        export_onnx(model, Path(folder) / "model.onnx", num_channels(model.traits))
+        export_onnx(cast(Model, model), Path(folder) / "model.onnx", num_channels(model.traits))
