@@ -109,10 +109,10 @@ class Separator(nn.Module, ABC):
     def forward(self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Separation:
         """`lengths` counts frames. What is returned for the padding does not matter. Inputs come as keywords."""
 
-    def training_forward(self, frames: Tensor, references: Tensor, lengths: Tensor | None) -> Separation:
+    def training_forward(self, frames: Tensor, references: Tensor, lengths: Tensor | None, **inputs: Any) -> Separation:
         """Write this if training must see the references' frames, `(B, S, [C,] T, F)`, as flow matching must.
 
-        It then takes the place of `forward` in training steps, and gets inputs alike. Validation still runs `forward`.
+        It then takes the place of `forward` in training steps. Validation still runs `forward`.
         """
         return self(frames, lengths, None, **inputs)
 

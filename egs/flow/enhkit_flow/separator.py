@@ -5,6 +5,8 @@
 The network predicts `clean` from a point, so the velocity is (prediction - point) / (1 - time).
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -87,7 +89,7 @@ class Flow(Sampler):
             point = between(point, clean, torch.ones_like(time) / (self.steps - step))
         return Separation(add_axis(compress(point, 1 / EXPONENT), 1))
 
-    def training_forward(self, frames: Tensor, references: Tensor, lengths: Tensor | None) -> Separation:
+    def training_forward(self, frames: Tensor, references: Tensor, lengths: Tensor | None, **inputs: Any) -> Separation:
         """Predict the clean spectrum from one random point of each item's path."""
         rise, summary = self.listen(frames, lengths, None)
         noisy = compress(frames, EXPONENT)
