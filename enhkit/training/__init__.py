@@ -4,6 +4,7 @@ from enhkit.training.adversarial import Adversarial
 from enhkit.training.callbacks import Callback, Run
 from enhkit.training.config import TrainingConfig
 from enhkit.training.discriminators import Discriminator
+from enhkit.training.distil import Distil
 from enhkit.training.loggers import LoggerCallback
 from enhkit.training.muon import Muon
 from enhkit.training.schedules import Moment, Schedule
@@ -16,6 +17,7 @@ __all__ = [
     "Adversarial",
     "Callback",
     "Discriminator",
+    "Distil",
     "LoggerCallback",
     "Moment",
     "Muon",

@@ -4,6 +4,7 @@ PARTS: dict[str, list[tuple[str, str, str]]] = {
     "task": [
         ("supervised", ".training.task:Task", "The model's own loss; the default"),
         ("adversarial", ".training.adversarial:Adversarial", "The model's own loss, and discriminators"),
+        ("distil", ".training.distil:Distil", "A teacher's output as the references; the data needs none"),
     ],
     "discriminator": [
         ("multi_resolution", ".training.discriminators:MultiResolution", "Tells real spectrograms from estimated ones"),
