@@ -187,7 +187,7 @@ class FfmpegDecoder:
         if self._format in ("avi", "caf"):
             return iff.is_cut(self._path)
         if self._format == "mpegts":
-            return all(self._container.size % size for size in _TRANSPORT_PACKETS)
+            return all(self._path.stat().st_size % size for size in _TRANSPORT_PACKETS)
         if self._format == MATROSKA and self._container.duration:
             frame_rates = [stream.average_rate for stream in self._container.streams.video if stream.average_rate]
             last_picture = 1 / min(frame_rates, default=float("inf"))

@@ -55,9 +55,10 @@ def flac_layout(path: Path) -> layouts.Layout:
 def mp3_seconds(path: Path) -> float:
     """The duration that an MP3's first header states; 0 if it cannot be read."""
     try:
-        return mp3.MP3(path).info.length
+        info: Any = mp3.MP3(path).info
     except mutagen.MutagenError:
         return 0.0
+    return info.length
 
 
 def read_id3(content: bytes) -> dict[str, str]:
@@ -113,7 +114,8 @@ def _kind(picture: Picture) -> int:
 def _write_comments(path: Path, info: AudioInfo, metadata: Metadata, source: Any) -> None:
     if source is not None and isinstance(source.tags, list):  # Only Vorbis comments are a list of pairs.
         comments = [(key, value) for key, value in source.tags if key.upper() != _PICTURE_COMMENT]
-        pictures = [flac.Picture(base64.b64decode(text)) for text in source.tags.get(_PICTURE_COMMENT, [])]
+        encoded = [value for key, value in source.tags if key.upper() == _PICTURE_COMMENT]
+        pictures = [flac.Picture(base64.b64decode(text)) for text in encoded]
         pictures += getattr(source, "pictures", [])
     else:
         comments = [(_VORBIS_NAMES.get(key, key).upper(), text) for key, text in _tags_at_rate(metadata, info).items()]
@@ -210,7 +212,7 @@ def _add_tags(frames: Any, tags: dict[str, str]) -> None:
 
 def _add_pictures_and_chapters(frames: Any, common: Common) -> None:
     for picture in common.pictures:
-        frame = id3.APIC(id3.Encoding.UTF8, picture.mime, _kind(picture), picture.description, picture.data)
+        frame: Any = id3.APIC(id3.Encoding.UTF8, picture.mime, _kind(picture), picture.description, picture.data)
         while frame.HashKey in frames:  # ID3 tells pictures apart by their descriptions.
             frame.desc += " "
         frames.add(frame)

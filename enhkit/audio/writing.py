@@ -88,11 +88,11 @@ class AudioWriter:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        original = self._like.original
+        status = self._like.original.status if self._like.original else None
         metadata = Metadata(self._like)
         with ExitStack() as stack:
             try:
-                target = _to_stdout() if self.path == STDIO else atomic_path(self.path, original and original.status)
+                target = _to_stdout() if self.path == STDIO else atomic_path(self.path, status)
                 self._partial = stack.enter_context(target)
             except OSError as error:
                 raise EnhkitError(f"{self.name}: cannot be written: {error.strerror}") from None

@@ -44,7 +44,7 @@ def test_tags_cover_and_chapters_pass_from_format_to_format(studio, route):
         assert TAGS.items() <= found.items(), name
         chapters = [(float(chapter["start_time"]), chapter["tags"]["title"]) for chapter in probed["chapters"]]
         start = 0
-        if suffix == "mka":  # There the sound of Vorbis begins one packet after time 0.
+        if suffix == "mka" and probed["streams"][0]["codec_name"] == "vorbis":  # Its first packet gives no sound.
             start = float(studio.probe(name, "-select_streams a -show_frames")["frames"][0]["pts_time"])
         assert chapters == [(start, "One"), (pytest.approx(start + 1.25), "Two")], name
         assert studio.ffmpeg(f"-i {name} -map 0:v -c copy -f image2pipe -") == Path("cover.png").read_bytes(), name
