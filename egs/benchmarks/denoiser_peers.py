@@ -1,43 +1,15 @@
-"""Other denoisers as commands, each used as its own documentation shows: `PEER IN OUT [CHECKOUT]`."""
+"""Denoisers that enhkit cannot import, each used as its own documentation shows. As a command: `PEER IN OUT`."""
 
 import sys
+from collections.abc import Callable
 from importlib import import_module
-from pathlib import Path
-from typing import Any
+from importlib.util import find_spec
 
 import numpy as np
 import soundfile
 import soxr
 
-
-def dns_network(checkout: str, module: str, name: str) -> Any:
-    """GTCRN or UL-UNAS with its DNS weights; their repositories are laid out alike."""
-    import torch
-
-    sys.path.insert(0, checkout)
-    network = getattr(import_module(module), name)().eval()
-    weights = torch.load(Path(checkout, "checkpoints/model_trained_on_dns3.tar"), "cpu", weights_only=True)
-    network.load_state_dict(weights["model"])
-    return network
-
-
-def gtcrn(audio: np.ndarray, rate: int, checkout: str) -> np.ndarray:
-    import torch
-
-    network = dns_network(checkout, "gtcrn", "GTCRN")
-    window = torch.hann_window(512).sqrt()
-    with torch.no_grad():
-        frames = torch.stft(torch.from_numpy(audio), 512, 256, window=window, return_complex=True)
-        estimate = network(torch.view_as_real(frames)[None])[0].contiguous()
-        return torch.istft(torch.view_as_complex(estimate), 512, 256, window=window).numpy()
-
-
-def ulunas(audio: np.ndarray, rate: int, checkout: str) -> np.ndarray:
-    import torch
-
-    network = dns_network(checkout, "ulunas", "ULUNAS")
-    with torch.no_grad():
-        return network(torch.from_numpy(audio)[None])[0].numpy()
+RNNOISE_DELAY = 0.02  # Seconds.
 
 
 def rnnoise(audio: np.ndarray, rate: int) -> np.ndarray:
@@ -51,10 +23,21 @@ def rnnoise(audio: np.ndarray, rate: int) -> np.ndarray:
     return soxr.resample(samples, SAMPLE_RATE, rate)
 
 
+def aligned_rnnoise(audio: np.ndarray, rate: int) -> np.ndarray:
+    delay = round(RNNOISE_DELAY * rate)
+    return rnnoise(np.pad(audio, (0, 2 * delay)), rate)[delay : delay + len(audio)].astype(np.float32) / 32767
+
+
 def noisereduce(audio: np.ndarray, rate: int) -> np.ndarray:
     from noisereduce import reduce_noise
 
     return reduce_noise(audio, rate)
+
+
+def installed_peers() -> dict[str, Callable[[np.ndarray, int], np.ndarray]]:
+    """Those that can run here, by name. Their output has the input's timing, length and scale."""
+    peers = [("RNNoise", "pyrnnoise", aligned_rnnoise), ("noisereduce", "noisereduce", noisereduce)]
+    return {name: run for name, package, run in peers if find_spec(package)}
 
 
 def import_without_torch(package: str) -> None:
@@ -66,9 +49,9 @@ def import_without_torch(package: str) -> None:
 
 
 if __name__ == "__main__":
-    peer, source, target, *options = sys.argv[1:]
+    peer, source, target = sys.argv[1:]
     if peer == "noisereduce":
         import_without_torch(peer)
     audio, rate = soundfile.read(source, dtype="float32")
-    run = {"gtcrn": gtcrn, "ulunas": ulunas, "rnnoise": rnnoise, "noisereduce": noisereduce}[peer]
-    soundfile.write(target, run(audio, rate, *options), rate)  # type: ignore[operator]
+    run = {"rnnoise": rnnoise, "noisereduce": noisereduce}[peer]
+    soundfile.write(target, run(audio, rate), rate)

@@ -11,6 +11,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
+from denoiser_peers import installed_peers
 
 import enhkit
 from enhkit.audio import AudioWriter, find_audio, read_audio, resample
@@ -110,14 +111,11 @@ def time_command(command: list[str]) -> list[float]:
 
 def time_files(audio: np.ndarray, arguments: argparse.Namespace, folder: Path) -> None:
     source, target = str(folder / "in.wav"), str(folder / "out.wav")
-    ours = {"enhkit": [sys.executable, "-m", "enhkit", "enhance", source, "-o", target, "--model", arguments.model]}
-    script = [sys.executable, str(HERE / "denoiser_peers.py")]
-    everyone = dict(ours)
-    if arguments.gtcrn:
-        everyone["GTCRN offline"] = [*script, "gtcrn", source, target, str(arguments.gtcrn)]
-    for name, package in (("RNNoise", "pyrnnoise"), ("noisereduce", "noisereduce")):
-        if find_spec(package):
-            everyone[name] = [*script, name.lower(), source, target]
+    enhance = [sys.executable, "-m", "enhkit", "enhance", source, "-o", target, "--overwrite", "--model"]
+    ours = {"enhkit": [*enhance, arguments.model]}
+    everyone = ours | {f"enhkit, `{Path(model).name}`": [*enhance, model] for model in arguments.imported}
+    for name in installed_peers():
+        everyone[name] = [sys.executable, str(HERE / "denoiser_peers.py"), name.lower(), source, target]
     middle, repeats = 60 * arguments.minutes, arguments.repeats
     cases = [(3, RATE, everyone, repeats), (middle, RATE, everyone, repeats), (middle, 48000, ours, repeats)]
     cases += [(0.6 * middle, RATE, ours, 1), (6 * middle, RATE, ours, 1)]  # These two are for their memory.
@@ -134,7 +132,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="denoise", help="a causal 16 kHz model (default: denoise)")
     parser.add_argument("--onnx", type=Path, nargs="+", default=[], help="streaming graphs of other denoisers")
-    parser.add_argument("--gtcrn", type=Path, help="a checkout of GTCRN's repository, for its offline model")
+    parser.add_argument("--imported", nargs="+", default=[], help="model folders from import-onnx, to time on files")
     parser.add_argument("--calls", type=int, default=5000, help="of each live system")
     parser.add_argument("--repeats", type=int, default=3, help="of each command; 0 leaves the files out")
     parser.add_argument("--minutes", type=float, default=10, help="of the main file; two more are 0.6 and 6 times it")

@@ -2,7 +2,7 @@
 
 python evaluate.py sentences SPEECH NOISE OUT
 python evaluate.py conditions MODEL SPEECH NOISE RIR
-python evaluate.py peers NOISY OUT GTCRN_CHECKOUT [ULUNAS_CHECKOUT]
+python evaluate.py peers NOISY OUT [IMPORTED_MODEL...]
 """
 
 import runpy
@@ -18,7 +18,6 @@ from enhkit.metrics import Trial, load_metric
 
 RATE = 16000
 COUNT = 24
-RNNOISE_DELAY = 0.02
 
 
 def mix(index: int, utterance: np.ndarray | None = None, **options: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -69,16 +68,14 @@ def conditions(model_name: str, speech: str, noise: str, rir: str) -> None:
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
-def peers(noisy: str, output: str, gtcrn: str, ulunas: str | None = None) -> None:
-    """Write each peer's output for the same files, without delay."""
-    run = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/denoiser_peers.py"))
-    systems = {"gtcrn": [gtcrn], "rnnoise": [], "noisereduce": []} | ({"ulunas": [ulunas]} if ulunas else {})
-    for name, options in systems.items():
+def peers(noisy: str, output: str, *models: str) -> None:
+    """Write the output of each imported model, and of RNNoise and noisereduce if installed, without delay."""
+    others = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/denoiser_peers.py"))["installed_peers"]()
+    systems = {Path(model).name: enhkit.load(model).enhance for model in models} | others
+    for name, denoise in systems.items():
         for path in find_audio(noisy):
-            audio = read_audio(path, RATE)[0][:, 0]
-            delay = round(RNNOISE_DELAY * RATE) if name == "rnnoise" else 0
-            estimate = run[name](np.pad(audio, (0, 512)), RATE, *options)[delay : delay + len(audio)]
-            write_audio(Path(output, name, path.stem + ".wav"), estimate, RATE)
+            estimate = denoise(read_audio(path, RATE)[0][:, 0], RATE)
+            write_audio(Path(output, name.lower(), path.stem + ".wav"), estimate, RATE)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from enhkit import MaskSeparator, State
+from enhkit import FeatureSpace, MaskSeparator, State
 from enhkit.dsp import Framing
 from enhkit.layers import Pointwise, Prelu
 
@@ -33,6 +33,11 @@ def without_padding(run: Callable[[Tensor], Tensor], frames: Tensor, lengths: Te
 
 class WholeItemMasks(MaskSeparator):
     """A mask network that knows nothing of padding."""
+
+    def __init__(self, space: FeatureSpace, num_sources: int) -> None:
+        if space.complex:
+            raise ValueError("this separator needs real frames, such as the conv encoder's")
+        super().__init__(space, num_sources)
 
     @abstractmethod
     def unpadded_masks(self, frames: Tensor) -> Tensor:
