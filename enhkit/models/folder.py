@@ -78,7 +78,8 @@ def load_model(model: str | Path, overrides: Iterable[str] = ()) -> Model:
         raise ConfigError(f"{model} is an exported graph; this needs the model folder that it was exported from")
     stored = read_folder_config(folder)
     if "engine" in stored and not ("model" in stored and (folder / WEIGHTS).is_file()):
-        raise ConfigError(f"{model} runs on the engine {stored['engine']} alone; this needs a model with torch weights")
+        engine = Part(stored["engine"], "engine").name
+        raise ConfigError(f"{model} runs on the engine {engine} alone; this needs a model with torch weights")
     if stored.get("format") != FORMAT or not isinstance(stored.get("model"), dict):
         raise ConfigError(f"{folder / CONFIG} is not an enhkit model's config: it needs 'format: {FORMAT}' and 'model'")
     config = apply_overrides(stored["model"], [override.removeprefix("model.") for override in overrides])

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+from torch import Tensor
+
 from enhkit import ConfigError
 from enhkit.config import convert
 from enhkit_pretrained.checkpoints.hyperparams import Hyperparams, Instance
@@ -146,7 +148,7 @@ def read_speechbrain(hyperparams: Path, weight_files: list[Path], rate: int | No
             "intra_residual": masknet.skip_around_intra,
         },
     }
-    weights = {}
+    weights: dict[str, Tensor] = {}
     for module, file in zip(MODULES, weight_files, strict=True):
         weights |= named_tensors(read_checkpoint(file), f"{module}.")
     return Conversion("SpeechBrain's SepFormer", config, weights, _RENAMES)

@@ -15,9 +15,10 @@ def make_window(shape: WindowShape, size: int) -> np.ndarray:
     """A periodic window, as torch makes them."""
     if shape == "vorbis":
         window = np.sin(np.pi / 2 * np.sin(np.pi * (np.arange(size) + 0.5) / size) ** 2)
+    elif shape == "rectangular":
+        window = np.ones(size)
     else:
-        symmetric = {"hann": np.hanning, "sqrt_hann": np.hanning, "hamming": np.hamming, "rectangular": np.ones}
-        window = symmetric[shape](size + 1)[:-1]
+        window = (np.hamming if shape == "hamming" else np.hanning)(size + 1)[:-1]
     return (np.sqrt(window) if shape == "sqrt_hann" else window).astype(np.float32)
 
 

@@ -80,7 +80,7 @@ class StatefulGraph:
                 raise ConfigError(f"{self.name} has no {side} named {name}; its {side}s are {', '.join(present)}")
 
     def _pair_states(self, states: Mapping[str, str], inputs: Sequence[str]) -> dict[str, str]:
-        pairs = {}
+        pairs: dict[str, str] = {}
         for pattern, output in states.items():
             expression = re.escape(str(pattern)).replace(r"\*", "(.*)", 1)
             matches = [match for name in inputs if (match := re.fullmatch(expression, name))]
