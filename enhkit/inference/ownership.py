@@ -89,4 +89,5 @@ def _neighbours(tensor: np.ndarray) -> np.ndarray:
 def _find(wanted: np.ndarray, graph: bytes, offset: int) -> np.ndarray:
     """Those of the `wanted` words that the graph holds at `offset`, or any number of words after it."""
     words = np.frombuffer(graph[offset:], wanted.dtype, max(len(graph) - offset, 0) // wanted.itemsize)
-    return wanted[np.isin(wanted, words)]
+    words = np.sort(words)  # Much faster than np.isin.
+    return wanted[words.searchsorted(wanted, "right") > words.searchsorted(wanted, "left")]
