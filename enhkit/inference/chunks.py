@@ -12,9 +12,9 @@ from enhkit.inference.lanes import Lane, Networks, lane_rows, no_estimates
 from enhkit.inference.silence import keep_silence
 
 CHUNK_SECONDS = 10.0
-OVERLAP = 0.2  # Of a chunk.
+OVERLAP = 0.1  # Of a chunk.
 #: The most chunks that a process runs side by side, for all its recordings. Each needs memory of its own.
-MAX_WORKERS = 8
+MAX_WORKERS = 4
 _WORKER_PLACES = threading.BoundedSemaphore(MAX_WORKERS)
 
 
@@ -73,7 +73,7 @@ class Chunks:
         self._chunker = Chunker(size - overlap, after=overlap)
         self._fade = CrossFade(overlap)
         self._nothing = no_estimates(traits, channels)
-        self._workers = workers
+        self._workers = min(workers, MAX_WORKERS)
         self._pool: ThreadPoolExecutor | None = None
         self._pending: deque[_Pending] = deque()
         self._ended = False

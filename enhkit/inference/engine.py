@@ -26,6 +26,7 @@ class Engine(ABC):
 
     - `path`: the model folder.
     - `threads`: how many one call may use.
+    - `spare_cores`: those beyond the chunks that run at once, which the threads of long calls may share.
     - `device`: such as `cuda`. An engine that does not name it runs on the CPU alone.
     - `module`: the folder's torch model, in evaluation mode on that device.
     """

@@ -13,7 +13,7 @@ from enhkit.inference.chunks import CHUNK_SECONDS, MAX_WORKERS
 from enhkit.inference.engine import Engine
 from enhkit.inference.model import LoadedModel
 from enhkit.inference.ownership import owns_graph
-from enhkit.models.locate import ONNX, WEIGHTS, absent_plugins, locate_model, read_folder_config
+from enhkit.models.locate import WEIGHTS, absent_plugins, locate_model, read_folder_config
 from enhkit.registry import get_registry
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def load(
     *,
     device: str = "cpu",
     chunk_seconds: float = CHUNK_SECONDS,
-    threads: int = 1,
+    threads: int | None = None,
     workers: int | None = None,
 ) -> LoadedModel:
     """Open a model for arrays, files and streams.
@@ -43,8 +43,8 @@ def load(
         overrides: Changes to the config, such as `["separator.gain=wf"]` or `["engine=torch"]`.
         device: Such as `cuda`.
         chunk_seconds: How much a non-causal model is given at a time.
-        threads: For one call on onnxruntime. A light graph, such as the bundled denoiser's, is best left with one.
-        workers: How many chunks or clips onnxruntime runs at once. By default they fill the cores, up to 8.
+        threads: For one call on onnxruntime. By default one, and for a non-causal graph any cores beyond four.
+        workers: How many clips, or up to 4 chunks, onnxruntime runs at once. By default they fill the cores.
     """
     if not CHUNK_LIMITS[0] <= chunk_seconds <= CHUNK_LIMITS[1]:
         raise ConfigError(f"a chunk lasts {CHUNK_LIMITS[0]:g} to {CHUNK_LIMITS[1]:g} seconds, not {chunk_seconds:g}")
@@ -55,6 +55,9 @@ def load(
         raise ConfigError(f"overrides are a list of KEY=VALUE texts, such as ['separator.gain=wf'], not {overrides!r}")
     overrides = list(overrides)
     device = str(device)
+    spare_cores = 0 if threads or workers else max(count_cores() - MAX_WORKERS, 0)
+    threads = threads or 1
+    workers = workers or max(count_cores() // threads, 1)
 
     load_module = None
     if isinstance(model, str | Path):
@@ -70,7 +73,7 @@ def load(
         if device != "cpu" and not takes.keys() & {"device", "module"}:
             raise ConfigError(f"{name} runs on {part.name}, which uses the CPU alone, and not {device}")
         module = _load_module(path, model_overrides, device) if "module" in takes else None
-        engine = part.build("engine", path=path, threads=threads, device=device, module=module)
+        engine = part.build("engine", path=path, threads=threads, spare_cores=spare_cores, device=device, module=module)
         backend = part.name.lower()
     elif overrides or device != "cpu":
         raise ConfigError("a module is used as it is: build it with the overrides, and move it with .to(device)")
@@ -81,7 +84,6 @@ def load(
         name = type(model).__name__
         backend = TORCH
         engine = Part(TORCH).build("engine", module=model)
-    workers = workers or min(max(count_cores() // threads, 1), MAX_WORKERS)
     return LoadedModel(name, engine, backend, load_module, chunk_seconds, workers if engine.parallel else 1)
 
 
@@ -95,7 +97,7 @@ def _choose_engine(path: Path, overrides: Sequence[str], device: str) -> Part:
     part = Part(ONNXRUNTIME if section is None else section, "" if section is None else "engine")
     if part.name.lower() == ONNXRUNTIME and (path / WEIGHTS).is_file():
         needs_torch = device != "cpu" or not all(map(_is_for_engine, overrides))
-        if needs_torch or not owns_graph(path, ONNX):
+        if needs_torch or not owns_graph(path, stored):
             return Part(TORCH)
     try:
         get_registry().find("engine", part.name)

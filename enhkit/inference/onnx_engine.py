@@ -13,6 +13,7 @@ import numpy as np
 from enhkit.errors import ConfigError
 from enhkit.inference.engine import Engine, Network
 from enhkit.inference.graph_runs import GraphRun, run_streams
+from enhkit.inference.ownership import graph_metadata
 from enhkit.inference.runtime import OnnxSession
 from enhkit.models.locate import ONNX, STREAMS_ONNX
 from enhkit.traits import GRAPH_FORMAT, Traits
@@ -26,9 +27,11 @@ class OnnxEngine(Engine):
 
     parallel = True
 
-    def __init__(self, path: Path, threads: int) -> None:
+    def __init__(self, path: Path, threads: int, spare_cores: int) -> None:
         graph = path / ONNX if path.is_dir() else path
-        self._session = OnnxSession(graph, threads)
+        causal = not graph.is_file() or graph_metadata(graph.read_bytes(), "causal") != "0"
+        # A stream's calls are too short to gain from further threads.
+        self._session = OnnxSession(graph, threads if causal else threads + spare_cores, plans_memory=causal)
         metadata = self._session.get_modelmeta().custom_metadata_map
         self.traits = _read_traits(graph, metadata, self._session.get_inputs()[0].shape)
         self._embedders = {

@@ -3,10 +3,13 @@
 import numpy as np
 
 from enhkit.inference.chunker import Chunk, Chunker, CrossFade
-from enhkit.inference.chunks import OVERLAP, WholeSignal
+from enhkit.inference.chunks import WholeSignal
 from enhkit.inference.engine import Network
 from enhkit.inference.hops import Hops
 from enhkit.inference.lanes import Lane, Networks, no_estimates
+
+#: Of a chunk. It is longer than a cross-fade needs, because the order of the sources is judged by it.
+OVERLAP = 0.2
 
 
 class OrderedChunks:

@@ -1,12 +1,14 @@
 """Whether a graph in a model folder was exported from that folder's config and weights. No torch here."""
 
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from enhkit.models.digest import folder_digest
-from enhkit.models.locate import CONFIG, WEIGHTS, read_folder_config
+from enhkit.models.digest import model_digest
+from enhkit.models.locate import CONFIG, ONNX, WEIGHTS
 
 #: Weights that only training uses, and that no graph holds.
 _TRAINING_ONLY = ("heads.", "objective.", "separator.targets.")
@@ -16,16 +18,16 @@ _PLACES = 8
 _SAME_TIME_SECONDS = 2
 
 
-def owns_graph(folder: Path, name: str) -> bool:
-    """Whether the folder's graph `name` exists and may run in place of its weights. A stale one gets a warning."""
-    path = folder / name
+def owns_graph(folder: Path, config: Mapping[str, Any]) -> bool:
+    """Whether the folder, whose `config` is given, has a graph that may run for it. A stale one gets a warning."""
+    path = folder / ONNX
     if not path.is_file():
         return False
     graph = path.read_bytes()
-    if (digest := _metadata(graph, "digest")) is not None:
-        owned = digest == folder_digest(folder)
+    if (digest := graph_metadata(graph, "digest")) is not None:
+        owned = digest == model_digest(config, (folder / WEIGHTS).read_bytes())
     else:
-        owned = _fits_config(folder, path, graph) and _holds_weights(folder, graph)
+        owned = _fits_config(folder, config, graph) and _holds_weights(folder, graph)
     if not owned:
         warnings.warn(
             f"{path} is not known to come from this folder's config and weights, so it is not used; "
@@ -35,7 +37,7 @@ def owns_graph(folder: Path, name: str) -> bool:
     return owned
 
 
-def _metadata(graph: bytes, key: str) -> str | None:
+def graph_metadata(graph: bytes, key: str) -> str | None:
     """A short entry of a graph's metadata, read without the time that a session takes to open.
 
     Protocol buffers store it as the byte 10, the key's length and the key; then 18, the value's length and the value.
@@ -47,17 +49,17 @@ def _metadata(graph: bytes, key: str) -> str | None:
     return graph[start + 1 : start + 1 + graph[start]].decode(errors="replace")
 
 
-def _fits_config(folder: Path, path: Path, graph: bytes) -> bool:
+def _fits_config(folder: Path, config: Mapping[str, Any], graph: bytes) -> bool:
     """For a graph of release 0.1.0, which has no digest: it states what the config does, and is no older."""
-    model = read_folder_config(folder).get("model")
+    model = config.get("model")
     if not isinstance(model, dict):
         return False
     encoder = model.get("encoder")
     stated = model | (encoder if isinstance(encoder, dict) else {})
     keys = [key for key in ("rate", "num_sources", "ref_channel", "hop") if stated.get(key) is not None]
-    if any(_metadata(graph, key) not in (None, str(stated[key])) for key in keys):
+    if any(graph_metadata(graph, key) not in (None, str(stated[key])) for key in keys):
         return False
-    return (folder / CONFIG).stat().st_mtime <= path.stat().st_mtime + _SAME_TIME_SECONDS
+    return (folder / CONFIG).stat().st_mtime <= (folder / ONNX).stat().st_mtime + _SAME_TIME_SECONDS
 
 
 def _holds_weights(folder: Path, graph: bytes) -> bool:

@@ -19,6 +19,8 @@ UNTOUCHED = 1e-13  # A change with less than this share of the energy is none.
 HIGH_BAND_HOP_SECONDS = 0.008
 MIN_HOP = 8  # In samples. Shorter frames have too few bins to tell a whine from speech.
 HIGH_BAND_START = 0.75  # Of the model's band: the round trip loses nothing below.
+#: The most samples that go back to the input's rate at a time: the filters need many times their memory.
+PIECE = 1 << 15
 _SILENCE = 1e-30
 
 
@@ -106,6 +108,13 @@ class Resampled:
 
     def take(self) -> np.ndarray:
         estimates = self._inner.take()
+        if estimates.shape[-1] <= PIECE:
+            return self._restore(estimates)
+        pieces = np.split(estimates, range(PIECE, estimates.shape[-1], PIECE), -1)
+        return np.concatenate([self._restore(piece) for piece in pieces], -1)
+
+    def _restore(self, estimates: np.ndarray) -> np.ndarray:
+        """The next estimates at the input's rate, with their high band."""
         num_sources = len(estimates)
         after = self._trip.back.push(estimates)
         measured = estimates if self._downsamples else after

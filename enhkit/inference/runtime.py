@@ -24,11 +24,13 @@ class OnnxSession(onnxruntime.InferenceSession):
     Args:
         graph: An ONNX file that holds its own weights, or its bytes.
         threads: For one call.
+        plans_memory: Lay out a call's memory in advance. That suits short calls; long ones then need more.
     """
 
-    def __init__(self, graph: Path | bytes, threads: int = 1) -> None:
+    def __init__(self, graph: Path | bytes, threads: int = 1, plans_memory: bool = True) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
+        options.enable_mem_pattern = plans_memory
         options.log_severity_level = _FATAL_ONLY
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
@@ -37,7 +39,7 @@ class OnnxSession(onnxruntime.InferenceSession):
         except Exception as error:  # onnxruntime's errors share no other base.
             name = "this" if isinstance(graph, bytes) else graph
             raise ConfigError(f"{name} cannot be loaded as an ONNX graph: {str(error).strip()[:300]}") from error
-        self._arguments = (content, threads)
+        self._arguments = (content, threads, plans_memory)
 
-    def __reduce__(self) -> tuple[type, tuple[bytes, int]]:
+    def __reduce__(self) -> tuple[type, tuple[bytes, int, bool]]:
         return type(self), self._arguments

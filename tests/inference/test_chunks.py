@@ -36,7 +36,7 @@ def test_one_chunk_goes_through_the_model_whole(noise, snr):
     assert snr(enhkit.load(module, chunk_seconds=2).separate(x, RATE), expected) > 120
 
 
-@pytest.mark.parametrize("size", [1, RATE - 1, RATE, RATE + 1, 28800, 28801, 5 * RATE + 160])
+@pytest.mark.parametrize("size", [1, RATE - 1, RATE, RATE + 1, 28800, 28801, 30400, 30401, 5 * RATE + 160])
 def test_chunks_join_without_a_seam(model_of, noise, size):
     x = noise(size, 2)
     np.testing.assert_allclose(model_of(lambda x: x, causal=False, chunk_seconds=1).enhance(x, RATE), x, atol=1e-7)
@@ -117,7 +117,7 @@ def test_chunks_run_side_by_side_and_give_the_serial_result(noise):
         def start(self):
             return lambda signals: (self.wait(), signals[None] / signals.max())[1]
 
-    blocks = np.array_split(noise(round(7.4 * RATE), 1), 40)  # Nine chunks.
+    blocks = np.array_split(noise(8 * RATE, 1), 40)  # Nine chunks.
     serial, parallel = (
         np.concatenate(list(enhkit.load(Levelling(n > 1), chunk_seconds=1, workers=n).run_blocks(blocks, RATE)), 1)
         for n in (1, 3)
