@@ -49,7 +49,7 @@ def separate(
             writers = [
                 stack.enter_context(AudioWriter(path, reader.rate, channels, like=reader.info)) for path in job.outputs
             ]
-            for estimates in loaded.run_blocks(reader.blocks(), reader.rate, **further_inputs):
+            for estimates in loaded.run_blocks(reader.blocks(), reader.rate, None, **further_inputs):
                 for writer, estimate in zip(writers, estimates, strict=True):
                     writer.write(estimate)
 

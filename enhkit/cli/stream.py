@@ -49,7 +49,7 @@ def stream(
             raise ConfigError(f"--with {name}={path}: a stream takes one file or a named pipe")
 
     with reported_warnings(), open_live_inputs(paths, loaded, rate) as (once, aligned):
-        live = loaded.stream(rate, max_attenuation, **once)
+        live = loaded.stream(rate, max_attenuation, channels, **once)
 
         def push(block: np.ndarray) -> np.ndarray:
             return live.push(block, **{name: source.read(len(block)) for name, source in aligned.items()})

@@ -133,7 +133,7 @@ class Stream:
             raise ConfigError("this stream began with process; flush it before you use push")
         return self._advance(block, inputs, exact=False)
 
-    def process(self, frame: Samples | Bytes, **inputs: Samples | Bytes) -> Samples | bytes:
+    def process(self, frame: Samples | Bytes, **inputs: Samples | Bytes) -> Samples:
         """As `push`, but return as many samples as `frame` has. They are `latency` late, and begin with zeros.
 
         Bytes are 16-bit little-endian PCM, and give bytes; channels, and then sources, are interleaved.
@@ -146,8 +146,8 @@ class Stream:
         self._gives_bytes = block is not frame
         return self._to_pcm(result) if self._gives_bytes else result
 
-    def flush(self) -> Samples | bytes:
-        """Return what is held back. The next block begins a new recording."""
+    def flush(self) -> Samples:
+        """Return what is held back, in the form of the latest block. The next block begins a new recording."""
         recording = self._recording or LiveRecording(self._networks, self._settings)
         late = self._late
         self._recording = self._late = None
