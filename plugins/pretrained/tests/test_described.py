@@ -296,6 +296,21 @@ def test_the_commands_take_it_without_torch(gtcrn, noisy, tmp_path):
     assert json.loads(done.stdout[done.stdout.index("{") :])["latency_ms"] == 32
 
 
+def test_it_can_teach(gtcrn, imported, cli, sample, tmp_path):
+    mixing = {"name": "mixing", "speech": str(sample / "speech/train"), "seconds": 0.5}
+    mixing["noise"] = str(sample / "noise/train")
+    config = {
+        "model": {"rate": 8000, "separator": {"name": "rnn", "hidden": 4, "layers": 1}},
+        "task": {"name": "distil", "teacher": str(imported("import-onnx", gtcrn, "--as", "gtcrn"))},
+        "data": {"train": mixing, "valid": mixing | {"count": 2}, "batch_size": 2, "workers": 0},
+        "trainer": {"max_steps": 2},
+    }
+    write_config(config, tmp_path / "distil.yaml")
+    status, _, errors = cli("train", tmp_path / "distil.yaml", "-o", tmp_path / "exp")
+    assert status == 0, errors
+    assert enhkit.load_model(tmp_path / "exp").rate == 8000
+
+
 def test_the_description_in_the_docs(graph, imported, tmp_path):
     page = (Path(__file__).parents[3] / "docs/pretrained.md").read_text(encoding="utf-8")
     (text,) = [block for block in re.findall(r"```yaml\n(.*?)```", page, re.S) if "graphs:" in block]
