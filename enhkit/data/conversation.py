@@ -128,7 +128,7 @@ def _lay_out(
     levels = np.log(np.tile(energies, 2) + 0.01 * energies.mean() + 1e-12)
     laid_out = np.zeros_like(speech)
     position = 0
-    filled = 0
+    filled = 0.0
     for phrase in phrases:
         start = max(round(phrase.start * rate), 0)
         size = min(round(phrase.end * rate), len(speech)) - start

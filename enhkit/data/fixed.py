@@ -93,7 +93,7 @@ class FixedSet:
         """A mixture's signals by subfolder, and its SNR and source files for the table."""
         item, files = self.mixing.draw(np.random.default_rng([self.seed, index]))
         batch = self.mixing.finish(Batch.collate([item]))
-        signals = {}
+        signals: dict[str, np.ndarray] = {}
         for field, names in self.layout.items():
             signals |= zip(names, np.atleast_2d(batch[field][0].numpy()), strict=True)
         headroom = max(1.0, max(float(np.abs(signal).max()) for signal in signals.values()) / PEAK)
