@@ -18,6 +18,8 @@ RATE = 16000
 SECONDS = 12
 #: Every system gets this long to adapt. Scores are taken on the rest.
 ADAPTING_SECONDS = 4
+#: For the ERLE after double talk, the near talker stops at this time, and the score starts half a second later.
+NEAR_STOPS_SECONDS = 8
 SCENARIOS = {
     "far": {"far_only": 1, "near_only": 0},
     "double": {"far_only": 0, "near_only": 0},
@@ -64,6 +66,14 @@ def reduction_db(before: np.ndarray, after: np.ndarray) -> float:
     return float(10 * np.log10(np.square(before).sum() / np.square(after).sum()))
 
 
+def reduction_after_talk_db(system: System, microphone: np.ndarray, far_end: np.ndarray, near: np.ndarray) -> float:
+    """Muting a call in which the near end never speaks is easy. Here it has just spoken."""
+    stop = NEAR_STOPS_SECONDS * RATE
+    microphone = np.concatenate([microphone[:stop], (microphone - near)[stop:]])
+    start = stop + RATE // 2
+    return reduction_db(microphone[start:], system(microphone, far_end)[start:])
+
+
 def scores(system: System, speech: Path, count: int, distortion: float) -> dict[str, float]:
     values: dict[str, list[float]] = {}
     start = ADAPTING_SECONDS * RATE
@@ -71,14 +81,12 @@ def scores(system: System, speech: Path, count: int, distortion: float) -> dict[
         for microphone, far_end, near in calls(speech, count, keys | {"distortion": distortion}):
             output = system(microphone, far_end)
             if scenario == "far":
-                found = {
-                    "ERLE": reduction_db(microphone[start:], output[start:]),
-                    "ERLE from the start": reduction_db(microphone, output),
-                }
+                found = {"ERLE": reduction_db(microphone[start:], output[start:])}
             else:
                 found = {f"{scenario} PESQ": pesq(RATE, near[start:], output[start:], "wb")}
             if scenario == "double":
                 found["double STOI"] = stoi(near[start:], output[start:], RATE)
+                found["ERLE after double talk"] = reduction_after_talk_db(system, microphone, far_end, near)
             for name, value in found.items():
                 values.setdefault(name, []).append(value)
     return {"lowest ERLE": min(values["ERLE"])} | {name: float(np.mean(own)) for name, own in values.items()}

@@ -90,7 +90,8 @@ def test_the_recipe_mixes_trains_runs_streams_exports_and_scores(installed, eval
         np.testing.assert_allclose(np.concatenate([*blocks, stream.flush()]), written, atol=2e-4)
 
     scores = evaluate["scores"](lambda microphone, far_end: microphone / 10, speech, 1, 1.0)
-    assert scores["ERLE"] == pytest.approx(20, abs=0.01) and scores["near PESQ"] > 4.5 > 3 > scores["double PESQ"]
+    assert [scores["ERLE"], scores["ERLE after double talk"]] == pytest.approx([20, 20], abs=0.01)
+    assert scores["near PESQ"] > 4.5 > 3 > scores["double PESQ"]
 
 
 @pytest.mark.skipif(not ctypes.util.find_library("speexdsp"), reason="libspeexdsp is not installed")
