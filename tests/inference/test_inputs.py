@@ -1,5 +1,8 @@
 """Further inputs, look-ahead, stereo and samplers at run time, on torch and onnxruntime."""
 
+import io
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +11,7 @@ from torch import nn
 import enhkit
 from enhkit import ConfigError, InputError
 from enhkit.audio import read_audio, resample, write_audio
+from enhkit.cli.main import main
 from enhkit.dsp import apply_masks, magnitude
 from enhkit.export import export_onnx
 from enhkit.layers import RNN, MaskHead
@@ -199,3 +203,17 @@ def test_a_sampler_follows_its_seed(noise, snr, tmp_path):
     stream, first = model.stream(16000), model.enhance(x, 16000)
     assert snr(np.r_[stream.push(x[:999]), stream.push(x[999:]), stream.flush()], first) > 90
     assert snr(enhkit.load(tmp_path, ["separator.seed=1"]).enhance(x, 16000), first) < 10
+
+
+def test_the_stream_command_reads_its_inputs_in_step(folder, noise, snr, tmp_path, monkeypatch, capsysbinary):
+    x, far_end, enrolment = (noise(4000, 2) * 2**15).astype("<i2"), noise(4000), noise(3000)
+    command = ["stream", "--rate", "8000", "--channels", "2", "--model", str(folder)]
+    for name, samples in {"far_end": far_end, "enrolment": enrolment}.items():
+        write_audio(tmp_path / f"{name}.wav", samples, RATE)
+        command += ["--with", f"{name}={tmp_path / name}.wav"]
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(x.tobytes())))
+    with pytest.raises(SystemExit) as stopped:
+        main(command)
+    assert not stopped.value.code
+    result = np.frombuffer(capsysbinary.readouterr().out, "<i2").reshape(-1, 2)
+    assert snr(result / 2**15, enhkit.load(folder).enhance(x / 2**15, RATE, far_end=far_end, enrolment=enrolment)) > 50
