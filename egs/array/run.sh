@@ -20,11 +20,11 @@ simulate test dev --seed 4 --count "${TEST_COUNT:-24}" --rooms "${TEST_COUNT:-24
 data="${exp//\'/\'\'}/data"
 for name in masks signal; do
   enhkit train "$here/conf/$name.yaml" -o "$exp/$name" "data.train.path='$data/train'" "data.valid.path='$data/valid'" "${@:3}"
-  enhkit enhance "$test/mix" -o "$out/learned-$name" --model "$exp/$name/model"
+  enhkit enhance "$test/mix" -o "$out/learned-$name" --model "$exp/$name/model" --overwrite
 done
 
-enhkit enhance "$test/mix" -o "$out/one-mic"  # Each channel apart; the first is scored.
-enhkit enhance "$test/mix" -o "$out/beamform" --beamform
+enhkit enhance "$test/mix" -o "$out/one-mic" --overwrite  # Each channel apart; the first is scored.
+enhkit enhance "$test/mix" -o "$out/beamform" --beamform --overwrite
 python "$here/oracle.py" "$here/conf/masks.yaml" "$test" model.separator.wpe=false -o "$out/oracle-mvdr"
 python "$here/oracle.py" "$here/conf/masks.yaml" "$test" -o "$out/oracle-wpe-mvdr"
 

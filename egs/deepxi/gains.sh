@@ -7,7 +7,7 @@ if [ $# -lt 3 ]; then
 fi
 systems=()
 for gain in ibm wf srwf mmse-stsa mmse-lsa; do
-  enhkit deepxi "$1" -o "$3/$gain" --gain "$gain" --model "${4:-deepxi}" >/dev/null
+  enhkit deepxi "$1" -o "$3/$gain" --gain "$gain" --model "${4:-deepxi}" --overwrite >/dev/null
   systems+=(--est "$3/$gain")
 done
 enhkit score --ref "$2" --mix "$1" "${systems[@]}" --metrics pesq_wb,stoi,si_snr --json "$3/scores.json"

@@ -14,7 +14,7 @@ if stage 2 "train"; then
     "data.valid.speech=$(quoted "$data/valid/speech")" "data.valid.noise=$(quoted "$data/valid/noise")"
 fi
 if stage 3 "enhance"; then
-  for name in no_reverb with_reverb; do enhkit enhance "$data/$name/noisy" -o "$exp/$name" --model "$exp/model"; done
+  for name in no_reverb with_reverb; do enhkit enhance "$data/$name/noisy" -o "$exp/$name" --model "$exp/model" --overwrite; done
 fi
 if stage 4 "score no_reverb, then with_reverb"; then
   for name in no_reverb with_reverb; do score "$name" "$data/$name/clean" "$data/$name/noisy"; done

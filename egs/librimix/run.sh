@@ -18,7 +18,7 @@ if stage 2 "train"; then
     "data.train.path=$(quoted "$root/$train_set")" "data.valid.path=$(quoted "$root/dev")"
 fi
 if stage 3 "separate"; then
-  enhkit separate "$root/test/$mix" -o "$exp/test" --model "$exp/model"
+  enhkit separate "$root/test/$mix" -o "$exp/test" --model "$exp/model" --overwrite
 fi
 if stage 4 "score"; then
   score test "$root/test" "$root/test/$mix"

@@ -13,7 +13,7 @@ if stage 2 "train"; then
     "data.valid.speech=$(quoted "$audio/speech/dev")" "data.valid.noise=$(quoted "$audio/noise/dev")"
 fi
 if stage 3 "enhance"; then
-  enhkit enhance "$data/test/noisy" -o "$exp/test" --model "$exp/model"
+  enhkit enhance "$data/test/noisy" -o "$exp/test" --model "$exp/model" --overwrite
 fi
 if stage 4 "score"; then
   score test "$data/test/clean" "$data/test/noisy"

@@ -11,7 +11,7 @@ if stage 2 "train"; then
   train "data.train.path=$(quoted "$data/train")" "data.valid.path=$(quoted "$data/valid")"
 fi
 if stage 3 "enhance"; then
-  enhkit enhance "$data/test/noisy" -o "$exp/test" --model "$exp/model"
+  enhkit enhance "$data/test/noisy" -o "$exp/test" --model "$exp/model" --overwrite
 fi
 if stage 4 "score"; then
   score test "$data/test/clean" "$data/test/noisy"

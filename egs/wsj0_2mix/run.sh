@@ -15,7 +15,7 @@ if stage 2 "train"; then
     "data.train.path=$(quoted "$corpus/$version/tr")" "data.valid.path=$(quoted "$corpus/$version/cv")"
 fi
 if stage 3 "separate"; then
-  enhkit separate "$corpus/$version/tt/mix" -o "$exp/test" --model "$exp/model"
+  enhkit separate "$corpus/$version/tt/mix" -o "$exp/test" --model "$exp/model" --overwrite
 fi
 if stage 4 "score"; then
   score test "$corpus/$version/tt" "$corpus/$version/tt/mix"
