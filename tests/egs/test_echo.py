@@ -1,11 +1,8 @@
 """The echo canceller, found through its entry point as if pip had installed it."""
 
-import ast
 import ctypes.util
 import runpy
-import tomllib
 from importlib import import_module
-from importlib.metadata import entry_points
 from pathlib import Path
 
 import numpy as np
@@ -14,45 +11,20 @@ import torch
 
 import enhkit
 from enhkit.audio import read_audio
-from enhkit.registry import Registry, get_registry
 
-ECHO = Path(__file__).parents[2] / "egs/echo"
+PLUGIN = Path(__file__).parents[2] / "egs/echo"
 SMALL = ["separator.hidden=8", "separator.reach_seconds=0.03"]
-
-
-@pytest.fixture
-def installed(tmp_path, monkeypatch):
-    registry = get_registry()
-    project = tomllib.loads((ECHO / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    ((name, module),) = project["entry-points"]["enhkit"].items()
-    record = tmp_path / "site/enhkit_echo-0.dist-info"
-    record.mkdir(parents=True)
-    (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {project['name']}\nVersion: 0\n")
-    (record / "entry_points.txt").write_text(f"[enhkit]\n{name} = {module}\n")
-    monkeypatch.syspath_prepend(record.parent)
-    monkeypatch.syspath_prepend(ECHO)
-    for key, value in vars(Registry(entry_points(group="enhkit"))).items():
-        monkeypatch.setattr(registry, key, value)
 
 
 @pytest.fixture
 def evaluate():
     pytest.importorskip("pesq")
-    return runpy.run_path(str(ECHO / "evaluate.py"))
-
-
-def test_it_imports_public_names_only():
-    nodes = [node for path in ECHO.rglob("*.py") for node in ast.walk(ast.parse(path.read_bytes()))]
-    imports = [node for node in nodes if isinstance(node, ast.ImportFrom) and node.module.startswith("enhkit")]
-    assert imports
-    for node in imports:
-        assert node.module.count(".") <= 1
-        assert {alias.name for alias in node.names} <= set(import_module(node.module).__all__)
+    return runpy.run_path(str(PLUGIN / "evaluate.py"))
 
 
 def test_it_passes_every_check(installed, cli):
     small = [*SMALL, "rate=4000", "encoder.window=64", "encoder.hop=32"]
-    status, out, error = cli("check", ECHO / "conf/echo.yaml", *small)
+    status, out, error = cli("check", PLUGIN / "conf/echo.yaml", *small)
     assert status == 0 and "onnx" in out and "chunked" in out and "skipped" not in out, out + error
 
 
@@ -74,7 +46,7 @@ def test_the_recipe_mixes_trains_runs_streams_exports_and_scores(installed, eval
     run("mix", "--speech", speech, "--input", "far_end", *double_talk, "--seconds", 1, "--count", 1, "-o", calls)
     data = [f"data.train.speech={speech}", f"data.valid.speech={speech}", f"data.train.noise={sample / 'noise/dev'}"]
     brief = ["trainer.max_steps=2", "data.batch_size=2", "data.train.seconds=1", "data.valid.count=1"]
-    run("train", ECHO / "conf/echo.yaml", "-o", folder.parent, *data, *brief, *(f"model.{key}" for key in SMALL))
+    run("train", PLUGIN / "conf/echo.yaml", "-o", folder.parent, *data, *brief, *(f"model.{key}" for key in SMALL))
     run("enhance", calls / "noisy", "--with", f"far_end={calls / 'far_end'}", "-o", calls / "out", "--model", folder)
     run("export", folder, tmp_path / "echo.onnx")
 

@@ -1,8 +1,5 @@
 """The flow-matching example, found through its entry point as if pip had installed it."""
 
-import ast
-import tomllib
-from importlib.metadata import entry_points
 from pathlib import Path
 
 import numpy as np
@@ -11,39 +8,14 @@ import torch
 
 import enhkit
 from enhkit.audio import read_audio
-from enhkit.registry import Registry, get_registry
 
-FLOW = Path(__file__).parents[2] / "egs/flow"
-
-
-@pytest.fixture
-def installed(tmp_path, monkeypatch):
-    registry = get_registry()
-    project = tomllib.loads((FLOW / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    ((name, module),) = project["entry-points"]["enhkit"].items()
-    record = tmp_path / "site/enhkit_flow-0.dist-info"
-    record.mkdir(parents=True)
-    (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {project['name']}\nVersion: 0\n")
-    (record / "entry_points.txt").write_text(f"[enhkit]\n{name} = {module}\n")
-    monkeypatch.syspath_prepend(record.parent)
-    monkeypatch.syspath_prepend(FLOW)
-    for key, value in vars(Registry(entry_points(group="enhkit"))).items():
-        monkeypatch.setattr(registry, key, value)
-
-
-def test_it_imports_public_names_only():
-    nodes = [node for path in FLOW.glob("enhkit_flow/*.py") for node in ast.walk(ast.parse(path.read_bytes()))]
-    imports = [node for node in nodes if isinstance(node, ast.ImportFrom) and node.module.startswith("enhkit")]
-    assert imports
-    for node in imports:
-        assert node.module.count(".") <= 1
-        assert {alias.name for alias in node.names} <= set(__import__(node.module, fromlist=["__all__"]).__all__)
+PLUGIN = Path(__file__).parents[2] / "egs/flow"
 
 
 def test_it_passes_every_check(installed, cli):
     pytest.importorskip("onnxscript")
     small = ["separator.hidden=8", "separator.steps=2", "rate=4000", "encoder.window=64", "encoder.hop=32"]
-    status, out, error = cli("check", FLOW / "conf/flow.yaml", *small)
+    status, out, error = cli("check", PLUGIN / "conf/flow.yaml", *small)
     assert status == 0 and "seed" in out and "skipped" not in out, out + error
 
 
@@ -54,7 +26,7 @@ def test_it_trains_by_its_own_loss_and_the_seed_picks_the_sample(installed, cli,
     ]
     brief = ["trainer.max_steps=2", "data.batch_size=2", "data.workers=0", "data.valid.count=2"]
     brief += ["data.train.seconds=1", "data.valid.seconds=1", "model.separator.hidden=8"]
-    status, _, error = cli("train", FLOW / "conf/flow.yaml", "-o", tmp_path / "exp", *data, *brief)
+    status, _, error = cli("train", PLUGIN / "conf/flow.yaml", "-o", tmp_path / "exp", *data, *brief)
     assert status == 0, error
     audio = read_audio(sample / "speech/dev/june/vm-review.flac")[0][:16000, 0]
     clean = torch.from_numpy(audio)[None]
