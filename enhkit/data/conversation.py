@@ -1,8 +1,8 @@
 """Conversations: who speaks when, with the timing of real talk.
 
-The defaults follow the Switchboard telephone corpus, as Levinson and Torreira (2015) and Roberts, Torreira and
-Levinson (2015) describe it: speech between pauses has a median of 1.2 s and a mean of 1.7 s, the next talker starts
-about 0.2 s after a turn ends and in a third of cases before that, and about 4% of the time is overlap.
+By default the next talker starts about 0.2 s after a turn ends, as in Levinson and Torreira, "Timing in turn-taking
+and its implications for processing models of language" (2015), and in a third of cases before it ends. Speech between
+pauses has a median of 1.2 s and a mean of 1.7 s, and about 4% of the time is overlap.
 """
 
 from typing import TYPE_CHECKING, NamedTuple
