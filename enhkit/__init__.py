@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from enhkit.inference import load as load
     from enhkit.interfaces import *  # noqa: F403
     from enhkit.layers import State as State
+    from enhkit.models.calibration import restore_level as restore_level
     from enhkit.models.enhancement import EnhancementModel as EnhancementModel
     from enhkit.models.folder import build_model as build_model
     from enhkit.models.folder import load_model as load_model
@@ -34,6 +35,7 @@ else:
             ".interfaces": "Audio Batch Criterion Dataset Decoder Encoder FeatureSpace Input MaskSeparator Model "
             "Output Owner Picture Runnable Sampler Scene Separation Separator Signal Step Target is_runnable",
             ".layers": "State",
+            ".models.calibration": "restore_level",
             ".models.enhancement": "EnhancementModel",
             ".models.folder": "build_model load_model save_model",
             ".models.holding": "hold",

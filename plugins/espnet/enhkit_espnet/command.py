@@ -90,8 +90,7 @@ def _translate(settings: Settings, rate: int, keep_separator: bool, target: Path
 
 
 def _import_model(settings: Settings, path: Path, rate: int, calibrate: Path | None, folder: Path) -> None:
-    from enhkit import save_model
-    from enhkit_espnet.level import restore_level
+    from enhkit import restore_level, save_model
     from enhkit_espnet.model_section import build, kept_model
     from enhkit_espnet.weights import load_weights, predates_tcn_prelu, read_weights
 
@@ -100,7 +99,8 @@ def _import_model(settings: Settings, path: Path, rate: int, calibrate: Path | N
         section["separator"]["conf"]["pre_mask_nonlinear"] = "linear"
     model = build(section).eval()
     load_weights(model, weights, path)
-    level = restore_level(model, calibrate, mixture_table(settings, "valid"))
+    microphones = getattr(model.separator, "microphones", None)
+    level = restore_level(model, calibrate, mixture_table(settings, "valid"), microphones)
     save_model(model, folder)
     print(f"Wrote the model {folder}: ESPnet's {section['separator']['type']}, {model.num_sources} source(s). {level}")
     _report("Changed, which matters only to further training", settings.notes)

@@ -28,7 +28,7 @@ def agreement(cli, paths, speech, channels=1, size=5001, rate=16000):
 
 
 def test_every_separator_equals_espnets(any_separator, tiny, experiment, cli, speech, monkeypatch):
-    monkeypatch.setattr("enhkit_espnet.level.SECONDS", 1)
+    monkeypatch.setattr("enhkit.models.calibration.SECONDS", 1)
     config, channels = tiny(any_separator)
     assert agreement(cli, experiment(config), speech, channels) >= 60
 
@@ -66,7 +66,7 @@ def test_stft_settings(stft, inside, tiny, experiment, cli, speech, tmp_path):
     [("tcn", "normalize_variance"), ("uses", "normalize_variance"), ("uses", "normalize_variance_per_ch")],
 )
 def test_variance_normalisation(name, key, tiny, experiment, cli, speech, monkeypatch):
-    monkeypatch.setattr("enhkit_espnet.level.SECONDS", 1)
+    monkeypatch.setattr("enhkit.models.calibration.SECONDS", 1)
     config, channels = tiny(name, model_conf={key: True})
     assert agreement(cli, experiment(config), speech, channels) >= 60
 

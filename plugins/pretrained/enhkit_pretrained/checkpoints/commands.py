@@ -55,10 +55,8 @@ def import_speechbrain(
 
 
 def _write(conversion: "Conversion", mixtures: Path | None, folder: Path) -> None:
-    from enhkit_espnet.level import restore_level
-
     model = conversion.build()
-    level = restore_level(model, mixtures, None)
+    level = enhkit.restore_level(model, mixtures)
     enhkit.save_model(model, folder)
     print(f"Wrote the model {folder}: {conversion.title}, {model.rate} Hz, {model.num_sources} source(s). {level}")
     for note in conversion.notes:

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from enhkit import Batch, EnhancementModel, EnhkitError, InputError
 from enhkit.audio import Source, audio_info, find_audio, read_audio, read_scp
+from enhkit.errors import EnhkitError, InputError
+from enhkit.interfaces import Batch
+from enhkit.models.enhancement import EnhancementModel
 
 SECONDS, MAX_RECORDINGS = 3, 8
 _SPEECH = Path(__file__).parent / "bundled/speech"
@@ -38,13 +40,11 @@ def _recorded_mixtures(model: EnhancementModel, path: Path) -> list[Batch]:
     return [_batch(excerpt) for excerpt in excerpts]
 
 
-def _made_mixtures(model: EnhancementModel) -> Iterator[Batch]:
-    """The plugin's own clips: a talker for each source, each from another direction, in faint noise."""
+def _made_mixtures(model: EnhancementModel, channels: int | None) -> Iterator[Batch]:
+    """enhkit's own clips: a talker for each source, each from another direction, in faint noise."""
     rng = np.random.default_rng(0)
     voices = [_excerpt(path, model.rate)[0] for path in find_audio(_SPEECH)]
-    channels = 1
-    if model.multichannel:
-        channels = getattr(model.separator, "microphones", None) or 2
+    channels = channels or model.traits.channels or (2 if model.multichannel else 1)
     channels = max(channels, model.ref_channel + 1)
     for first in range(len(voices)):
         mixture = 0.005 * rng.standard_normal((channels, len(voices[0])))
@@ -54,18 +54,28 @@ def _made_mixtures(model: EnhancementModel) -> Iterator[Batch]:
         yield _batch(mixture)
 
 
-def restore_level(model: EnhancementModel, mixtures: Path | None, valid_table: Path | None) -> str:
-    """Calibrate on the user's `mixtures`, or the experiment's, or made ones. Returns a sentence on what was done."""
+def restore_level(
+    model: EnhancementModel, mixtures: Path | None = None, fallback: Path | None = None, channels: int | None = None
+) -> str:
+    """Give a model with another toolkit's weights the mixture's level. Returns a sentence on what was done.
+
+    Args:
+        model: A model without further inputs. Its gains are changed in place.
+        mixtures: A file, a folder or a `wav.scp` to measure the level on.
+        fallback: The same, tried without `mixtures` and passed over if it cannot be read. Built-in speech comes last.
+        channels: The microphones of the built-in mixtures, if the separator needs a number that it does not declare.
+    """
     if not model.level_is_free:
         return "Its loss fixed its level."
-    batches, origin = [], str(mixtures or valid_table)
+    batches, origin = [], str(mixtures or fallback)
     if mixtures:
         batches = _recorded_mixtures(model, mixtures)
-    elif valid_table:
+    elif fallback:
         with suppress(EnhkitError, OSError):  # The experiment may come from another machine.
-            batches = _recorded_mixtures(model, valid_table)
+            batches = _recorded_mixtures(model, fallback)
     if not batches:
-        batches, origin = list(_made_mixtures(model)), "built-in speech (--calibrate takes mixtures of your own)"
+        batches = list(_made_mixtures(model, channels))
+        origin = "built-in speech (--calibrate takes mixtures of your own)"
     model.calibrate(batches)
     gains = ", ".join(f"{gain:.3g}" for gain in model.gain.flatten().tolist())
     return f"Its output is multiplied by {gains} to match the mixture's level, as measured on {origin}."
