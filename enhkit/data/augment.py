@@ -164,7 +164,8 @@ class Augment(dict[str, Any]):
         for name in inputs:
             if name not in augment.supplies:
                 raise ValueError(
-                    f"no augmentation supplies the model's input {name}; docs/mixing.md shows how to add one"
+                    f"no augmentation supplies the model's input {name}. Name it enrolment for a sample of the wanted "
+                    "voice, or far_end for a loudspeaker's signal; docs/mixing.md shows how to supply another"
                 )
         return augment
 

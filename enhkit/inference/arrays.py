@@ -25,7 +25,10 @@ def to_array(audio: Samples, name: str = "audio") -> np.ndarray:
     if is_tensor(audio):
         audio = audio.detach().cpu()
         audio = audio.float() if audio.is_floating_point() and audio.element_size() < 4 else audio
-    array = np.asarray(audio)
+    try:
+        array = np.asarray(audio)
+    except ValueError:
+        raise InputError(f"{name} must be one array of samples, not several, nor a pair with its rate") from None
     kind = array.dtype.kind
     if kind != "f" and (kind not in "iu" or array.itemsize > 4):
         advice = "; read a file with enhkit.audio.read_audio" if array.ndim == 0 else ""

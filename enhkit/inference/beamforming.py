@@ -39,6 +39,8 @@ def beamform_blocks(
     model.check_enhances()
     if model.traits.multichannel:
         raise ConfigError(f"{model.name} already combines the microphones; run it without --beamform")
+    if names := ", ".join(model.traits.inputs):
+        raise ConfigError(f"{model.name} takes {names}, which beamforming cannot pass on; run it without --beamform")
     beamform = partial(_enhance, rate=rate, model=model, floor=attenuation_floor(max_attenuation))
     results = map_chunks(beamform, blocks, round(CHUNK_SECONDS * rate), round(CONTEXT_SECONDS * rate))
     return results if with_reference else (block[:, :1] for block in results)

@@ -40,6 +40,12 @@ def _embed(engine: Engine, name: str, audio: Samples, rate: int) -> np.ndarray:
     return embedding
 
 
+def _is_blocks(source: Samples | Iterable[Samples]) -> bool:
+    if isinstance(source, list | tuple):
+        return not any(np.isscalar(part) for part in source)
+    return isinstance(source, Iterable) and not isinstance(source, np.ndarray | str) and not is_tensor(source)
+
+
 class AlignedInput:
     """An aligned input of a recording, as one array or as blocks of any size, read in step with the mixture."""
 
@@ -47,8 +53,7 @@ class AlignedInput:
         self._label = f"the input {name}"
         self._rate = rate
         self._tolerance = round(TOLERANCE_SECONDS * rate)
-        is_blocks = isinstance(source, Iterable) and not isinstance(source, np.ndarray | str) and not is_tensor(source)
-        self._blocks = downmix_blocks(self._checked(source if is_blocks else [source]), rate)
+        self._blocks = downmix_blocks(self._checked(source if _is_blocks(source) else [source]), rate)
         self._waiting = Queue()
         self._waiting.put(np.zeros((1, 0), np.float32))
         self._wanted = 0

@@ -1,6 +1,6 @@
 """Many recordings at once: in threads where the engine gains by that, and otherwise in shared calls."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -27,7 +27,7 @@ def run_clips(
     engine.traits.check_inputs(inputs)
     for name, signals in inputs.items():
         is_one_signal = (isinstance(signals, np.ndarray) or is_tensor(signals)) and np.ndim(signals) == 1
-        if is_one_signal or len(signals) != len(clips):
+        if is_one_signal or not isinstance(signals, Sized) or len(signals) != len(clips):
             raise InputError(f"the input {name} must be a list with one signal for each of the {len(clips)} clips")
     in_threads = engine.parallel and settings.workers > 1 and len(clips) > 1
     own_settings = replace(settings, workers=1) if in_threads else settings

@@ -49,6 +49,9 @@ class Streams:
         A new key joins. Each keyword is an aligned input, with a block for each key.
         If a block is refused, the error names its key, and no stream has moved.
         """
+        for name, given in {"blocks": blocks, **inputs}.items():
+            if not isinstance(given, Mapping):
+                raise InputError(f"a group takes {name} by stream, as {{key: samples}}, not as {type(given).__name__}")
         recordings = {}
         checked = []
         for key, block in blocks.items():

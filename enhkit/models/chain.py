@@ -90,12 +90,20 @@ class Chain(Model):
         """The shape of one item's embedding, found without touching any running statistics."""
         modes = {module: module.training for module in self.modules()}
         self.eval()
-        embedding = self._embed(name, torch.zeros(1, self.rate), None)
+        embedding, longer = (self._embed(name, torch.zeros(1, seconds * self.rate), None) for seconds in (1, 2))
         for module, mode in modes.items():
             module.training = mode
         if not isinstance(embedding, Tensor) or not embedding.is_floating_point() or embedding.shape[:1] != (1,):
             raise ValueError(f"{type(self.separator).__name__}.embed must give one real tensor (batch, ...) for {name}")
+        self._check_embedding(name, longer, embedding.shape[1:])
         return embedding.shape[1:]
+
+    def _check_embedding(self, name: str, embedding: Tensor, shape: torch.Size) -> None:
+        if embedding.shape[1:] != shape:
+            raise ConfigError(
+                f"{type(self.separator).__name__}.embed gives {name} a shape that depends on its length: "
+                "reduce over the frames, as enhkit.layers.masked_mean does"
+            )
 
     @property
     def causal(self) -> bool:
@@ -121,11 +129,7 @@ class Chain(Model):
                 f"and has the shape {tuple(waveform.shape)}"
             )
         embedding = self._embed(name, waveform, lengths)
-        if embedding.shape[1:] != self._embedding_shapes[name]:
-            raise ConfigError(
-                f"{type(self.separator).__name__}.embed gives {name} a shape that depends on its length: "
-                "reduce over the frames, as enhkit.layers.masked_mean does"
-            )
+        self._check_embedding(name, embedding, self._embedding_shapes[name])
         return embedding
 
     def _embed(self, name: str, waveform: Tensor, lengths: Tensor | None) -> Tensor:

@@ -10,6 +10,7 @@ from enhkit.errors import ConfigError, InputError
 from enhkit.interfaces import Input, MaskSeparator, Separation, Separator
 from enhkit.traits import InputKind, Traits, check_input_name
 
+_USUAL_ARGUMENTS = ("frames", "lengths", "state")
 _MEANINGS = {"aligned": "with the mixture's timing and length", "once": "of any length"}
 
 
@@ -45,14 +46,35 @@ def check_declarations(separator: Separator) -> None:
         raise ValueError(f"{owner} states takes_channels, so it must also set multichannel = True")
     if separator.takes_channels and separator.ref_channel >= separator.takes_channels:
         raise ValueError(f"ref_channel is {separator.ref_channel}, counted from 0, and {owner} takes fewer channels")
-    for name in declared_inputs(separator):
+    _check_signatures(separator)
+
+
+def _check_signatures(separator: Separator) -> None:
+    """The methods must take the declared inputs, and need no others."""
+    owner = type(separator).__name__
+    inputs = declared_inputs(separator)
+    # A subclass of MaskSeparator that writes its own `forward` decides for itself what `masks` gets.
+    method = "masks" if type(separator).forward is MaskSeparator.forward else "forward"
+    signature = inspect.signature(getattr(separator, method))
+    for name in inputs:
         check_input_name(name)
-        # A subclass of MaskSeparator that writes its own `forward` decides for itself what `masks` gets.
-        method = "masks" if type(separator).forward is MaskSeparator.forward else "forward"
         try:
-            inspect.signature(getattr(separator, method)).bind_partial(**{name: None})
+            signature.bind_partial(**{name: None})
         except TypeError:
             raise ValueError(f"{owner} declares the input {name}, so its {method} must take that argument") from None
+    for name, parameter in list(signature.parameters.items())[len(_USUAL_ARGUMENTS) :]:
+        is_variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        if parameter.default is not parameter.empty or is_variadic or name in inputs:
+            continue
+        if name in _USUAL_ARGUMENTS:
+            raise ValueError(f"{owner}.{method} must take {', '.join(_USUAL_ARGUMENTS)} first, and then its inputs")
+        example = f'"{name}": enhkit.Input("aligned")'
+        raise ValueError(f'{owner}.{method} needs {name}, so declare it in inputs, as {{{example}}} or as "once"')
+    if "once" in inputs.values() and (embed := getattr(type(separator), "embed", None)):
+        try:
+            inspect.signature(embed).bind(separator, "name", "frames", "lengths")
+        except TypeError:
+            raise ValueError(f"{owner}.embed must take (self, name, frames, lengths)") from None
 
 
 def input_channels(separator: Separator) -> int | None:

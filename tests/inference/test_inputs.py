@@ -14,6 +14,7 @@ from enhkit.audio import read_audio, resample, write_audio
 from enhkit.cli.main import main
 from enhkit.dsp import apply_masks, magnitude
 from enhkit.export import export_onnx
+from enhkit.inference import beamform_blocks
 from enhkit.layers import RNN, MaskHead
 
 RATE = 8000
@@ -146,6 +147,8 @@ def test_an_aligned_input_may_be_a_millisecond_off(noise, spare):
         ({"far_end": np.ones((2, 1600))}, InputError, "far_end must be .* swapped"),
         ({"far_end": "far.wav"}, InputError, "far_end must be an array"),
         ({"far_end": np.r_[np.ones(800), np.full(800, np.nan)]}, InputError, "far_end: a NaN .* 0.050 s"),
+        ({"far_end": (np.ones(1600), 16000)}, InputError, "far_end must be one array .* its rate"),
+        ({"enrolment": (np.ones(99), 16000)}, InputError, "enrolment must be one array .* its rate"),
         ({"enrolment": np.ones(0)}, InputError, "enrolment is empty"),
         ({"enrolment": np.zeros(99)}, InputError, "enrolment is silent"),
         ({"enrolment": np.full(99, np.inf)}, InputError, "enrolment: a NaN or infinite"),
@@ -155,6 +158,26 @@ def test_a_missing_or_ill_fitting_input_is_named(changes, error, message):
     inputs = {"far_end": np.ones(1600), "enrolment": np.ones(99)} | changes
     with pytest.raises(error, match=message):
         enhkit.load(Subtracting()).enhance(np.ones(1600), 16000, **{k: v for k, v in inputs.items() if v is not None})
+
+
+def test_an_input_may_be_a_list_of_samples(noise):
+    x = noise(160)
+    assert not enhkit.load(Subtracting()).enhance(x, 16000, far_end=x.tolist(), enrolment=x.tolist()).any()
+
+
+def test_groups_and_lists_say_how_they_take_inputs(noise):
+    model, x = enhkit.load(Subtracting()), noise(160)
+    with pytest.raises(InputError, match="takes far_end by stream"):
+        model.streams(16000, enrolment=x).push({"a": x}, far_end=x)
+    with pytest.raises(InputError, match="takes blocks by stream"):
+        model.streams(16000, enrolment=x).push(x, far_end={"a": x})
+    with pytest.raises(InputError, match="enrolment must be a list"):
+        model.enhance_many([x], 16000, far_end=[x], enrolment=None)
+
+
+def test_beamforming_refuses_a_model_with_inputs():
+    with pytest.raises(ConfigError, match="takes far_end, enrolment, which beamforming cannot pass on"):
+        beamform_blocks([], 16000, enhkit.load(Subtracting()))
 
 
 def test_a_stream_says_where_each_input_belongs(noise):

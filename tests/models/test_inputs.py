@@ -133,6 +133,21 @@ def test_a_wrong_declaration_is_refused(make, inputs, message):
         make(type("Wrong", (Plain,), {"inputs": inputs}))
 
 
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"masks": lambda self, frames, lengths, state, voice, far_end: 0}, "needs far_end, so declare it in inputs"),
+        ({"masks": lambda self, frames, voice, lengths, state: 0}, "must take frames, lengths, state first"),
+        ({"embed": lambda self, frames, lengths: 0}, r"embed must take \(self, name, frames, lengths\)"),
+    ],
+)
+def test_a_wrong_signature_is_refused(make, members, message):
+    right = {"inputs": {"voice": Input("once")}, "masks": lambda self, frames, lengths, state, voice, spare=None: 0}
+    make(type("Right", (Plain,), right))
+    with pytest.raises(ConfigError, match=message):
+        make(type("Wrong", (Plain,), right | members))
+
+
 def test_an_embedding_must_reduce_the_frames(make):
     class Unreduced(Plain):
         inputs = {"enrolment": Input("once")}
@@ -143,7 +158,7 @@ def test_an_embedding_must_reduce_the_frames(make):
         def masks(self, frames, lengths, state, enrolment): ...
 
     with pytest.raises(ConfigError, match="enrolment a shape that depends on its length"):
-        make(Unreduced).embed("enrolment", torch.randn(1, 700))
+        make(Unreduced)
 
 
 def test_a_separator_may_use_these_words_for_its_own_layers_and_sizes(make):
