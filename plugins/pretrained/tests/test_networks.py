@@ -6,7 +6,9 @@ import pytest
 import torch
 
 import enhkit
+from enhkit.audio import write_audio
 from enhkit.config import write_config
+from enhkit.metrics import score_arrays
 from enhkit.testing import check_separator
 
 CONV = {"name": "conv", "size": 12, "window": 32, "hop": 16, "activation": "linear", "align": "valid"}
@@ -52,11 +54,16 @@ def test_files_that_are_not_weights(refusal, tmp_path):
     assert "git lfs pull" in refusal("import-asteroid", path)
 
 
-def test_an_import_can_be_fine_tuned(imported, cli, sample, tmp_path):
+@pytest.fixture
+def folder(imported, tmp_path):
+    """A small Asteroid model of two talkers, imported."""
     models = pytest.importorskip("asteroid.models")
     theirs = models.SuDORMRFImprovedNet(2, bn_chan=8, num_blocks=1, n_filters=16)
     torch.save(theirs.serialize(), tmp_path / "best_model.pth")
-    folder = imported("import-asteroid", tmp_path / "best_model.pth")
+    return imported("import-asteroid", tmp_path / "best_model.pth")
+
+
+def test_an_import_can_be_fine_tuned(folder, cli, sample, tmp_path):
     mixing = {"name": "mixing", "speech": str(sample / "speech/train"), "seconds": 0.5}
     config = {
         "init": str(folder),
@@ -69,3 +76,29 @@ def test_an_import_can_be_fine_tuned(imported, cli, sample, tmp_path):
     assert status == 0, errors
     before, after = (enhkit.load_model(path).separator.head.weight for path in (folder, tmp_path / "exp"))
     assert 0 < (after - before).norm() < before.norm()
+
+
+def test_an_import_can_teach(folder, cli, sample, noisy, tmp_path):
+    """From recordings without references, the student comes nearer to the teacher."""
+    student = {"rate": 8000, "num_sources": 2, "encoder": CONV, "separator": {"name": "rnn", "hidden": 8, "layers": 1}}
+    enhkit.save_model(enhkit.build_model(student), tmp_path / "student")
+    mixture = noisy(8000)[8000:12000]
+    for index in range(4):
+        write_audio(tmp_path / f"recordings/{index}.wav", mixture, 8000)
+    recordings = {"name": "folders", "path": str(tmp_path / "recordings")}
+    config = {
+        "init": str(tmp_path / "student"),
+        "task": {"name": "distil", "teacher": str(folder)},
+        "data": {"train": recordings, "valid": recordings, "batch_size": 2, "workers": 0},
+        "optimizer": {"lr": 0.03},
+        "trainer": {"max_steps": 20},
+    }
+    write_config(config, tmp_path / "teach.yaml")
+    status, _, errors = cli("train", tmp_path / "teach.yaml", "-o", tmp_path / "exp")
+    assert status == 0, errors
+    taught = enhkit.load(folder).separate(mixture, 8000)
+    before, after = (
+        score_arrays(["si_snr"], enhkit.load(tmp_path / name).separate(mixture, 8000), taught, 8000)["si_snr"]
+        for name in ("student", "exp")
+    )
+    assert after > before + 3
