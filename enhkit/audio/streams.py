@@ -107,6 +107,8 @@ class StreamCopier:
     def copy_until(self, seconds: float) -> None:
         """Copy packets up to that time of the output, so that the muxer never has to hold many."""
         while self._reached <= seconds and (packet := next(self._packets, None)) is not None:
+            if self._source.format.name == "avi":
+                _add_reordering_delay(packet)
             shift = round(self._shift / packet.time_base)
             if packet.pts is not None:
                 packet.pts -= shift
@@ -131,6 +133,13 @@ class StreamCopier:
             if packet.pts is not None:
                 packet.pts = max(packet.pts, packet.dts)
         self._last_dts[packet.stream_index] = packet.dts
+
+
+def _add_reordering_delay(packet: Any) -> None:
+    """AVI states only decoding times. FFmpeg guesses that a picture is shown one frame later; H.264 may take more."""
+    codec = packet.stream.codec_context
+    if codec and codec.name == "h264" and codec.reorder_depth > 1 and None not in (packet.pts, packet.dts):
+        packet.pts = packet.dts + codec.reorder_depth * (packet.pts - packet.dts)
 
 
 def _add_copy(output: OutputContainer, stream: Any) -> Stream:

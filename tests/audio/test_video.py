@@ -49,6 +49,7 @@ def assert_in_sync(studio, source, copy):
         (f"-itsoffset 0.25 -i a.wav {VP9} -c:a libvorbis a.webm", "webm"),
         ("-i a.wav -c:v libx264 -c:a aac a.ts", "mp4 mkv"),
         ("-i a.wav a.avi", "mkv"),
+        ("-i a.wav -c:v libx264 a.avi", "mp4 mkv"),
     ],
 )
 def test_the_picture_is_copied_and_the_sound_in_sync(studio, line, suffixes):
