@@ -86,6 +86,14 @@ def stated_layout(path: Path) -> list[str]:
     return []
 
 
+def coded_seconds(path: Path) -> float:
+    """How long the packets of a file's first track last, end to end. 0 if FFmpeg cannot read them."""
+    with suppress(InputError, av.FFmpegError), open_input(path, str(path)) as container:
+        track = container.streams.audio[0]
+        return float(sum(packet.duration or 0 for packet in container.demux(track)) * (track.time_base or 0))
+    return 0.0
+
+
 def measure_bit_rate(original: Original) -> float:
     """The bit rate that a track states, or else the mean of its first minutes. 0 if the file is gone."""
     if not original.path.exists():

@@ -16,7 +16,7 @@ from enhkit.audio.containers import MATROSKA, MP4, choose_track, describe_choice
 from enhkit.audio.formats import AudioInfo, Original
 from enhkit.audio.packets import Decoded, TrackDecoder
 from enhkit.audio.resampling import resample_blocks
-from enhkit.audio.samples import AudioWarning, warn_cut_short
+from enhkit.audio.samples import AudioWarning, warn_cut_short, warn_longer_than_stated
 from enhkit.audio.timeline import Frame, Timeline, silence
 from enhkit.errors import InputError
 
@@ -36,6 +36,7 @@ _LONGEST_OVERLAP = 0.5  # Seconds.
 _LONGEST_PADDING = 4096  # Samples that an encoder adds to fill its last frame.
 _TRANSPORT_PACKETS = (188, 192, 204)  # The sizes in bytes that MPEG-TS comes in.
 _DURATION_SLACK = 0.1  # Seconds by which a whole file may fall short of the duration that it states.
+_LONGEST_ASF_FRAME = 0.5  # Seconds. A packet of WMA holds several frames, and may not say how long it lasts.
 
 
 class FfmpegDecoder:
@@ -188,19 +189,27 @@ class FfmpegDecoder:
             return iff.is_cut(self._path)
         if self._format == "mpegts":
             return all(self._path.stat().st_size % size for size in _TRANSPORT_PACKETS)
-        if self._format == MATROSKA and self._container.duration:
+        if self._format in (MATROSKA, "flv", "asf") and (duration := self._stated_duration()):
             frame_rates = [stream.average_rate for stream in self._container.streams.video if stream.average_rate]
             last_picture = 1 / min(frame_rates, default=float("inf"))
-            return decoder.file_end + last_picture + _DURATION_SLACK < self._container.duration / av.time_base
+            return decoder.file_end + last_picture + _DURATION_SLACK < duration
         stated = float((track.duration or 0) * (track.time_base or 0))
         reached = (seconds if self._format == "flac" else decoder.track_end + decoder.uncounted) + _DURATION_SLACK
         if reached < stated and self._format in (MP4, "flac"):
             return True
         if reached < stated and self._format == "mp3" and track.start_time:  # Only then is there a header.
-            from enhkit.audio.tagging import mp3_seconds
+            from enhkit.audio.tagging import stated_seconds
 
-            return reached < mp3_seconds(self._path)  # For joined files, FFmpeg's duration is only a guess.
+            return reached < stated_seconds(self._path, "mp3")  # For joined files, FFmpeg's is only a guess.
         return decoder.ends_badly and self._format != MP4
+
+    def _stated_duration(self) -> float:
+        """Of the whole file, in seconds."""
+        if self._format == "asf":  # FFmpeg passes over the header's if the file has another size than it states.
+            from enhkit.audio.tagging import stated_seconds
+
+            return stated_seconds(self._path, "asf") - _LONGEST_ASF_FRAME
+        return (self._container.duration or 0) / av.time_base
 
     def _report(self, seconds: float, filled: float) -> None:
         decoder = self._decoder
@@ -212,8 +221,11 @@ class FfmpegDecoder:
                 "number of channels; process the parts one by one"
             )
         is_cut = decoder.error is not None or self._is_cut(seconds)
+        stated = (self._container.duration or 0) / av.time_base
         if is_cut:
             warn_cut_short(self._name, seconds)
+        elif self._format == "flac" and 0 < stated < seconds - _DURATION_SLACK:
+            warn_longer_than_stated(self._name, stated, seconds)
         if filled or decoder.bad > is_cut:
             amount = f"{filled:.2f} s of the audio are" if filled else "a part of the audio is"
             warnings.warn(f"{self._name}: {amount} missing or damaged, and read as silence", AudioWarning, stacklevel=1)

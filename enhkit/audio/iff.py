@@ -1,4 +1,4 @@
-"""The chunks of WAV, RF64, AIFF and CAF files: where the samples really end, and what stands beside them.
+"""The chunks of WAV, RF64, W64, AIFF and CAF files: where the samples really end, and what stands beside them.
 
 libsndfile believes the header and drops the chunks that it does not know; mutagen does not read RF64.
 """
@@ -17,6 +17,8 @@ _RF64_FILE_SIZE, _RF64_DATA_SIZE = 20, 28  # Offsets of the two sizes in `ds64`,
 _SSND_HEADER = 8
 _CAF_FILE_HEADER, _CAF_CHUNK_HEADER, _CAF_EDIT_COUNT = 8, 12, 4
 _CAF_UNKNOWN_SIZE = (1 << 64) - 1
+_W64_FILE_HEADER, _W64_CHUNK_HEADER, _W64_ALIGNMENT = 40, 24, 8
+_W64_PIPE_SIZE = 1 << 62  # A file written to a pipe states more than this.
 _MOST_CHUNKS = 1000
 #: A file written to a pipe states about 2 or 4 GB, whatever its length.
 _PIPE_SIZES = (range(0x7F000000, 0x80001000), range(0xFFFF0000, 1 << 32))
@@ -49,11 +51,13 @@ class Contents:
 
 
 def survey(file: BinaryIO) -> Contents | None:
-    """What a WAV, RF64, AIFF, CAF or AU file holds; `None` for any other."""
+    """What a WAV, RF64, W64, AIFF, CAF or AU file holds; `None` for any other."""
     file.seek(0)
     header = file.read(_RF64_DATA_SIZE + 8)
     if header.startswith(b"caff"):
         return _survey_caf(file)
+    if header.startswith(b"riff"):
+        return _survey_w64(file)
     if header.startswith(b".snd"):  # AU has nothing after its samples.
         start, stated = int.from_bytes(header[4:8], "big"), int.from_bytes(header[8:12], "big", signed=True)
         samples = Chunk(b"data", start, max(file.seek(0, os.SEEK_END) - start, 0))
@@ -101,6 +105,31 @@ def _survey_caf(file: BinaryIO) -> Contents | None:
     is_right = 0 <= size - stated_end < _PADDING or (after is not None and after.start + after.size <= size)
     samples = Chunk(data.name, start, max((stated_end if is_right else size) - start, 0))
     return Contents(samples, None if data.size == _CAF_UNKNOWN_SIZE else max(stated_end - start, 0), [])
+
+
+def _survey_w64(file: BinaryIO) -> Contents | None:
+    size = file.seek(0, os.SEEK_END)
+
+    def chunk_after(position: int) -> Chunk | None:
+        position += -position % _W64_ALIGNMENT
+        file.seek(min(position, size))
+        header = file.read(_W64_CHUNK_HEADER)
+        if len(header) < _W64_CHUNK_HEADER:
+            return None
+        return Chunk(header[:4], position + len(header), int.from_bytes(header[-8:], "little") - len(header))
+
+    data = chunk_after(_W64_FILE_HEADER)
+    while data is not None and data.name != b"data":
+        data = chunk_after(data.start + data.size) if data.size >= 0 else None
+    if data is None:
+        return None
+    data = data._replace(size=max(data.size, 0))
+    stated_end = data.start + data.size
+    after = chunk_after(stated_end)
+    is_chunk = after is not None and any(after.name) and 0 <= after.size <= size - after.start
+    is_right = is_chunk or 0 <= size - stated_end < _W64_CHUNK_HEADER
+    samples = data if is_right else data._replace(size=size - data.start)
+    return Contents(samples, None if data.size > _W64_PIPE_SIZE else data.size, [])
 
 
 def _walk(file: BinaryIO, position: int, order: Literal["little", "big"]) -> Iterator[Chunk]:

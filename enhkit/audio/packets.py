@@ -37,6 +37,9 @@ class TrackDecoder:
         self._container = container
         self._track = track
         self.is_bare = container.format.name in _BARE_STREAMS
+        # An MPEG program stream divides its sound without regard to frames.
+        is_program = container.format.name == "mpeg" and not track.codec_context.name.startswith("pcm")
+        self._may_end_mid_frame = self.is_bare or is_program
         self.good = self.bad = 0
         self.first_time: float | None = None
         self.track_end = self.file_end = self.uncounted = 0.0
@@ -97,7 +100,7 @@ class TrackDecoder:
         self.good += 1
         self._good_bytes += size
         self._in_tag = False
-        self.ends_badly = packet.is_corrupt or (self.is_bare and self._is_short(packet.size))
+        self.ends_badly = packet.is_corrupt or (self._may_end_mid_frame and self._is_short(packet.size))
 
     def _is_short(self, size: int) -> bool:
         """Whether a frame is shorter than all before it, which were of one size. Decoders take it without an error."""

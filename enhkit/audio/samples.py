@@ -21,6 +21,11 @@ def warn_cut_short(name: str, seconds: float) -> None:
     warnings.warn(f"{name}: the file is cut short; only {seconds:.1f} s could be read", AudioWarning, stacklevel=1)
 
 
+def warn_longer_than_stated(name: str, stated: float, seconds: float) -> None:
+    message = f"{name}: the header states {stated:.1f} s, but the file holds {seconds:.1f} s; all is read"
+    warnings.warn(message, AudioWarning, stacklevel=1)
+
+
 def check_limits(rate: float, channels: int, name: str) -> None:
     if not MIN_RATE <= rate <= MAX_RATE or rate != int(rate):
         raise InputError(f"{name}: the rate must be a whole number from {MIN_RATE:,} to {MAX_RATE:,} Hz, not {rate}")

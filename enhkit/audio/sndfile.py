@@ -14,7 +14,7 @@ import soundfile
 
 from enhkit.audio import iff, layouts, xiph
 from enhkit.audio.formats import AudioInfo, Original
-from enhkit.audio.samples import SAMPLE_BYTES, AudioWarning, warn_cut_short
+from enhkit.audio.samples import SAMPLE_BYTES, AudioWarning, warn_cut_short, warn_longer_than_stated
 
 _UNKNOWN_LENGTH = 1 << 62
 _SET_ADD_PEAK_CHUNK, _UPDATE_HEADER_NOW, _SET_RAW_START_OFFSET = 0x1050, 0x1060, 0x1090  # Commands, from sndfile.h.
@@ -24,8 +24,9 @@ _SPEAKER_CODES = dict(
 )
 _SPEAKER_NAMES = {code: name for name, code in _SPEAKER_CODES.items()} | {1: "FC", 5: "FL", 6: "FR", 7: "FC"}
 _FULL_LOG = 1900  # libsndfile's log holds 2,048 characters.
-_LOGGED_CUT = re.compile(r"^ *(?:data|riff|Data Size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
+_LOGGED_CUT = re.compile(r"^ *(?:data|Data Size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
 _LOGGED_HOLE = re.compile(r"\bhole\b|missing data|lost sync", re.IGNORECASE)
+_LEAST_GAP = 0.002  # Seconds.
 _VORBIS_BLOCK = 1 << 15  # The Vorbis encoder keeps a whole block on the stack.
 
 
@@ -119,7 +120,7 @@ class SndfileDecoder:
         data, stated = contents.samples, contents.stated
         self._is_joined = any(chunk.name == b"RIFF" for chunk in contents.others)
         self._is_cut = stated is not None and data.size < stated
-        if data.size == stated:
+        if data.size == stated and file.format != "W64":  # There libsndfile takes later chunks for samples.
             return
         is_longer = stated is not None and data.size > stated
         if file.subtype not in SAMPLE_BYTES:  # ADPCM and GSM cannot be read without their header.
@@ -145,9 +146,17 @@ class SndfileDecoder:
             return False
         return True
 
+    def _is_regular(self) -> bool:
+        """False for what libsndfile would overlook: a FLAC that changes midway, or a gap in an Ogg's time stamps."""
+        if self.info.format == "OGG":
+            from enhkit.audio.containers import coded_seconds
+
+            return not 0 < coded_seconds(self._path) < self.info.seconds - _LEAST_GAP
+        return self.info.format != "FLAC" or xiph.flac_is_uniform(self._path, self.info.num_samples)
+
     def blocks(self, size: int, start: int, to_end: bool) -> Iterator[np.ndarray]:
         info = self.info
-        if info.format == "FLAC" and to_end and not start and not xiph.flac_is_uniform(self._path, info.num_samples):
+        if to_end and not start and not self._is_regular():
             raise Irregular
         position = 0
         try:
@@ -168,8 +177,7 @@ class SndfileDecoder:
             warn_cut_short(self._name, seconds)
         elif self._stated_samples is not None:
             stated = self._stated_samples / self.info.rate
-            message = f"{self._name}: the header states {stated:.1f} s, but the file holds {seconds:.1f} s; all is read"
-            warnings.warn(message, AudioWarning, stacklevel=1)
+            warn_longer_than_stated(self._name, stated, seconds)
         elif self._is_joined:
             message = f"{self._name}: another WAV file is joined to its end; only the first {seconds:.1f} s are read"
             warnings.warn(message, AudioWarning, stacklevel=1)

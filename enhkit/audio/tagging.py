@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import mutagen
-from mutagen import flac, id3, mp3, mp4
+from mutagen import asf, flac, id3, mp3, mp4
 
 from enhkit.audio import broadcast, iff, layouts
 from enhkit.audio.formats import AudioInfo
@@ -52,10 +52,10 @@ def flac_layout(path: Path) -> layouts.Layout:
         return ()
 
 
-def mp3_seconds(path: Path) -> float:
-    """The duration that an MP3's first header states; 0 if it cannot be read."""
+def stated_seconds(path: Path, container: str) -> float:
+    """The duration that the first header of an `mp3` or `asf` file states; 0 if it cannot be read."""
     try:
-        info: Any = mp3.MP3(path).info
+        info: Any = {"mp3": mp3.MP3, "asf": asf.ASF}[container](path).info
     except mutagen.MutagenError:
         return 0.0
     return info.length

@@ -1,5 +1,6 @@
 """Every sample stays at its time, whatever the container, and whatever is missing from it."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +40,16 @@ def test_a_gap_is_silence_of_its_length(studio, output):
     assert not samples[60000:90000].any()
 
 
+@pytest.mark.parametrize("output", ["a.opus", "a.ogg", "-ar 16000 -ac 2 a.opus"])
+def test_a_gap_in_an_ogg_file_is_silence_of_its_length(studio, output):
+    studio.ffmpeg(f"""-i a.wav -af "aselect='not(between(t,1,2))'" -page_duration 100000 {output}""")
+    name = output.split()[-1]
+    with pytest.warns(AudioWarning, match="read as silence"):
+        samples = read(name)
+    assert len(samples) / 48000 == pytest.approx(3, abs=0.001)
+    assert [studio.time_of(seconds, 1.5 * samples) for seconds in (0.5, 2.5)] == pytest.approx([0.5, 2.5], abs=0.001)
+
+
 @pytest.mark.parametrize("codec", ["pcm_s16le", "aac", "libvorbis", "libopus", "libmp3lame"])
 def test_matroskas_coarse_stamps_move_nothing(studio, codec):
     clicks = studio.sound * (np.arange(len(studio.sound)) % 9000 < 3000)  # They make Vorbis change its frame size.
@@ -68,7 +79,8 @@ def test_a_damaged_stretch_is_silence_of_its_length(studio, name, filler):
 @pytest.mark.parametrize(
     "output",
     ["a.flac", "a.mp3", "-rf64 always b.wav", "a.webm", "a.ogg", "a.opus", "-movflags faststart a.m4a"]
-    + ["b.wav", "a.w64", "a.aiff", "a.au", "a.caf", "-c:a flac a.mka", "a.avi", "a.ts", "a.mp2", "-write_xing 0 a.mp3"],
+    + ["b.wav", "a.w64", "a.aiff", "a.au", "a.caf", "-c:a flac a.mka", "a.avi", "a.ts", "a.mp2", "-write_xing 0 a.mp3"]
+    + ["a.ac3", "a.mpg", "-c:a ac3 a.mpg", "a.flv", "a.wma"],
 )
 def test_a_cut_file_gives_what_can_be_read(studio, output):
     studio.ffmpeg(f"-i a.wav -page_duration 100000 {output}")
@@ -122,7 +134,38 @@ def test_other_crashed_files_are_read_whole(studio, capfd, name, mark, offset, w
     assert not capfd.readouterr().err
 
 
-@pytest.mark.parametrize("options", ["-f caf", "-f au", "-f caf -c:a pcm_s24le -metadata title=Take"])
+@pytest.mark.parametrize("trailer", [b"", b"list" + bytes(12) + (1024).to_bytes(8, "little") + b"x" * 1000])
+@pytest.mark.parametrize("subtype", ["PCM_24", "FLOAT"])
+def test_chunks_after_the_samples_of_a_w64_are_not_sound(studio, subtype, trailer):
+    soundfile.write("a.w64", studio.sound[:4801], 48000, subtype)
+    data = Path("a.w64").read_bytes()
+    data += bytes(-len(data) % 8) + trailer
+    Path("a.w64").write_bytes(data[:16] + len(data).to_bytes(8, "little") + data[24:])
+    np.testing.assert_allclose(read("a.w64"), studio.sound[:4801], atol=1e-6)
+
+
+@pytest.mark.parametrize("name, stated", [("a.w64", 0), ("a.w64", 48000), ("a.flac", 48000)])
+def test_a_crashed_w64_or_flac_is_read_whole(studio, name, stated):
+    studio.ffmpeg(f"-i a.wav {name}")
+    data = bytearray(Path(name).read_bytes())
+    if name == "a.flac":
+        data[22:26] = stated.to_bytes(4, "big")
+    else:
+        offset = data.index(b"data") + 16
+        data[offset : offset + 8] = (24 + 2 * stated).to_bytes(8, "little")
+    Path(name).write_bytes(data)
+    with pytest.warns(AudioWarning, match=f"states {stated / 48000:.1f} s, but the file holds 3.0 s"):
+        np.testing.assert_array_equal(read(name), read("a.wav"))
+
+
+@pytest.mark.parametrize("name", ["a.wmv", "a.flv", "a.mpg"])
+@pytest.mark.parametrize("sound_seconds", [1, 3])
+def test_a_whole_video_is_not_called_cut(studio, name, sound_seconds):
+    studio.ffmpeg(f"PICTURE -t {sound_seconds} -i a.wav {name}")
+    assert len(read(name)) / 48000 == pytest.approx(sound_seconds, abs=0.1)
+
+
+@pytest.mark.parametrize("options", ["-f caf", "-f au", "-f w64", "-f caf -c:a pcm_s24le -metadata title=Take"])
 def test_a_file_from_a_pipe_states_no_length_and_is_whole(studio, options):
     Path("piped").write_bytes(studio.ffmpeg(f"-i a.wav {options} -"))
     np.testing.assert_array_equal(read("piped"), read("a.wav"))
@@ -139,7 +182,8 @@ def test_joined_files_are_read_whole_though_rate_or_layout_change(studio, suffix
         with pytest.raises(InputError, match="at 1.5 s another Ogg file is joined to it"):
             read(f"a.{suffix}")
         return
-    samples = read(f"a.{suffix}")
+    with pytest.warns(AudioWarning, match="states 1.5 s") if suffix == "flac" else nullcontext():
+        samples = read(f"a.{suffix}")
     assert len(samples) / 48000 == pytest.approx(3, abs=0.16)
     assert studio.time_of(2.7, samples) - studio.time_of(1.8, samples) == pytest.approx(0.9, abs=0.001)
 
