@@ -1,1 +1,2 @@
-collect_ignore = ["plugin"]  # Its own test runs once it is installed.
+# The plugin's own test runs once it is installed, and make.py is a script for the first release.
+collect_ignore = ["plugin", "make.py"]
