@@ -60,12 +60,15 @@ class _SpectralConvs(nn.Module):
         self.stft = StftEncoder(rate, window, window // 2, shape="hann")
         self.convs = nn.ModuleList(convs)
 
-    def forward(self, signals: Tensor, lengths: Tensor | None) -> tuple[list[Tensor], Tensor | None]:
-        """Signals `(B, K, N)` to each layer's features `(B, channels, T, F)`, and the number of frames in each item."""
+    def spectra(self, signals: Tensor, lengths: Tensor | None) -> Tensor:
+        """Signals `(B, N)` to compressed magnitudes `(B, T, F)`."""
         with torch.autocast(signals.device.type, enabled=False):
-            x = compress(magnitude(self.stft(signals, lengths)) / self.stft.space.window**0.5)
+            return compress(magnitude(self.stft(signals, lengths)) / self.stft.space.window**0.5)
+
+    def forward(self, spectra: Tensor, lengths: Tensor | None) -> tuple[list[Tensor], Tensor | None]:
+        """`(B, K, T, F)` to each layer's features `(B, channels, T, F)`, and the number of frames in each item."""
         frames = self.stft.space.framing.frame_lengths(lengths)
-        x = zero_padding(x, frames, 2)
+        x = zero_padding(spectra, frames, 2)
         features = []
         for conv in self.convs:
             x = zero_padding(F.leaky_relu(conv(x), LEAKY_SLOPE), frames, 2)
@@ -90,7 +93,7 @@ class _Resolution(nn.Module):
         self.score = weight_norm(nn.Conv2d(channels, 1, 3, padding=1))
 
     def forward(self, signals: Tensor, lengths: Tensor | None) -> tuple[Tensor, list[Tensor], Tensor | None]:
-        features, frames = self.body(signals[:, None], lengths)
+        features, frames = self.body(self.body.spectra(signals, lengths)[:, None], lengths)
         return self.score(features[-1]), features, frames
 
 
@@ -144,6 +147,9 @@ class MultiResolution(Discriminator):
 class MetricGan(Discriminator):
     """MetricGAN (Fu et al., 2019): learns to predict a metric, which the model then raises through the prediction.
 
+    The paper's network sees the two spectrograms. This one sees the reference's, and what the estimate adds and loses:
+    that is the same information, and it learns from it within a short fine-tuning run.
+
     Args:
         metric: A registered metric. It is computed on the CPU for every training item.
         scale: Its worst and its best score, which become 0 and 1. Known for PESQ and STOI.
@@ -171,7 +177,7 @@ class MetricGan(Discriminator):
         self.worst, self.best = scale
         self.column = next(iter(metric_columns([self.metric])))
         self.has_scored = False
-        sizes = [2, channels, channels, channels, channels]
+        sizes = [3, channels, channels, channels, channels]
         convs = [spectral_norm(nn.Conv2d(before, after, 5, (1, 2), 2)) for before, after in pairwise(sizes)]
         self.body = _SpectralConvs(rate, round(METRIC_WINDOW_SECONDS * rate), convs)
         self.head = nn.Sequential(  # The sizes are the paper's.
@@ -184,8 +190,12 @@ class MetricGan(Discriminator):
 
     def forward(self, estimates: Tensor, references: Tensor, lengths: Tensor | None) -> Tensor:
         """The predicted quality of each estimate, `(B,)`."""
-        pair = torch.stack(_at_common_level(estimates, references, lengths), 1)
-        features, frames = self.body(pair, lengths)
+        estimates, references = _at_common_level(estimates, references, lengths)
+        wanted = self.body.spectra(references, lengths)
+        error = self.body.spectra(estimates, lengths) - wanted
+        added = error.relu()
+        lost = (-error).relu()
+        features, frames = self.body(torch.stack([wanted, added, lost], 1), lengths)
         return self.head(masked_mean(features[-1], frames, [2, 3], dim=2))[:, 0].float()
 
     def quality(self, estimates: Tensor, references: Tensor, lengths: Tensor | None) -> Tensor:
