@@ -17,6 +17,8 @@ LIMIT = 0.15
 DOUBT_SECONDS = 0.8
 #: So many zeros in a row are digital silence or padding, and not a signal that passes through zero.
 SILENT_RUN = 8
+#: The mean of no more samples than this says nothing of an offset: a lone click would be its own mean.
+FEWEST_SAMPLES = 8
 _TINY = 1e-18
 
 
@@ -40,6 +42,7 @@ class OffsetRemover(nn.Module):
         sound_energy = (energy - offset_energy).clamp(min=_TINY)
         excess = offset_energy / (sound_energy * LIMIT**2 * (1 + self.doubt_frames / count))
         share = ((excess - 1) / 3).clamp(0, 1)  # `excess` is the square of the mean over the limit.
+        share = share * (count * rows.shape[-1] > FEWEST_SAMPLES)
         return (rows - share * mean * sounding).reshape(windows.shape)
 
 

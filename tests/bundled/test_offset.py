@@ -68,6 +68,11 @@ def test_it_is_gone_from_the_first_sample_to_the_last_and_silence_stays():
     assert not frames[0, 22:30].any()
 
 
+def test_a_lone_sample_is_no_offset():
+    click = torch.tensor([[0.1]])
+    assert torch.equal(StftEncoder(16000, remove_offset=True)(click), StftEncoder(16000)(click))
+
+
 def test_the_encoder_passes_the_checks():
     encoder = {"name": "stft", "window": 64, "hop": 32, "remove_offset": True}
     check_separator({"name": "rnn", "hidden": 8, "causal": True}, encoder=encoder, rate=4000, skip=["onnx"])

@@ -30,12 +30,9 @@ def model(request, denoiser):
 
 
 @pytest.mark.parametrize("size", [1, 255, 256, 257, 64 * 256 + 1, (1 << 17) + 256])
-def test_enhance_equals_the_module(model, noise, size):
+def test_enhance_equals_the_module(model, noise, snr, size):
     x = noise(size)
-    expected = model.module.separate(torch.from_numpy(x)[None])[0, 0].detach().numpy()
-    result = model.enhance(x, 16000)
-    # 70 dB, without a ratio: the denoiser takes a lone sample for an offset, and gives 0.
-    assert result.shape == x.shape and np.linalg.norm(result - expected) <= 10 ** (-70 / 20) * np.linalg.norm(expected)
+    assert snr(model.enhance(x, 16000), model.module.separate(torch.from_numpy(x)[None])[0, 0].detach().numpy()) > 70
 
 
 @pytest.mark.parametrize("rate", [8000, 16000, 22050, 48000])
