@@ -23,7 +23,7 @@ for name in masks signal; do
   enhkit enhance "$test/mix" -o "$out/learned-$name" --model "$exp/$name/model" --overwrite
 done
 
-enhkit enhance "$test/mix" -o "$out/one-mic" --overwrite  # Each channel apart; the first is scored.
+enhkit enhance "$test/mix" --model denoise -o "$out/one-mic" --overwrite  # Each channel apart; the first is scored.
 enhkit enhance "$test/mix" -o "$out/beamform" --beamform --overwrite
 python "$here/oracle.py" "$here/conf/masks.yaml" "$test" model.separator.wpe=false -o "$out/oracle-mvdr"
 python "$here/oracle.py" "$here/conf/masks.yaml" "$test" -o "$out/oracle-wpe-mvdr"

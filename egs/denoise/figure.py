@@ -19,7 +19,7 @@ noise = np.resize(read_audio(AUDIO / "noise/dev/loop_3d_printer.opus", RATE)[0][
 noisy = speech + noise * speech.std() / noise.std() * 10 ** (-SNR_DB / 20)
 panels = {
     f"Speech and a 3D printer at {SNR_DB} dB SNR": noisy,
-    "After enhkit enhance": enhkit.load().enhance(noisy, RATE),
+    "After enhkit enhance": enhkit.load("studio").enhance(noisy, RATE),
 }
 
 figure = Figure(figsize=(10, 2.8), layout="constrained")

@@ -16,13 +16,24 @@ from enhkit.inference import load
 from enhkit.inference.chunks import CHUNK_SECONDS
 from enhkit.inference.pipeline import attenuation_floor
 
-DEFAULT_MODEL = "denoise"
+DEFAULT_MODEL = "studio"
+#: The beamformer runs its model on every microphone, and steers by speech that still has its room.
+BEAMFORMING_MODEL = "denoise"
 
 
 def enhance(
     inputs: options.Inputs,
     output: options.Output = None,
-    model: options.ModelName = DEFAULT_MODEL,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            "--model",
+            "-m",
+            metavar="M",
+            help=options.MODEL_HELP,
+            show_default=f"{DEFAULT_MODEL}; with --beamform, {BEAMFORMING_MODEL}",
+        ),
+    ] = None,
     max_attenuation: options.MaxAttenuation = None,
     keep: options.Keep = None,
     loudness: options.Loudness = None,
@@ -48,6 +59,8 @@ def enhance(
     """
     attenuation_floor(max_attenuation)
     edits = Edits.parse(keep, loudness, bit_rate)
+    if model is None:
+        model = BEAMFORMING_MODEL if beamform else DEFAULT_MODEL
     loaded = load(model, overrides or (), device=device, chunk_seconds=chunk)
     loaded.check_enhances()
     jobs = plan_jobs(

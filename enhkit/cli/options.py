@@ -16,12 +16,8 @@ Output = Annotated[
     ),
 ]
 OutputFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
-ModelName = Annotated[
-    str,
-    typer.Option(
-        "--model", "-m", metavar="M", help="A bundled model, a model folder, an .onnx file or hf://owner/repo."
-    ),
-]
+MODEL_HELP = "A bundled model, a model folder, an .onnx file or hf://owner/repo."
+ModelName = Annotated[str, typer.Option("--model", "-m", metavar="M", help=MODEL_HELP)]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the model's config.")
 ]
