@@ -28,7 +28,7 @@ def test_a_file_comes_out_as_the_library_gives_it_and_the_same_each_time(cli, tm
     result = tmp_path / "noisy_enhanced.wav"
     assert result.read_bytes() == (tmp_path / "new/again.wav").read_bytes()
     assert (soundfile.info(result).samplerate, soundfile.info(result).subtype) == (44100, "PCM_24")
-    expected = enhkit.load("denoise").enhance(*soundfile.read(source), max_attenuation=12)
+    expected = enhkit.load("studio").enhance(*soundfile.read(source), max_attenuation=12)
     np.testing.assert_allclose(soundfile.read(result)[0], expected, atol=1e-5)
 
 
@@ -108,7 +108,7 @@ def test_enhance_in_a_pipe(piped, tmp_path, record):
     source = record(tmp_path / "a.flac")
     status, output, errors = piped(source.read_bytes(), "enhance", "-", "-o", "-")
     assert (status, errors) == (0, b"")
-    expected = enhkit.load("denoise").enhance(*soundfile.read(source))
+    expected = enhkit.load("studio").enhance(*soundfile.read(source))
     np.testing.assert_allclose(soundfile.read(io.BytesIO(output))[0], expected, atol=2e-5)
 
 
