@@ -29,7 +29,7 @@ _RESERVED_SERIES = re.compile(r"(s|spk|noise|dereverb|state_|next_state_)\d+")
 _INPUT_NAME = re.compile(r"[a-z][a-z0-9_]*")
 
 _NUMBERS = ("rate", "hop", "delay", "max_hops", "num_sources", "ref_channel", "out_channels")
-_FLAGS = ("causal", "multichannel", "fixed_order", "stochastic", "speech_probability")
+_FLAGS = ("causal", "multichannel", "fixed_order", "stochastic", "speech_probability", "declip")
 
 
 def check_input_name(name: object) -> None:
@@ -64,6 +64,8 @@ class Traits:
     stochastic: bool = False
     #: In a stream, it also tells how likely each source is to speak in each hop.
     speech_probability: bool = False
+    #: Clipped peaks of a recording are restored before the network hears it. Not for a causal model.
+    declip: bool = False
 
     @property
     def latency(self) -> int:

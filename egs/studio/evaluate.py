@@ -25,6 +25,7 @@ SOFTER_DB = 30
 HISS_DB = 55  # Below the louder talker.
 WINDOW = 2 * RATE  # Over which a soft talker's loss is measured.
 LOST_DB = 6
+CLIPPED_DB = 9  # Below the peak.
 
 Enhancer = Callable[[np.ndarray], np.ndarray]
 
@@ -93,17 +94,23 @@ def soft_talker_loss(enhance: Enhancer, loud: np.ndarray, soft: np.ndarray) -> f
     return max(map(ratio_db, soft.reshape(-1, WINDOW), estimate.reshape(-1, WINDOW)))
 
 
+def clipped(audio: np.ndarray) -> np.ndarray:
+    level = np.abs(audio).max() * 10 ** (-CLIPPED_DB / 20)
+    return audio.clip(-level, level)
+
+
 def voices(dev: str, sung: str, *models: str) -> None:
     speech = [reference for _, reference in mixtures(dev, 24, 13)]
     songs = [np.pad(at_level(audio[: SECONDS * RATE]), RATE // 2) for audio in recordings(sung)]
-    print(f"| Model | Clean speech: least SNR | Soft talker: most lost | Sung: over {LOST_DB} dB lost |")
-    print("|---|" + "--:|" * 3)
+    print(f"| Model | Clean speech: least SNR | Soft talker: most lost | Sung: over {LOST_DB} dB lost | Clipped: SNR |")
+    print("|---|" + "--:|" * 4)
     for name in models:
         enhance = open_model(name)
         clean = min(ratio_db(audio, enhance(audio) - audio) for audio in speech)
         soft = max(map(partial(soft_talker_loss, enhance), speech[::2], speech[1::2]))
         lost = sum(ratio_db(song, enhance(with_hiss(song))) > LOST_DB for song in songs)
-        print(f"| {name} | {clean:.1f} dB | {soft:.1f} dB | {lost} of {len(songs)} |", flush=True)
+        repaired = np.mean([ratio_db(audio, enhance(clipped(audio)) - audio) for audio in speech])
+        print(f"| {name} | {clean:.1f} dB | {soft:.1f} dB | {lost} of {len(songs)} | {repaired:.1f} dB |", flush=True)
 
 
 if __name__ == "__main__":

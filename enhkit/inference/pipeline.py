@@ -9,6 +9,7 @@ import numpy as np
 from enhkit.audio.samples import check_limits
 from enhkit.errors import ConfigError, InputError
 from enhkit.inference.chunks import CHUNK_SECONDS, Chunks
+from enhkit.inference.declipping import Declipped
 from enhkit.inference.filters import RoundTrip
 from enhkit.inference.hops import Hops
 from enhkit.inference.lanes import Lane, Networks, Rows, count_out_channels
@@ -47,6 +48,8 @@ class Pipeline:
         kept = _kept_rows(traits, channels)
         if rate != traits.rate and (trip := RoundTrip(rate, traits.rate)).ratio != 1:
             stage = Resampled(stage, trip, rate, kept, traits)
+        if traits.declip:
+            stage = Declipped(stage, rate, channels)
         if settings.floor:
             stage = Floored(stage, settings.floor, kept)
         self.put = stage.put

@@ -1,6 +1,7 @@
 """The generic model: an encoder, a separator and a decoder, with a loss."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -50,11 +51,15 @@ class EnhancementModel(Chain):
         mixture_consistency: bool = False,
         ref_channel: int = 0,
         heads: Mapping[str, HeadConfig] | None = None,
+        declip: bool = False,
     ) -> None:
         for kind, part in (("separator", separator), ("encoder", encoder), ("decoder", decoder)):
             _refuse_unnamed(kind, part)
         fixed_order = assignment == "fixed"
         super().__init__(separator, encoder, decoder, rate, num_sources, ref_channel, mixture_consistency, fixed_order)
+        if declip and self.traits.causal:
+            raise ValueError("declip looks two seconds ahead, so a causal model cannot have it")
+        self.traits = replace(self.traits, declip=declip)
         specs = list(choose_terms(self.separator, loss, loss_type, mask_type, stft_consistency))
         #: Default terms that the config's list lacks, and that this encoder or assignment cannot take either.
         self._impossible_terms: list[LossTerm] = []

@@ -4,6 +4,7 @@ seed: 2
 model:
   encoder: {name: stft, window: 512, hop: 256, remove_offset: true}
   separator: {name: band-filter}
+  declip: true
   loss:
     - output: spectrum
       criterion: {name: compressed, removal_weight: 1.5, phase_weight: 0.4}

@@ -44,6 +44,7 @@ model:
   mixture_consistency: false
   ref_channel: 0
   heads: null
+  declip: true
   separator:
     name: band-filter
     size: 128
