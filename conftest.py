@@ -1,12 +1,16 @@
 """Fixtures for the core's tests and the plugins'."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+# Pipecat pins older versions of shared packages, so .ci/runtime tests it in an environment of its own.
+collect_ignore = [] if find_spec("pipecat") else ["plugins/pipecat/enhkit_pipecat"]
 
 
 @pytest.fixture(autouse=True)

@@ -29,7 +29,7 @@ else:
         {
             ".config": "Part",
             ".data": "Augmentation",
-            ".errors": "ConfigError EnhkitError InputError",
+            ".errors": "ConfigError EnhkitError InputError MissingPackageError",
             ".files": "atomic_path",
             ".inference": "Engine load",
             ".interfaces": "Audio Batch Criterion Dataset Decoder Encoder FeatureSpace Input MaskSeparator Model "

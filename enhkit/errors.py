@@ -15,3 +15,7 @@ class ConfigError(EnhkitError, ValueError):
     """Wrong usage, config or training data: nothing can start until it is mended."""
 
     exit_status = 2
+
+
+class MissingPackageError(ConfigError, ModuleNotFoundError):
+    """The job needs a package that is not installed. The message says what to install."""

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any
 
+from enhkit.installation import saying_what_to_install
+
 
 def lazy_names(package: str, modules: Mapping[str, str]) -> tuple[Callable[[str], Any], list[str]]:
     """Return a package's `__getattr__` and `__all__`, given `{".module": "Name other_name"}`."""
@@ -12,6 +14,7 @@ def lazy_names(package: str, modules: Mapping[str, str]) -> tuple[Callable[[str]
     def lookup(name: str) -> Any:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(homes[name], package), name)
+        with saying_what_to_install():
+            return getattr(import_module(homes[name], package), name)
 
     return lookup, sorted(homes)

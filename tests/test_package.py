@@ -5,12 +5,15 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.metadata import Distribution, requires
 from pathlib import Path
 
 import pytest
 import soundfile
+from packaging.requirements import Requirement
 
-from enhkit.registry import get_registry
+from enhkit.installation import FRAMEWORK_ONLY
+from enhkit.registry import Registry, get_registry
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = [ROOT / "enhkit", *ROOT.glob("plugins/*/enhkit_*")]
@@ -49,3 +52,18 @@ def test_the_bundled_models_have_cards_and_fit_in_30_mb():
     folders = [registry.load("bundled", name) for name in ours]
     assert folders and all((folder / "README.md").is_file() for folder in folders)
     assert sum(path.stat().st_size for folder in folders for path in folder.iterdir()) < 30e6
+
+
+def test_the_runtime_leaves_out_only_what_the_framework_requires():
+    assert {Requirement(line).name.replace("-", "_") for line in requires("enhkit")} > FRAMEWORK_ONLY
+
+
+def test_the_framework_and_the_runtime_can_both_be_installed(tmp_path):
+    points = []
+    for name in "enhkit", "enhkit-runtime":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "METADATA").write_text(f"Name: {name}\nVersion: 1.0\n")
+        (tmp_path / name / "entry_points.txt").write_text("[enhkit]\nenhkit = enhkit.registry.builtins\n")
+        points += Distribution.at(tmp_path / name).entry_points
+    for installed in points, points[1:]:
+        assert Registry(installed).find("command", "enhance").distribution == "enhkit"

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
-from scipy import signal
 
 BLOCK_SECONDS = 0.4
 STEPS_PER_BLOCK = 4  # Gating blocks overlap by 75%.
@@ -30,10 +30,13 @@ SHELF_Q = 0.7071752369554196
 SHELF_GAIN_DB = 3.999843853973347
 HIGH_PASS_HZ = 38.13547087602444
 HIGH_PASS_Q = 0.5003270373238773
+#: By then the weighting's impulse response has fallen by over 150 dB.
+RINGING_SECONDS = 0.1
 
 OVERSAMPLING = 4
-#: How many samples on each side a true peak depends on: the reach of `resample_poly`'s filter.
+#: How many samples on each side a true peak depends on: the reach of the interpolating filter.
 PEAK_CONTEXT = 10
+KAISER_BETA = 5.0
 
 
 def k_weighting(rate: int) -> np.ndarray:
@@ -49,7 +52,18 @@ def k_weighting(rate: int) -> np.ndarray:
 
 def _bilinear(numerator: Sequence[float], hertz: float, quality: float, rate: int) -> tuple[np.ndarray, np.ndarray]:
     """The digital form of `numerator(s) / (s² + s / quality + 1)`, with `s = j` at `hertz`."""
-    return signal.bilinear(numerator, [1, 1 / quality, 1], fs=0.5 / math.tan(math.pi * hertz / rate))
+    warp = 1 / math.tan(math.pi * hertz / rate)
+    # With s = warp (z - 1) / (z + 1): s², s and 1, each times (z + 1)².
+    powers = np.array([[1, -2, 1], [1, 0, -1], [1, 2, 1]]) * np.array([[warp**2], [warp], [1]])
+    denominator = np.array([1, 1 / quality, 1]) @ powers
+    return np.array(numerator) @ powers / denominator[0], denominator / denominator[0]
+
+
+@lru_cache(maxsize=4)
+def _weighting_response(rate: int, size: int) -> np.ndarray:
+    """The K-weighting at the bins of a real Fourier transform of `size` samples."""
+    numerators, denominators = np.split(k_weighting(rate), 2, axis=1)
+    return np.prod(np.fft.rfft(numerators, size) / np.fft.rfft(denominators, size), axis=0)
 
 
 def channel_weights(channels: int, layout: Sequence[str] | None = None) -> np.ndarray:
@@ -69,8 +83,8 @@ class LoudnessMeter:
 
     def __init__(self, rate: int, weights: np.ndarray) -> None:
         self._weights = weights
-        self._sections = k_weighting(rate)
-        self._state = np.zeros((len(self._sections), 2, len(weights)))
+        self._rate = rate
+        self._ringing = np.zeros((len(weights), round(RINGING_SECONDS * rate)))  # What earlier blocks add to the next.
         self._step = round(rate * BLOCK_SECONDS / STEPS_PER_BLOCK)
         self._step_powers: list[float] = []
         self._rest = np.zeros(0)  # The powers of the samples after the last whole step.
@@ -79,8 +93,7 @@ class LoudnessMeter:
         """Take the next `(samples, channels)`."""
         if not len(block):
             return
-        weighted, self._state = signal.sosfilt(self._sections, block, axis=0, zi=self._state)
-        powers = np.concatenate([self._rest, np.square(weighted) @ self._weights])
+        powers = np.concatenate([self._rest, self._weights @ np.square(self._weigh(block))])
         whole = len(powers) - len(powers) % self._step
         self._step_powers += powers[:whole].reshape(-1, self._step).mean(1).tolist()
         self._rest = powers[whole:]
@@ -97,6 +110,16 @@ class LoudnessMeter:
         powers = powers[powers > powers.mean() * 10 ** (RELATIVE_GATE_LU / 10)]
         return 10 * math.log10(powers.mean())
 
+    def _weigh(self, block: np.ndarray) -> np.ndarray:
+        """The K-weighted block, `(channels, samples)`, by overlap-add: `enhkit-runtime` has no recursive filter."""
+        reach = self._ringing.shape[1]
+        size = min(odd << math.ceil(math.log2((len(block) + reach) / odd)) for odd in (1, 3, 5))  # A fast one.
+        spectra = np.fft.rfft(block.T.astype(np.float64, "C"), size)
+        weighted = np.fft.irfft(spectra * _weighting_response(self._rate, size), size)
+        weighted[:, :reach] += self._ringing
+        self._ringing = weighted[:, len(block) : len(block) + reach]
+        return weighted[:, : len(block)]
+
     def _block_powers(self) -> np.ndarray:
         if len(self._step_powers) >= STEPS_PER_BLOCK:
             return np.convolve(self._step_powers, np.ones(STEPS_PER_BLOCK) / STEPS_PER_BLOCK, "valid")
@@ -108,8 +131,11 @@ class LoudnessMeter:
 def true_peaks(samples: np.ndarray) -> np.ndarray:
     """`(samples, channels)` to `(samples,)`: the highest magnitude of any channel between a sample and the next."""
     peaks = np.zeros(len(samples), samples.dtype)
+    times = np.linspace(-PEAK_CONTEXT, PEAK_CONTEXT, 2 * PEAK_CONTEXT * OVERSAMPLING + 1)
+    kernel = np.sinc(times) * np.kaiser(len(times), KAISER_BETA)
+    kernel = (kernel * OVERSAMPLING / kernel.sum()).astype(samples.dtype)
     for channel in samples.T:
-        magnitudes = np.abs(signal.resample_poly(channel, OVERSAMPLING, 1))
         for phase in range(OVERSAMPLING):
-            np.maximum(peaks, magnitudes[phase::OVERSAMPLING], out=peaks)
+            between = np.convolve(channel, kernel[phase::OVERSAMPLING])[PEAK_CONTEXT : PEAK_CONTEXT + len(channel)]
+            np.maximum(peaks, np.abs(between), out=peaks)
     return peaks

@@ -10,6 +10,8 @@ from typing import Self
 import numpy as np
 
 from enhkit.audio import STDIO, AudioReader, AudioWarning, AudioWriter, parse_bit_rate
+from enhkit.audio.levelling import CEILING_DBTP, level_blocks
+from enhkit.audio.loudness import channel_weights
 from enhkit.cli.planning import Job
 from enhkit.cli.stretches import Stretch, parse_stretch, restore
 from enhkit.errors import ConfigError, InputError
@@ -136,9 +138,6 @@ def _compared(
 def _levelled(
     blocks: Iterable[np.ndarray], reader: AudioReader, writer: AudioWriter, channels: int, target: float
 ) -> Iterator[np.ndarray]:
-    from enhkit.audio.levelling import CEILING_DBTP, level_blocks  # Here, because SciPy takes a second to import.
-    from enhkit.audio.loudness import channel_weights
-
     def allow_stopping() -> None:
         if reader.on_block is not None:
             reader.on_block(reader.info.num_samples)

@@ -9,7 +9,8 @@ import typer
 
 from enhkit.cli.options import Overrides
 from enhkit.config import apply_overrides, read_config
-from enhkit.errors import ConfigError
+from enhkit.console import say
+from enhkit.errors import ConfigError, MissingPackageError
 
 _ROWS = {
     "parts": ("parts", "{}"),
@@ -70,7 +71,13 @@ def _gather(name: str, overrides: list[str]) -> dict[str, Any]:
     loaded = None if is_config(name) else load(name, overrides)
     if loaded is not None and not loaded.has_module:
         return describe_speed(loaded)
-    from enhkit.interfaces import is_runnable
+    try:
+        from enhkit.interfaces import is_runnable
+    except MissingPackageError as error:
+        if loaded is None:
+            raise
+        say(f"note: parts, parameters and multiply-adds are not shown; {error}")
+        return describe_speed(loaded)
     from enhkit.metrics.size import describe_size
     from enhkit.models.folder import build_model
 

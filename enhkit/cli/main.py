@@ -17,6 +17,7 @@ import enhkit
 from enhkit.cli.flags import with_existing_flags
 from enhkit.console import say
 from enhkit.errors import EnhkitError
+from enhkit.installation import saying_what_to_install
 from enhkit.registry import get_registry
 
 #: What `kill`, a scheduler's time limit and a closed terminal send. Windows has no SIGHUP.
@@ -106,7 +107,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # As on stderr: a letter that the encoding lacks is no crash.
     try:
         chosen = next((word for word in arguments if not word.startswith("-")), None)
-        with _stopping_cleanly():
+        with _stopping_cleanly(), saying_what_to_install():
             with starting:
                 application = _application(chosen)
             application(arguments, prog_name="enhkit")

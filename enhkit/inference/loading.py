@@ -13,6 +13,7 @@ from enhkit.inference.chunks import CHUNK_SECONDS, MAX_WORKERS
 from enhkit.inference.engine import Engine
 from enhkit.inference.model import LoadedModel
 from enhkit.inference.ownership import owns_graph
+from enhkit.installation import saying_what_to_install
 from enhkit.models.locate import WEIGHTS, absent_plugins, locate_model, read_folder_config
 from enhkit.registry import get_registry
 
@@ -106,6 +107,7 @@ def _choose_engine(path: Path, overrides: Sequence[str], device: str) -> Part:
     return part
 
 
+@saying_what_to_install()
 def _load_module(path: Path, overrides: Sequence[str], device: str) -> "Model":
     from enhkit.inference.torch_engine import check_device
     from enhkit.models.folder import load_model

@@ -1,12 +1,15 @@
 """The abstract classes that plugins fill in."""
 
-from enhkit.interfaces.batch import Batch
-from enhkit.interfaces.dataset import Dataset
-from enhkit.interfaces.loss import Criterion, Scene, Target
-from enhkit.interfaces.model import Audio, Model, Picture, Signal, Step
-from enhkit.interfaces.runnable import Runnable, is_runnable
-from enhkit.interfaces.separator import Input, MaskSeparator, Output, Owner, Sampler, Separation, Separator
-from enhkit.interfaces.transforms import Decoder, Encoder, FeatureSpace
+from enhkit.installation import saying_what_to_install
+
+with saying_what_to_install():
+    from enhkit.interfaces.batch import Batch
+    from enhkit.interfaces.dataset import Dataset
+    from enhkit.interfaces.loss import Criterion, Scene, Target
+    from enhkit.interfaces.model import Audio, Model, Picture, Signal, Step
+    from enhkit.interfaces.runnable import Runnable, is_runnable
+    from enhkit.interfaces.separator import Input, MaskSeparator, Output, Owner, Sampler, Separation, Separator
+    from enhkit.interfaces.transforms import Decoder, Encoder, FeatureSpace
 
 __all__ = [
     "Audio",

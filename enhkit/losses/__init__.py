@@ -1,10 +1,13 @@
 """Criteria, mask labels and permutation solvers. Each also works alone, in any torch loop."""
 
-from enhkit.losses.assignment import best_permutation, mixit_loss, permute, pit_loss
-from enhkit.losses.distances import L1, Bce, LogMse, Mse
-from enhkit.losses.loudness import Loudness
-from enhkit.losses.snr import SiSnr, Snr, ThresholdedSnr, si_snr
-from enhkit.losses.spectral import Compressed, MultiResolutionStft
+from enhkit.installation import saying_what_to_install
+
+with saying_what_to_install():
+    from enhkit.losses.assignment import best_permutation, mixit_loss, permute, pit_loss
+    from enhkit.losses.distances import L1, Bce, LogMse, Mse
+    from enhkit.losses.loudness import Loudness
+    from enhkit.losses.snr import SiSnr, Snr, ThresholdedSnr, si_snr
+    from enhkit.losses.spectral import Compressed, MultiResolutionStft
 
 __all__ = [
     "L1",

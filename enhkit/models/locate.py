@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from enhkit.config import read_config
-from enhkit.errors import ConfigError
+from enhkit.errors import ConfigError, MissingPackageError
+from enhkit.installation import FRAMEWORK
 from enhkit.registry.catalog import get_registry, hint
 
 CONFIG, WEIGHTS, ONNX = "config.yaml", "model.safetensors", "model.onnx"
@@ -53,7 +54,7 @@ def absent_plugins(stored: Mapping[str, Any]) -> str:
     return "".join(
         f" The model was saved with {name} {version}, which is not installed: pip install it."
         for name, version in (stored.get("plugins") or {}).items()
-        if not any(distributions(name=name))
+        if name != FRAMEWORK and not any(distributions(name=name))
     )
 
 
@@ -67,7 +68,10 @@ def _names_engine(folder: Path) -> bool:
 
 
 def _download(address: str) -> Path:
-    from huggingface_hub import snapshot_download
+    try:
+        from huggingface_hub import snapshot_download
+    except ModuleNotFoundError as error:  # The runtime leaves it out.
+        raise MissingPackageError(f"hf://{address} needs the hub's client: pip install huggingface_hub") from error
 
     repository, _, revision = address.partition("@")
     download = partial(snapshot_download, repository, revision=revision or None)

@@ -13,7 +13,8 @@ from typing import Any
 
 import pluggy
 
-from enhkit.errors import ConfigError
+from enhkit.errors import ConfigError, MissingPackageError
+from enhkit.installation import FRAMEWORK, RUNTIME, saying_what_to_install
 from enhkit.registry import hooks
 from enhkit.registry.hooks import Record
 
@@ -46,8 +47,12 @@ class Registry:
     def __init__(self, points: Iterable[EntryPoint]) -> None:
         self.claims: dict[tuple[str, str], list[Entry]] = defaultdict(list)
         self.failures: dict[str, str] = {}
+        seen = set()
         for point in points:
-            source = (point.dist.name, point.dist.version) if point.dist else ("", "")
+            source = _source(point)
+            if (key := (point.name, point.value, source[0])) in seen:
+                continue  # With the framework and the runtime both installed, each of their plugins is listed twice.
+            seen.add(key)
             try:
                 entries = [Entry(record, point.name, *source) for record in _records(point)]
             except (Exception, SystemExit) as error:
@@ -81,11 +86,24 @@ class Registry:
             return entry.loaded
         module, _, member = entry.record.target.partition(":")
         try:
-            return Path(str(files(module) / member)) if kind == "bundled" else getattr(import_module(module), member)
+            with saying_what_to_install():
+                if kind == "bundled":
+                    return Path(str(files(module) / member))
+                return getattr(import_module(module), member)
+        except MissingPackageError:
+            raise
         except Exception as error:
             raise ConfigError(
                 f"the {kind} {name!r} of the plugin {entry.owner} failed to import: {type(error).__name__}: {error}"
             ) from error
+
+
+def _source(point: EntryPoint) -> tuple[str, str]:
+    """The name and version of a plugin's distribution. The runtime counts as the framework, whose source it is."""
+    if point.dist is None:
+        return "", ""
+    metadata = point.dist.metadata
+    return FRAMEWORK if metadata["Name"] == RUNTIME else metadata["Name"], metadata["Version"]
 
 
 def _records(point: EntryPoint) -> list[Record]:
