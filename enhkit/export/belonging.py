@@ -11,6 +11,13 @@ from enhkit.models.digest import folder_digest, model_digest
 from enhkit.models.folder import load_model, stored_form
 from enhkit.models.locate import ONNX, STREAMS_ONNX, WEIGHTS
 
+NO_DIGEST = "none"
+
+
+def runs_for_folder(path: Path) -> bool:
+    """Whether a graph at `path` is one that a model folder runs in place of its weights."""
+    return path.name in (ONNX, STREAMS_ONNX) and (path.parent / WEIGHTS).exists()
+
 
 def graph_digest(model: Model, path: Path, source: Path | None) -> str:
     """The digest for the graph of `model`, on the CPU, that is to be written to `path`.
@@ -18,7 +25,7 @@ def graph_digest(model: Model, path: Path, source: Path | None) -> str:
     It is that of the folder which `path` lies in, or else of the `source` that the model was loaded from, if that
     holds this very model. Otherwise it is that of the folder which `save_model` would write.
     """
-    if path.name in (ONNX, STREAMS_ONNX) and (path.parent / WEIGHTS).exists():
+    if runs_for_folder(path):
         if not _holds(path.parent, model):
             raise ConfigError(
                 f"{path} would be run in place of that folder's model, and differs from it; use another name"
@@ -26,7 +33,7 @@ def graph_digest(model: Model, path: Path, source: Path | None) -> str:
         return folder_digest(path.parent)
     if source is not None and _holds(source, model):
         return folder_digest(source)
-    return model_digest(*stored_form(model)) if hasattr(model, "config") else "none"
+    return model_digest(*stored_form(model)) if hasattr(model, "config") else NO_DIGEST
 
 
 def _holds(folder: Path, model: Model) -> bool:

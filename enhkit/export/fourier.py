@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
-def _factors(size: int) -> tuple[Tensor, Tensor, Tensor]:
+def factors(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For samples laid out as `(rows, columns)`: the transform down the rows, the twiddles, and the one along them.
 
     Each complex product is kept as its four real terms, which the second matrix adds up.
@@ -29,14 +29,19 @@ def _factors(size: int) -> tuple[Tensor, Tensor, Tensor]:
         np.stack([twiddles.real, twiddles.imag] * 2, 1).reshape(4 * rows, columns),
         np.concatenate([along, 1j * along, 1j * along, -along]).view(np.float64),
     )
-    first, second, third = (torch.from_numpy(matrix.astype(np.float32)) for matrix in matrices)
+    first, second, third = (matrix.astype(np.float32) for matrix in matrices)
     return first, second, third
+
+
+def mirror_weights(size: int) -> np.ndarray:
+    """What each bin counts for in the inverse transform."""
+    return np.array([1 if 2 * index in (0, size) else 2 for index in range(size // 2 + 1)]) / size
 
 
 def rfft(x: Tensor) -> Tensor:
     """`torch.fft.rfft` over the last axis."""
     size = x.shape[-1]
-    down, twiddles, along = _factors(size)
+    down, twiddles, along = map(torch.from_numpy, factors(size))
     rows, columns = down.shape[1], twiddles.shape[1]
     terms = (down @ x.reshape(-1, rows, columns)) * twiddles
     bins = (terms.reshape(-1, 4 * columns) @ along).reshape(-1, rows, along.shape[1] // 2, 2)
@@ -46,9 +51,9 @@ def rfft(x: Tensor) -> Tensor:
 
 def irfft(spectra: Tensor, size: int) -> Tensor:
     """`torch.fft.irfft` over the last axis: the transpose of `rfft`, with each bin counted for its mirror image too."""
-    down, twiddles, along = _factors(size)
+    down, twiddles, along = map(torch.from_numpy, factors(size))
     rows, columns = down.shape[1], twiddles.shape[1]
-    weights = np.repeat([1 if 2 * index in (0, size) else 2 for index in range(size // 2 + 1)], 2) / size
+    weights = np.repeat(mirror_weights(size), 2)
     bins = torch.view_as_real(spectra).reshape(-1, len(weights)) * torch.from_numpy(weights.astype(np.float32))
     bins = F.pad(bins, (0, rows * along.shape[1] - len(weights))).reshape(-1, along.shape[1] // 2, rows, 2)
     terms = (bins.transpose(1, 2).reshape(-1, along.shape[1]) @ along.T).reshape(-1, 4 * rows, columns)

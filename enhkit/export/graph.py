@@ -9,11 +9,13 @@ import onnx
 import torch
 
 from enhkit.errors import ConfigError, EnhkitError
-from enhkit.export.belonging import graph_digest
+from enhkit.export.belonging import NO_DIGEST, graph_digest, runs_for_folder
 from enhkit.export.causes import describe
+from enhkit.export.description import description_path, write_description
 from enhkit.export.probe import probe_inputs, probe_signal
+from enhkit.export.rates import at_rate, check_rate
 from enhkit.export.tracing import copy_model, trace_embed, trace_separate
-from enhkit.export.verify import Agreement, verify_embed, verify_stream, verify_streams, verify_whole
+from enhkit.export.verify import Agreement, verify_embed, verify_rate, verify_stream, verify_streams, verify_whole
 from enhkit.files import atomic_path
 from enhkit.interfaces import Model, Runnable, is_runnable
 from enhkit.traits import Traits
@@ -32,7 +34,12 @@ class ExportError(EnhkitError):
 
 
 def export_onnx(
-    model: Model, path: str | Path, channels: int | None = None, source: Path | None = None, streams: bool = False
+    model: Model,
+    path: str | Path,
+    channels: int | None = None,
+    source: Path | None = None,
+    streams: bool = False,
+    rate: int | None = None,
 ) -> Agreement:
     """Write `model` as one ONNX file, if the graph agrees with torch.
 
@@ -45,6 +52,8 @@ def export_onnx(
         source: The folder that the model was loaded from, so that the graph can be copied into it later.
         streams: Write the graph that takes one hop of each of any number of streams. As a model folder's
             `streams.onnx`, it serves `model.streams`.
+        rate: The rate of the graph's audio, with the resampling and the high band inside. The metadata is then also
+            written beside the graph, as JSON.
     """
     module = copy_model(model).to("cpu", torch.float32).eval()
     digest = graph_digest(module, Path(path), source)
@@ -56,6 +65,9 @@ def export_onnx(
     channels = _choose_channels(traits, channels)
     if streams and not traits.causal:
         raise ConfigError("this model is not causal, so it has no graph for streams")
+    description = None if rate is None else description_path(Path(path))
+    if rate is not None and rate != traits.rate:
+        _check_other_rate(traits, rate, Path(path), streams)
     if streams:
         attempts = [partial(_streams_graph, module, channels)]
         what = "for many streams, which needs state with the batch on axis 0"
@@ -70,9 +82,30 @@ def export_onnx(
         metadata[f"embed_{name}"] = base64.b64encode(embedder.SerializeToString()).decode("ascii")
         agreement = replace(agreement, snr=min(agreement.snr, own.snr))
     onnx.helper.set_model_props(graph, metadata)
+    if rate is not None and rate != traits.rate:
+        graph, own = _first_that_agrees([partial(graph_at_rate, graph, rate)], f"at {rate} Hz")
+        agreement = Agreement(min(agreement.snr, own.snr), agreement.calls + own.calls, own.max_hops)
     with atomic_path(path) as unfinished:
         unfinished.write_bytes(graph.SerializeToString())
+        if description:
+            write_description(graph, description)
     return agreement
+
+
+def graph_at_rate(network: onnx.ModelProto, rate: int) -> Verified:
+    """An exported graph inside one for `rate`, and how nearly that equals `enhance` with the first."""
+    traits = Traits.from_metadata({entry.key: entry.value for entry in network.metadata_props})
+    graph, traits = at_rate(network, traits, rate)
+    onnx.helper.set_model_props(graph, traits.to_metadata() | {"digest": NO_DIGEST})
+    return graph, verify_rate(graph, traits, network)
+
+
+def _check_other_rate(traits: Traits, rate: int, path: Path, streams: bool) -> None:
+    if streams:
+        raise ConfigError(f"a graph for many streams has the model's own rate, {traits.rate} Hz")
+    if runs_for_folder(path):
+        raise ConfigError(f"{path} would be run in place of that folder's model, which has another rate; rename it")
+    check_rate(traits, rate)
 
 
 def _choose_channels(traits: Traits, asked: int | None) -> int:

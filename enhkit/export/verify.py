@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from itertools import accumulate, cycle, islice, pairwise
+from itertools import accumulate, cycle, islice, pairwise, takewhile
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import onnx
@@ -11,14 +13,18 @@ from torch import Tensor
 
 from enhkit.export.probe import probe_inputs, run_step, run_torch
 from enhkit.export.probe import probe_signal as probe_signal
+from enhkit.inference.loading import load
 from enhkit.inference.runtime import onnxruntime
 from enhkit.interfaces import Runnable
 from enhkit.layers import State
 from enhkit.traits import Traits
 
 MAX_SNR = 200.0
+_UNEVEN_HOPS = (1, 1, 2, 1, 5, 3)
 #: How many streams a graph for many is tried on, and for how many hops.
 _STREAMS, _STREAM_HOPS = 4, 48
+#: A graph for another rate is tried for long enough to forget the first noise that it heard.
+_RATE_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ def verify_stream(graph: onnx.ModelProto, model: Runnable, channels: int, max_ho
     """Stream uneven blocks through the graph, against torch's result for the whole signal."""
     session = _open(graph)
     hop, delay = model.traits.hop, model.traits.delay
-    calls = [min(hops, max_hops) for hops in islice(cycle([1, 1, 2, 1, 5, 3]), 48)]
+    calls = [min(hops, max_hops) for hops in islice(cycle(_UNEVEN_HOPS), 48)]
     calls += [max_hops, 1]
     calls += [1] * math.ceil(model.traits.latency / hop)  # So that the long call's output comes out too.
     size = sum(calls) * hop
@@ -104,6 +110,28 @@ def verify_streams(graph: onnx.ModelProto, model: Runnable, channels: int) -> Ag
         actual = torch.cat(own_blocks, -1)[..., delay:]
         ratios.append(agreement_snr(actual, run_torch(model, own)[0, ..., : actual.shape[-1]]))
     return Agreement(min(ratios), count, 1)
+
+
+def verify_rate(graph: onnx.ModelProto, traits: Traits, network: onnx.ModelProto) -> Agreement:
+    """Run a graph for another rate, whose `traits` are given, against `enhance` with the `network` inside it."""
+    audio = probe_signal(_RATE_SECONDS * traits.rate + 1).numpy()
+    with TemporaryDirectory() as folder:
+        onnx.save(network, path := Path(folder) / "network.onnx")
+        expected = load(path).enhance(audio, traits.rate)
+    session = _open(graph)
+    state = {value.name: np.zeros(value.shape, np.float32) for value in session.get_inputs()[1:]}
+    blocks = [audio]
+    if traits.causal:
+        padded = np.pad(audio, (0, traits.delay + -(len(audio) + traits.delay) % traits.hop))
+        sizes = (min(hops, traits.max_hops) * traits.hop for hops in cycle(_UNEVEN_HOPS))
+        blocks = np.split(padded, list(takewhile(lambda stop: stop < len(padded), accumulate(sizes))))
+    results = []
+    for block in blocks:
+        estimates, *tensors = session.run(None, {"audio": block[None]} | state)
+        state = dict(zip(state, tensors, strict=False))
+        results.append(estimates[0, 0])
+    actual = np.concatenate(results)[traits.delay : traits.delay + len(audio)]
+    return Agreement(agreement_snr(torch.from_numpy(actual), torch.from_numpy(expected)), len(blocks), traits.max_hops)
 
 
 def _other_sizes(traits: Traits, traced: int) -> list[int]:

@@ -10,6 +10,14 @@ HALF_WIDTH = 24  # Of the resampling kernel, in samples at the lower rate: 1.5 m
 CUTOFF, KAISER_BETA = 0.9, 7.0
 
 
+def polyphase_matrix(kernel: np.ndarray, up: int, down: int, lead: int, periods: int) -> tuple[np.ndarray, int]:
+    """The matrix that makes `periods * up` outputs of a `Fir` from a row of inputs, and how many of those are past."""
+    row = periods * up
+    first, last = -((len(kernel) - 1 - lead) // up), ((row - 1) * down + lead) // up
+    taps = np.arange(row) * down - np.arange(first, last + 1)[:, None] * up + lead
+    return np.pad(kernel, 1).astype(np.float32)[taps.clip(-1, len(kernel)) + 1], -first
+
+
 class Fir:
     """`y[m] = sum(x[j] * kernel[m * down - j * up + lead])` along the last axis, given as soon as its inputs are in.
 
@@ -17,14 +25,14 @@ class Fir:
     """
 
     def __init__(self, kernel: np.ndarray, up: int = 1, down: int = 1, lead: int = 0) -> None:
+        #: The arguments, for whatever builds the same filter.
+        self.design = (kernel, up, down, lead)
         self._up, self._down, self._lead = up, down, lead
         periods = max(1, max(len(kernel) // up // 2, 32) // down)
         self._stride, self._row = periods * down, periods * up
-        first, last = -((len(kernel) - 1 - lead) // up), ((self._row - 1) * down + lead) // up
-        taps = np.arange(self._row) * down - np.arange(first, last + 1)[:, None] * up + lead
-        self._matrix = np.pad(kernel, 1).astype(np.float32)[taps.clip(-1, len(kernel)) + 1]
+        self._matrix, self._history = polyphase_matrix(kernel, up, down, lead, periods)
         self._held: np.ndarray | None = None  # The inputs from the start of the unfinished row on.
-        self._history, self._received, self._given = -first, 0, 0
+        self._received = self._given = 0
 
     def push(self, block: np.ndarray) -> np.ndarray:
         shape, width = block.shape[:-1], len(self._matrix)
@@ -68,6 +76,10 @@ class RoundTrip:
         self.there, self.back = Fir(kernel * up, up, down, half), Fir(kernel * down, down, up, half)
         #: How far both filters together look ahead, in samples of the input.
         self.latency = Fraction(2 * half, up)
+
+    def whole_samples(self, hop: int) -> int:
+        """The fewest samples of the input that make a whole number of hops at the model's rate."""
+        return (hop / self.ratio).numerator
 
 
 def at_model_rate(blocks: Iterable[np.ndarray], rate: int, model_rate: int) -> Iterator[np.ndarray]:

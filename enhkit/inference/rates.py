@@ -17,11 +17,18 @@ TOP_BAND = np.array([1, -8, 28, -56, 70, -56, 28, -8, 1]) / 256 + 0.003 * (np.ar
 GAIN_MOVEMENT = 0.02
 UNTOUCHED = 1e-13  # A change with less than this share of the energy is none.
 HIGH_BAND_HOP_SECONDS = 0.008
+#: The hop may be off by this share to keep step with the model's, as a graph needs: 392 at 44.1 kHz, and not 353.
+HOP_TOLERANCE = 0.125
 MIN_HOP = 8  # In samples. Shorter frames have too few bins to tell a whine from speech.
 HIGH_BAND_START = 0.75  # Of the model's band: the round trip loses nothing below.
 #: The most samples that go back to the input's rate at a time: the filters need many times their memory.
 PIECE = 1 << 15
-_SILENCE = 1e-30
+SILENCE = 1e-30
+
+
+def gain_window(rate: float) -> np.ndarray:
+    """The weights of the samples whose energy sets the gain."""
+    return np.hanning(round(GAIN_SECONDS * rate) + 2)[1:-1]
 
 
 class TopBand:
@@ -29,7 +36,7 @@ class TopBand:
 
     def __init__(self, rate: float, watches_change: bool) -> None:
         self._band = Fir(TOP_BAND)
-        self._mean = Fir(np.hanning(round(GAIN_SECONDS * rate) + 2)[1:-1])
+        self._mean = Fir(gain_window(rate))
         self._watches_change = watches_change
         self._unsettled = round(GAIN_SECONDS * rate)  # Samples for which the filters still see the recording's edge.
         self._first_gain: np.ndarray | None = None
@@ -44,11 +51,11 @@ class TopBand:
         if self._watches_change:
             band = np.concatenate([band, band[1:] - band[:1]])
         energy = self._mean.push(np.square(band))
-        energy += _SILENCE
+        energy += SILENCE
         gains = np.sqrt(np.minimum(energy[1:], energy[0]) / energy[0])
         if self._watches_change:
             touched = gains[1] > UNTOUCHED**0.5
-            gains[1] = gains[0] * (touched & self._has_moved(gains[0], energy[0] > 2 * _SILENCE))
+            gains[1] = gains[0] * (touched & self._has_moved(gains[0], energy[0] > 2 * SILENCE))
         return gains
 
     def _has_moved(self, gain: np.ndarray, sounding: np.ndarray) -> np.ndarray:
@@ -82,7 +89,7 @@ class Resampled:
         self._rate = rate
         self._kept = kept
         self._downsamples = trip.ratio < 1
-        self._hop = _high_band_hop(traits, trip, rate)
+        self._hop = high_band_hop(traits, trip, rate)
         self._top = TopBand(min(rate, float(rate * trip.ratio)), watches_change=self._hop > 0)
         self._back_unchanged = copy(trip.back)
         self._steady: SteadyNoise | None = None
@@ -103,7 +110,9 @@ class Resampled:
         high = inputs - unchanged[:, : inputs.shape[-1]]
         self._high.put(high)
         if self._hop:
-            self._find_noise(high, last)
+            self._find_noise(
+                np.concatenate([high, self._after_end(unchanged[:, high.shape[1] :])], 1) if last else high
+            )
         self._inner.put(heard, last)
 
     def take(self) -> np.ndarray:
@@ -129,12 +138,16 @@ class Resampled:
         self._done.put(np.concatenate([result, gains[1:, :, :size]]))
         return self._without_noise()
 
-    def _find_noise(self, high: np.ndarray, last: bool) -> None:
+    def _after_end(self, ringing: np.ndarray) -> np.ndarray:
+        """The high band of the silence after the recording, for its last frames. The round trip begins with `ringing`."""
+        silence = np.zeros((len(ringing), 2 * self._hop), np.float32)
+        return -np.concatenate([ringing, self._back_unchanged.push(silence)], 1)
+
+    def _find_noise(self, high: np.ndarray) -> None:
         """Look for noise in the newest of the high band."""
         if self._steady is None:
-            lowest_hz = HIGH_BAND_START * float(self._rate * self._trip.ratio) / 2
-            self._steady = SteadyNoise(self._rate, self._hop, lowest_hz, len(high))
-        self._noise.put(self._steady.push(np.pad(high, ((0, 0), (0, 2 * self._hop))) if last else high))
+            self._steady = SteadyNoise(self._rate, self._hop, high_band_start(self._trip, self._rate), len(high))
+        self._noise.put(self._steady.push(high))
 
     def _without_noise(self) -> np.ndarray:
         """Take the noise that is known from the results that wait for it."""
@@ -143,11 +156,20 @@ class Resampled:
         return (result - gain * self._noise.take(size))[None]
 
 
-def _high_band_hop(traits: Traits, trip: RoundTrip, rate: int) -> int:
+def high_band_start(trip: RoundTrip, rate: int) -> float:
+    """The frequency in Hz from which steady noise is looked for."""
+    return HIGH_BAND_START * float(rate * trip.ratio) / 2
+
+
+def high_band_hop(traits: Traits, trip: RoundTrip, rate: int) -> int:
     """Half the frame in which the high band is cleaned, or 0 if it is not. It fits in the model's own latency."""
     if trip.ratio > 1 or traits.num_sources > 1:
         return 0
     hop = round(HIGH_BAND_HOP_SECONDS * rate)
+    whole = trip.whole_samples(traits.hop)
+    slack = int(HOP_TOLERANCE * hop)
+    divisors = [size for size in range(hop - slack, hop + slack + 1) if whole % size == 0]
+    hop = min(divisors, key=lambda size: abs(size - hop), default=hop)
     if traits.causal:
         hop = min(hop, int((traits.delay + traits.hop) / trip.ratio) // 2)
     return hop if hop >= MIN_HOP else 0

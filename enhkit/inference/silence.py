@@ -7,12 +7,22 @@ from enhkit.traits import Traits
 SECONDS = 0.064  # How far a sound may reach into the silence around it.
 
 
+def causal_reach(traits: Traits) -> int:
+    """For how many hops of zeros a causal network may still sound."""
+    return -(-max(round(SECONDS * traits.rate), 2 * traits.delay) // traits.hop)
+
+
+def whole_reach(traits: Traits) -> int:
+    """For how many samples on either side of a sound a non-causal network may sound."""
+    return max(round(SECONDS * traits.rate), 4 * traits.hop)
+
+
 class SilenceGate:
     """Zeroes a causal network's output for each hop that ends a long enough run of zeros."""
 
     def __init__(self, traits: Traits) -> None:
         self._hop = traits.hop
-        self._reach = -(-max(round(SECONDS * traits.rate), 2 * traits.delay) // traits.hop)
+        self._reach = causal_reach(traits)
         self._silent_hops = self._reach
 
     def apply(self, mixture: np.ndarray, estimates: np.ndarray) -> np.ndarray:
@@ -29,6 +39,6 @@ class SilenceGate:
 
 def keep_silence(mixture: np.ndarray, estimates: np.ndarray, traits: Traits) -> np.ndarray:
     """Zero the estimates of a whole signal wherever the mixture is zero on both sides."""
-    reach = max(round(SECONDS * traits.rate), 4 * traits.hop)
+    reach = whole_reach(traits)
     count = np.cumsum(np.pad(mixture.any(0), (reach + 1, reach)))
     return np.where(count[2 * reach + 1 :] > count[: -2 * reach - 1], estimates, 0)

@@ -14,15 +14,15 @@ BAND_HZ = 1500  # Whether there is speech is judged over this width, because sin
 SPEECH_RATIO = 1.6
 MAX_RATIO = 12.0  # A bin counts as no more, so that one whose noise is underestimated does not open its band.
 MIN_GAIN = 0.04  # -28 dB.
-_TINY = 1e-30
+TINY = 1e-30
 
 
 class NoiseFloor:
     """The power of the steady noise in each bin, from the frames so far."""
 
     def __init__(self, frame_rate: float) -> None:
-        self._count = max(round(SMOOTHING_SECONDS * frame_rate), 1)
-        self._span = round(SPAN_SECONDS * frame_rate)
+        self.count = max(round(SMOOTHING_SECONDS * frame_rate), 1)
+        self.span = round(SPAN_SECONDS * frame_rate)
         self._position = 0
         self._recent: np.ndarray | None = None
         self._minima: list[np.ndarray] = []  # Of the last whole span, and of the present one so far.
@@ -30,14 +30,14 @@ class NoiseFloor:
     def push(self, power: np.ndarray) -> np.ndarray:
         """`(T, C, F)` to the same shape."""
         if self._recent is None:
-            self._recent = np.zeros((self._count - 1, *power.shape[1:]), np.float32)
+            self._recent = np.zeros((self.count - 1, *power.shape[1:]), np.float32)
             self._minima = [np.full(power.shape[1:], np.inf, np.float32)] * 2
         joined = np.concatenate([self._recent, power])
         self._recent = joined[len(power) :]
         floor = power.copy()
-        for age in range(self._count - 1):
+        for age in range(self.count - 1):
             floor += joined[age : age + len(power)]
-        floor *= MINIMUM_BIAS / self._count
+        floor *= MINIMUM_BIAS / self.count
         done = 0
         while done < len(floor):
             done += self._lower(floor[done:])
@@ -45,12 +45,12 @@ class NoiseFloor:
 
     def _lower(self, smoothed: np.ndarray) -> int:
         """Replace the first frames, up to the end of a span, by their minimum; return how many."""
-        if self._position < self._count:
+        if self._position < self.count:
             # Frame 0 lies half before the recording, and a mean of few frames is too rough to be remembered.
             self._position += 1
-            smoothed[0] *= self._count / self._position
+            smoothed[0] *= self.count / self._position
             return 1
-        left = self._span - self._position % self._span
+        left = self.span - self._position % self.span
         part = smoothed[:left]
         before, present = self._minima
         for frame in part:  # Several times faster than np.minimum.accumulate along this axis.
@@ -63,6 +63,20 @@ class NoiseFloor:
         return len(part)
 
 
+class Bands:
+    """Frames of two hops: their `taper`, the `first` bin above `lowest_hz`, and the bands of the bins from there on."""
+
+    def __init__(self, rate: int, hop: int, lowest_hz: float) -> None:
+        self.taper = np.sin(np.pi * (np.arange(2 * hop) + 0.5) / (2 * hop)).astype(np.float32)
+        hz = np.fft.rfftfreq(2 * hop, 1 / rate)
+        self.first = int(np.searchsorted(hz, lowest_hz))
+        hz = hz[self.first :]
+        # Triangular bands that add up to 1 in each bin.
+        centres, width = np.linspace(hz[0], hz[-1], int((hz[-1] - hz[0]) / BAND_HZ) + 2, retstep=True)
+        self.to_bins = np.maximum(1 - np.abs(hz - centres[:, None]) / max(width, 1), 0).astype(np.float32)
+        self.to_bands = (self.to_bins / np.maximum(self.to_bins.sum(1, keepdims=True), TINY)).T.copy()
+
+
 class SteadyNoise:
     """The steady part of a signal above `lowest_hz`, aligned with it and at most two hops late.
 
@@ -72,14 +86,7 @@ class SteadyNoise:
 
     def __init__(self, rate: int, hop: int, lowest_hz: float, channels: int) -> None:
         self._hop = hop
-        self._taper = np.sin(np.pi * (np.arange(2 * hop) + 0.5) / (2 * hop)).astype(np.float32)
-        hz = np.fft.rfftfreq(2 * hop, 1 / rate)
-        self._first = int(np.searchsorted(hz, lowest_hz))
-        hz = hz[self._first :]
-        # Triangular bands that add up to 1 in each bin.
-        centres, width = np.linspace(hz[0], hz[-1], int((hz[-1] - hz[0]) / BAND_HZ) + 2, retstep=True)
-        self._to_bins = np.maximum(1 - np.abs(hz - centres[:, None]) / max(width, 1), 0).astype(np.float32)
-        self._to_bands = (self._to_bins / np.maximum(self._to_bins.sum(1, keepdims=True), _TINY)).T.copy()
+        self._bands = Bands(rate, hop, lowest_hz)
         self._floor = NoiseFloor(rate / hop)
         self._waiting = np.zeros((channels, hop), np.float32)
         self._tail = np.zeros((channels, 1, hop), np.float32)
@@ -94,20 +101,20 @@ class SteadyNoise:
         if not count:
             return block[:, :0]
         hops = samples[:, : (count + 1) * hop].reshape(len(samples), -1, hop).swapaxes(0, 1)
-        spectra = np.fft.rfft(np.concatenate([hops[:-1], hops[1:]], -1) * self._taper, norm="ortho")
-        spectra[..., : self._first] = 0
-        high = spectra[..., self._first :]
+        spectra = np.fft.rfft(np.concatenate([hops[:-1], hops[1:]], -1) * self._bands.taper, norm="ortho")
+        spectra[..., : self._bands.first] = 0
+        high = spectra[..., self._bands.first :]
         high *= 1 - self._gain(np.square(high.real) + np.square(high.imag))
-        frames = (np.fft.irfft(spectra, norm="ortho").astype(np.float32, copy=False) * self._taper).swapaxes(0, 1)
+        frames = (np.fft.irfft(spectra, norm="ortho").astype(np.float32, copy=False) * self._bands.taper).swapaxes(0, 1)
         tails = np.concatenate([self._tail, frames[..., hop:]], 1)
         self._tail = tails[:, -1:]
         early, self._early = self._early, 0
         return (frames[..., :hop] + tails[:, :-1]).reshape(len(samples), -1)[:, early:]
 
     def _gain(self, power: np.ndarray) -> np.ndarray:
-        power += _TINY
+        power += TINY
         noise_share = self._floor.push(power) / power
         own = np.maximum(1 - noise_share, 0)
-        ratios = (1 / np.maximum(noise_share, 1 / MAX_RATIO)).reshape(-1, power.shape[-1]) @ self._to_bands
-        presence = np.clip(ratios / SPEECH_RATIO - 1, 0, 1) @ self._to_bins
+        ratios = (1 / np.maximum(noise_share, 1 / MAX_RATIO)).reshape(-1, power.shape[-1]) @ self._bands.to_bands
+        presence = np.clip(ratios / SPEECH_RATIO - 1, 0, 1) @ self._bands.to_bins
         return np.maximum(np.sqrt(own) * presence.reshape(power.shape), MIN_GAIN)
