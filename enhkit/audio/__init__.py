@@ -10,6 +10,7 @@ from enhkit.audio.joined import Joined
 from enhkit.audio.kaldi import Segment, read_scp, read_segments, read_table
 from enhkit.audio.reading import AudioReader, audio_info, read_audio
 from enhkit.audio.resampling import resample, resample_blocks
+from enhkit.audio.rttm import write_rttm
 from enhkit.audio.samples import (
     MAX_CHANNELS,
     MAX_RATE,
@@ -67,4 +68,5 @@ __all__ = [
     "text_lines",
     "to_float",
     "write_audio",
+    "write_rttm",
 ]

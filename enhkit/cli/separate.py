@@ -1,12 +1,17 @@
 """`enhkit separate`."""
 
 from contextlib import ExitStack
+from typing import Annotated
 
-from enhkit.audio import AudioReader, AudioWriter
+import typer
+
+from enhkit.audio import AudioReader, AudioWriter, write_rttm
 from enhkit.cli import options
 from enhkit.cli.further import open_further, parse_further
 from enhkit.cli.planning import Job, plan_jobs
 from enhkit.cli.rendering import run_model_jobs
+from enhkit.console import say
+from enhkit.errors import ConfigError
 from enhkit.inference import load
 from enhkit.inference.chunks import CHUNK_SECONDS
 
@@ -15,6 +20,7 @@ def separate(
     inputs: options.Inputs,
     output: options.OutputFolder,
     model: options.ModelName = "two-talker",
+    rttm: Annotated[bool, typer.Option("--rttm", help="Also write who spoke when, as NAME.rttm.")] = False,
     further: options.FurtherInputs = None,
     track: options.Track = None,
     overwrite: options.Overwrite = False,
@@ -31,10 +37,16 @@ def separate(
     A video gives WAV files too, which start where the video does.
     """
     loaded = load(model, overrides or (), device=device, chunk_seconds=chunk)
+    if rttm and not loaded.surveys:
+        raise ConfigError(
+            f"--rttm: {loaded.name} runs on {loaded.backend}, which does not tell who spoke when; "
+            "`enhkit list engine` shows the others, and --set engine=NAME picks one"
+        )
+    endings = [f"_s{source + 1}.wav" for source in range(loaded.traits.num_sources)]
     jobs = plan_jobs(
         inputs,
         output,
-        [f"_s{source + 1}.wav" for source in range(loaded.traits.num_sources)],
+        [*endings, ".rttm"] if rttm else endings,
         shard=shard,
         allow_pipes=allow_pipes,
         overwrite=overwrite,
@@ -47,10 +59,20 @@ def separate(
         with ExitStack() as stack:
             further_inputs = stack.enter_context(open_further(job.further, loaded, reader.rate))
             writers = [
-                stack.enter_context(AudioWriter(path, reader.rate, channels, like=reader.info)) for path in job.outputs
+                stack.enter_context(AudioWriter(path, reader.rate, channels, like=reader.info))
+                for path in job.outputs[: len(endings)]
             ]
-            for estimates in loaded.run_blocks(reader.blocks(), reader.rate, None, **further_inputs):
+            if loaded.surveys:
+                surveyed = stack.enter_context(loaded.survey(reader.blocks(), reader.rate, None, **further_inputs))
+                for note in surveyed.notes:
+                    say(f"{reader.name}: {note}")
+                blocks = surveyed.blocks()
+            else:
+                blocks = loaded.run_blocks(reader.blocks(), reader.rate, None, **further_inputs)
+            for estimates in blocks:
                 for writer, estimate in zip(writers, estimates, strict=True):
                     writer.write(estimate)
+            if rttm:
+                write_rttm(job.outputs[-1], job.outputs[-1].stem, surveyed.turns)
 
     run_model_jobs(jobs, work, loaded, workers, track)

@@ -16,7 +16,7 @@ from enhkit.export.probe import run_step, run_torch
 from enhkit.export.recurrent import replace_rnns
 from enhkit.export.substitutes import Substitutes
 from enhkit.export.tidy import tidy
-from enhkit.interfaces import Runnable
+from enhkit.interfaces import Batch, Model, Runnable
 from enhkit.layers import State
 
 OPSET = 20
@@ -39,7 +39,7 @@ def copy_model(model: Module) -> Module:
 class _Traced(nn.Module):
     """A computation on a copy of the model in which all that exports badly is replaced."""
 
-    def __init__(self, model: Runnable, computation: Computation) -> None:
+    def __init__(self, model: Runnable | Model, computation: Computation) -> None:
         super().__init__()
         assert isinstance(model, nn.Module)
         self.model = copy_model(model)
@@ -104,6 +104,18 @@ def trace_embed(model: Runnable, name: str, example: Tensor) -> onnx.ModelProto:
     """The graph of `model.embed` for one input: `audio`, `(1, samples)` of any length, to `embedding`."""
     traced = _Traced(model, lambda copy, tensors: [copy.embed(name, tensors[0])])
     return _trace(traced, {"audio": example}, ["embedding"], {"audio": _SAMPLES}, _LONGEST_SECONDS * model.traits.rate)
+
+
+@torch.no_grad()
+def trace_predict(model: Model, field: str, example: Tensor, outputs: list[str]) -> onnx.ModelProto:
+    """The graph of `model.predict`, from its waveform `field`, `(1, samples)` of any length, to its `outputs`."""
+
+    def predict(copy: Model, tensors: list[Tensor]) -> list[Tensor]:
+        prediction = copy.predict(Batch({field: tensors[0]}))
+        return [prediction[name] for name in outputs]
+
+    free = {"audio": _SAMPLES} | dict.fromkeys(outputs, (1, "frames"))
+    return _trace(_Traced(model, predict), {"audio": example}, outputs, free, _LONGEST_SECONDS * model.rate)
 
 
 def _trace(

@@ -21,9 +21,13 @@ if TYPE_CHECKING:
     from enhkit.inference.model import LoadedModel as LoadedModel
     from enhkit.inference.pipeline import attenuation_floor as attenuation_floor
     from enhkit.inference.runtime import OnnxSession as OnnxSession
+    from enhkit.inference.spool import Spool as Spool
     from enhkit.inference.stft import Stft as Stft
     from enhkit.inference.stream import Stream as Stream
     from enhkit.inference.streams import Streams as Streams
+    from enhkit.inference.survey import Findings as Findings
+    from enhkit.inference.survey import Survey as Survey
+    from enhkit.inference.survey import SurveyingEngine as SurveyingEngine
 else:
     __getattr__, __all__ = lazy_names(
         __name__,
@@ -40,8 +44,10 @@ else:
             ".model": "LoadedModel",
             ".pipeline": "attenuation_floor",
             ".runtime": "OnnxSession",
+            ".spool": "Spool",
             ".stft": "Stft",
             ".stream": "Stream",
             ".streams": "Streams",
+            ".survey": "Findings Survey SurveyingEngine",
         },
     )

@@ -29,6 +29,7 @@ class Engine(ABC):
     - `spare_cores`: those beyond the chunks that run at once, which the threads of long calls may share.
     - `device`: such as `cuda`. An engine that does not name it runs on the CPU alone.
     - `module`: the folder's torch model, in evaluation mode on that device.
+    - `wrapped`: the folder as `enhkit.load` would open it if it named no engine, for an engine that builds on that.
     """
 
     traits: Traits

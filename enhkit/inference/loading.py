@@ -56,6 +56,7 @@ def load(
         raise ConfigError(f"overrides are a list of KEY=VALUE texts, such as ['separator.gain=wf'], not {overrides!r}")
     overrides = list(overrides)
     device = str(device)
+    open_plainly = partial(load, device=device, chunk_seconds=CHUNK_LIMITS[1], threads=threads, workers=workers)
     spare_cores = 0 if threads or workers else max(count_cores() - MAX_WORKERS, 0)
     threads = threads or 1
     workers = workers or max(count_cores() // threads, 1)
@@ -69,12 +70,15 @@ def load(
             load_module = partial(_load_module, path, model_overrides, device)
         part = _choose_engine(path, overrides, device)
         takes = schema_of(get_registry().load("engine", part.name)).types
-        if model_overrides and "module" not in takes:
+        if model_overrides and not takes.keys() & {"module", "wrapped"}:
             raise ConfigError(f"{name} runs on {part.name}, with no torch model for {model_overrides[0]} to change")
-        if device != "cpu" and not takes.keys() & {"device", "module"}:
+        if device != "cpu" and not takes.keys() & {"device", "module", "wrapped"}:
             raise ConfigError(f"{name} runs on {part.name}, which uses the CPU alone, and not {device}")
         module = _load_module(path, model_overrides, device) if "module" in takes else None
-        engine = part.build("engine", path=path, threads=threads, spare_cores=spare_cores, device=device, module=module)
+        wrapped = open_plainly(path, [*model_overrides, f"engine={ONNXRUNTIME}"]) if "wrapped" in takes else None
+        engine = part.build(
+            "engine", path=path, threads=threads, spare_cores=spare_cores, device=device, module=module, wrapped=wrapped
+        )
         backend = part.name.lower()
     elif overrides or device != "cpu":
         raise ConfigError("a module is used as it is: build it with the overrides, and move it with .to(device)")

@@ -1,12 +1,14 @@
 """The model that `enhkit.load` returns."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from enhkit.audio import Interval
 from enhkit.audio.samples import check_limits
 from enhkit.errors import ConfigError
 from enhkit.inference.arrays import Samples, from_estimates, is_flat, like, to_array
@@ -16,9 +18,10 @@ from enhkit.inference.inputs import embed_inputs
 from enhkit.inference.lanes import count_out_channels
 from enhkit.inference.many import run_clips
 from enhkit.inference.pipeline import Settings, attenuation_floor
-from enhkit.inference.recording import feed
+from enhkit.inference.recording import Surveyed, estimate_blocks, feed, survey_recording
 from enhkit.inference.stream import Stream, check_once_inputs
 from enhkit.inference.streams import Streams
+from enhkit.inference.survey import SurveyingEngine
 from enhkit.traits import Traits
 
 if TYPE_CHECKING:
@@ -130,9 +133,25 @@ class LoadedModel:
 
         An aligned input is one array, or blocks of its own, which may be cut in any way.
         """
-        for pipeline in feed(self._engine, blocks, self._settings(rate, max_attenuation), inputs):
-            estimates = pipeline.take()
-            yield from_estimates(estimates, False, estimates.dtype)
+        yield from estimate_blocks(feed(self._engine, blocks, self._settings(rate, max_attenuation), inputs))
+
+    @property
+    def surveys(self) -> bool:
+        """Whether it hears the whole recording first, so that `turns` and `survey` can tell who spoke when."""
+        return isinstance(self._engine, SurveyingEngine)
+
+    def turns(self, audio: Samples, rate: int, **inputs: Samples) -> list[Interval]:
+        """Who spoke when, as `(start, end, label)` in seconds. The talker on the first output is `s1`, and so on."""
+        with self.survey([audio], rate, **inputs) as surveyed:
+            return surveyed.turns
+
+    def survey(
+        self, blocks: Iterable[Samples], rate: int, max_attenuation: float | None = None, **inputs: Samples
+    ) -> AbstractContextManager[Surveyed]:
+        """`turns` and `run_blocks` in one run. The `with` block gets an object with `turns`, `notes` and `blocks()`."""
+        if not isinstance(self._engine, SurveyingEngine):
+            raise ConfigError(f"{self.name} runs on {self.backend}, which does not tell who spoke when")
+        return survey_recording(self._engine, blocks, self._settings(rate, max_attenuation), inputs)
 
     def check_enhances(self) -> None:
         """Refuse a model that gives more than one source."""

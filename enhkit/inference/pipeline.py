@@ -14,8 +14,10 @@ from enhkit.inference.filters import RoundTrip
 from enhkit.inference.hops import Hops
 from enhkit.inference.lanes import Lane, Networks, Rows, count_out_channels
 from enhkit.inference.ordered_chunks import OrderedChunks
+from enhkit.inference.passes import Pass
 from enhkit.inference.rates import Resampled
 from enhkit.inference.stage import Queue, Stage
+from enhkit.inference.survey import Survey
 from enhkit.traits import Traits
 
 
@@ -27,6 +29,9 @@ class Settings:
     floor: float = 0.0
     chunk_seconds: float = CHUNK_SECONDS
     workers: int = 1
+    #: For an engine that surveys: this recording's survey, and whether this is its first pass.
+    survey: Survey | None = None
+    first_pass: bool = False
 
 
 class Pipeline:
@@ -37,8 +42,10 @@ class Pipeline:
         check_limits(settings.rate, channels, "the audio")
         _check_channels(traits, channels)
         rate = int(settings.rate)
-        self._innermost: Hops | Chunks | OrderedChunks
-        if runs_live(traits, channels):
+        self._innermost: Hops | Chunks | OrderedChunks | Pass
+        if settings.survey is not None:
+            self._innermost = Pass(settings.survey, settings.first_pass, traits, channels, settings.chunk_seconds)
+        elif runs_live(traits, channels):
             self._innermost = Hops(networks, channels)
         elif _has_free_order(traits):
             self._innermost = OrderedChunks(networks, channels, settings.chunk_seconds)

@@ -1,0 +1,39 @@
+"""Exporting a model that turns a waveform into frames, as a voice embedding does."""
+
+from pathlib import Path
+
+import torch
+
+from enhkit.errors import ConfigError
+from enhkit.export.graph import MIN_SNR, ExportError
+from enhkit.export.probe import probe_signal
+from enhkit.export.tracing import copy_model, trace_predict
+from enhkit.export.verify import agreement_snr
+from enhkit.files import atomic_path
+from enhkit.inference.runtime import OnnxSession
+from enhkit.interfaces import Batch, Model
+
+#: The lengths, in seconds, on which the graph is traced and then verified.
+_TRACED_SECONDS, _VERIFIED_SECONDS = 4.1, 2.3
+
+
+@torch.no_grad()
+def export_frames(model: Model, path: str | Path) -> float:
+    """Write `model.predict` as one ONNX file, if the graph agrees with torch, and return that agreement in dB.
+
+    The graph takes `audio`, `(1, samples)` of any length, and gives each field of the prediction under its name.
+    """
+    if model.takes is None or model.takes.size is not None:
+        raise ConfigError(f"this needs a model that takes a waveform, and {type(model).__name__} does not state that")
+    module = copy_model(model).to("cpu", torch.float32).eval()
+    audio = probe_signal(1, round(_VERIFIED_SECONDS * model.rate))
+    expected = module.predict(Batch({model.takes.field: audio}))
+    example = probe_signal(1, round(_TRACED_SECONDS * model.rate))
+    graph = trace_predict(module, model.takes.field, example, list(expected)).SerializeToString()
+    results = OnnxSession(graph).run(list(expected), {"audio": audio.numpy()})
+    snr = min(agreement_snr(torch.from_numpy(own), expected[name]) for name, own in zip(expected, results, strict=True))
+    if snr < MIN_SNR:
+        raise ExportError(f"the graph agrees with torch to only {snr:.0f} dB, and {MIN_SNR:.0f} dB is required")
+    with atomic_path(path) as unfinished:
+        unfinished.write_bytes(graph)
+    return snr

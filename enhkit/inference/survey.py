@@ -1,0 +1,57 @@
+"""Engines that hear a whole recording before they give any of its estimates."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from enhkit.audio import Interval
+from enhkit.inference.chunker import Chunk
+from enhkit.inference.engine import Engine, Network
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a survey learned of a recording.
+
+    Args:
+        turns: Who spoke when, in order of their starts. The talker on the first output has the label `s1`, and so on.
+        notes: What the user should be told, such as that only one person was found.
+    """
+
+    turns: Sequence[Interval] = ()
+    notes: Sequence[str] = ()
+
+
+class Survey(ABC):
+    """An engine's work on one recording. It gets the same chunks twice, and in order both times.
+
+    A chunk's `samples` are one channel, float32 `(n,)`, at the model's rate. Its own part starts at a whole hop.
+    """
+
+    @abstractmethod
+    def hear(self, chunk: Chunk) -> None:
+        """The first pass."""
+
+    @abstractmethod
+    def conclude(self) -> Findings:
+        """Called once, between the passes."""
+
+    @abstractmethod
+    def estimate(self, chunk: Chunk) -> np.ndarray:
+        """The second pass: `(sources, n)` for all the chunk's samples, context included."""
+
+    def close(self) -> None:  # noqa: B027 (a survey may have nothing to free)
+        """Free what it holds. This is called however the run ends."""
+
+
+class SurveyingEngine(Engine):
+    """It decides over the whole recording. It is not causal, takes one channel, and has no aligned input."""
+
+    @abstractmethod
+    def survey(self, **embeddings: np.ndarray) -> Survey:
+        """A survey for one recording. The keywords are what `embed` made of each `once` input."""
+
+    def start(self, **embeddings: np.ndarray) -> Network:
+        raise NotImplementedError("this engine runs through `survey`")
