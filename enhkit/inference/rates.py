@@ -139,7 +139,7 @@ class Resampled:
         return self._without_noise()
 
     def _after_end(self, ringing: np.ndarray) -> np.ndarray:
-        """The high band of the silence after the recording, for its last frames. The round trip begins with `ringing`."""
+        """The high band after the recording's end, for the last frames. The round trip begins with `ringing`."""
         silence = np.zeros((len(ringing), 2 * self._hop), np.float32)
         return -np.concatenate([ringing, self._back_unchanged.push(silence)], 1)
 

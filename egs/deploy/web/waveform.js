@@ -10,6 +10,7 @@ export class Waveform {
   #canvas;
   #width;
   #columns = [];
+  #drawn; // The share that the picture shows; undefined once the columns have changed.
 
   constructor(canvas) {
     this.#canvas = canvas;
@@ -18,12 +19,14 @@ export class Waveform {
 
   clear() {
     this.#columns = [];
+    this.#drawn = undefined;
   }
 
   /** Add a column for these samples. The oldest scrolls away. */
   add(before, after) {
     this.#columns.push({ before: peak(before), after: peak(after) });
     if (this.#columns.length > this.#width) this.#columns.shift();
+    this.#drawn = undefined;
   }
 
   /** Fill the picture with one channel of a recording. */
@@ -36,6 +39,8 @@ export class Waveform {
 
   /** `share` is how much has been played, or null. */
   draw(share) {
+    if (share === this.#drawn) return;
+    this.#drawn = share;
     const { width, height } = this.#canvas;
     const pen = this.#canvas.getContext("2d");
     const scale = height / Math.max(QUIETEST_SCALE, ...this.#columns.map((column) => column.before));
