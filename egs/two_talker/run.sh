@@ -12,4 +12,4 @@ settings=("data.train.speech=$(quoted "$1")" "data.valid.speech=$(quoted "$3")" 
 enhkit train "$here/conf/short.yaml" -o "$4/short" "${settings[@]}"
 enhkit train "$here/conf/long.yaml" -o "$4/long" \
   "init=$(quoted "$4/short/last")" "data.train.noise=$(quoted "$2")" "${settings[@]}"
-python "$here/evaluate.py" "$4/long/model" "$3"
+python "$here/evaluate.py" "$4/long/model" "$3" --set engine=talkers

@@ -1,1 +1,10 @@
-"""Separating two people who talk at once: the `two-talker` model, its network and its loss."""
+"""Separating people, telling who spoke when, and extracting one voice. Importing this package does not load torch."""
+
+from typing import TYPE_CHECKING
+
+from enhkit.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from enhkit_talkers.encoder import VoiceEncoder as VoiceEncoder
+else:
+    __getattr__, __all__ = lazy_names(__name__, {".encoder": "VoiceEncoder"})

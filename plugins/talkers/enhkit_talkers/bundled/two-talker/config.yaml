@@ -1,6 +1,7 @@
 format: 1
 plugins:
   enhkit: 0.1.0
+engine: talkers
 model:
   name: enhancement
   encoder:

@@ -1,0 +1,116 @@
+"""Finding how many people speak in a recording, and what they sound like.
+
+It begins with one voice. Each round tries several ways to add another, and keeps the one that fits best among those
+in which all voices still differ as people do.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from enhkit_talkers.decoding import Assignment, assign, half_weights
+from enhkit_talkers.encoder import unit
+from enhkit_talkers.evidence import Evidence
+
+MAX_VOICES = 6
+#: Two voices are one person's above this cosine, once it is corrected for how briefly they were heard.
+SAME_PERSON = 0.45
+#: A third voice and those after it must also raise the score by this much for each step of speech.
+MIN_GAIN = 0.08
+#: A voice that was heard for this long is half noise.
+NOISE_SECONDS = 0.5
+#: How much more alike two voices may be if they always sound at once, which one person cannot do.
+TOGETHER_CREDIT = 1.2
+#: A voice must speak for this long, and for this share of all the speech.
+MIN_SECONDS, MIN_SHARE = 1.2, 0.01
+#: New voices are sought among windows of this many steps.
+WINDOW = 16
+NUM_OUTLIERS = 2
+#: How often voices are fitted to the windows, and then to the path through the steps.
+WINDOW_ROUNDS, PATH_ROUNDS = 4, 2
+#: A longer recording is searched in this many pieces of `PIECE_STEPS`, evenly spread: 8 minutes in all.
+MAX_PIECES, PIECE_STEPS = 96, 64
+
+
+def find_voices(evidence: Evidence, expected: np.ndarray | None = None) -> Assignment:
+    """Assign all steps to the recording's voices. A voice that is `expected`, `(size,)`, is among those tried."""
+    excerpt = _excerpt(evidence)
+    windows = _windows(excerpt)
+    found = _fit(excerpt, unit(windows.sum(0, keepdims=True)))
+    while found.num_voices < MAX_VOICES:
+        fitted = [_fit(excerpt, voices) for voices in _with_one_more(found, windows, expected)]
+        least = found.score + (MIN_GAIN * excerpt.speech.sum() if found.num_voices > 1 else 0)
+        plausible = [candidate for candidate in fitted if candidate.score > least and _are_people(candidate)]
+        if not plausible:
+            break
+        found = max(plausible, key=lambda candidate: candidate.score)
+    return found if excerpt is evidence else _fit(evidence, found.voices)
+
+
+def likeness(cosines: np.ndarray, seconds: np.ndarray, other_seconds: np.ndarray) -> np.ndarray:
+    """What the cosines between voices would be if both had been heard at length (Spearman's correction)."""
+    return cosines * np.sqrt((1 + NOISE_SECONDS / seconds) * (1 + NOISE_SECONDS / other_seconds))
+
+
+def _are_people(found: Assignment) -> bool:
+    seconds = found.seconds
+    if seconds.min() < max(MIN_SECONDS, MIN_SHARE * seconds.sum()):
+        return False
+    alike = likeness(found.voices @ found.voices.T, seconds[:, None], seconds)
+    together = found.seconds_together / np.maximum(seconds[:, None], seconds)
+    pairs = np.triu_indices(found.num_voices, 1)
+    return bool((alike - TOGETHER_CREDIT * together)[pairs].max() < SAME_PERSON)
+
+
+def _fit(evidence: Evidence, voices: np.ndarray) -> Assignment:
+    for _ in range(PATH_ROUNDS):
+        found = assign(evidence, voices)
+        voices = found.voices
+    return found
+
+
+def _with_one_more(found: Assignment, windows: np.ndarray, expected: np.ndarray | None) -> Iterator[np.ndarray]:
+    """Guesses at the voices, `(K + 1, size)`, if there is one more than was found."""
+    voices = found.voices
+    if len(voices) == 1:  # The separator may have told two people apart.
+        weights = half_weights(found.evidence) * found.evidence.overlap[:, None]
+        yield unit(np.einsum("th,thd->hd", weights, found.evidence.halves))
+    if expected is not None:
+        yield np.vstack([voices, expected])
+
+    fits = windows @ voices.T
+    unexplained = np.linalg.norm(windows, axis=1) - fits.max(1)
+    for window in np.argsort(-unexplained)[:NUM_OUTLIERS]:
+        yield _cluster(windows, np.vstack([voices, unit(windows[window])]))
+
+    for index, voice in enumerate(voices):  # A voice may be two, which lie along its principal axis.
+        own = fits.argmax(1) == index
+        residuals = windows[own] - fits[own, index, None] * voice
+        axis = np.linalg.eigh(residuals.T @ residuals)[1][:, -1]
+        yield _cluster(windows, np.vstack([np.delete(voices, index, 0), unit(voice + axis), unit(voice - axis)]))
+
+
+def _cluster(windows: np.ndarray, voices: np.ndarray) -> np.ndarray:
+    """Spherical k-means, from `voices`."""
+    for _ in range(WINDOW_ROUNDS):
+        nearest = (windows @ voices.T).argmax(1)
+        voices = unit((nearest == np.arange(len(voices))[:, None]) @ windows)
+    return voices
+
+
+def _windows(evidence: Evidence) -> np.ndarray:
+    """The sums of voice vectors, `(count, size)`: of the mixture where one speaks, and of the halves where two do."""
+    starts = np.arange(0, len(evidence), WINDOW)
+    alone = evidence.mixture * (evidence.salience * (1 - evidence.overlap))[:, None]
+    together = evidence.halves * (half_weights(evidence) * evidence.overlap[:, None])[..., None]
+    return np.vstack([np.add.reduceat(vectors, starts) for vectors in (alone, together[:, 0], together[:, 1])])
+
+
+def _excerpt(evidence: Evidence) -> Evidence:
+    """At most `MAX_PIECES` of the recording, spread evenly over its speech."""
+    if len(evidence) <= MAX_PIECES * PIECE_STEPS:
+        return evidence
+    spoken = np.cumsum(evidence.speech, dtype=np.float64)
+    starts = np.searchsorted(spoken, np.arange(MAX_PIECES) * spoken[-1] / MAX_PIECES)
+    steps = np.unique(starts[:, None] + np.arange(PIECE_STEPS))
+    return evidence[steps[steps < len(evidence)]]

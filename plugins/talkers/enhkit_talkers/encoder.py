@@ -1,0 +1,94 @@
+"""Running a trained `voice-net` on onnxruntime. No torch here."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from enhkit import ConfigError, InputError
+from enhkit.audio import check_finite, check_limits, resample, to_float
+from enhkit.inference import OnnxSession, downmix_blocks, in_chunks, to_array
+
+RATE = 16000
+#: Samples in a step, which is two of the network's frames.
+STEP = 1280
+STEP_SECONDS = STEP / RATE
+GRAPH = "frames.onnx"
+BUNDLED = Path(__file__).parent / "bundled" / "voices"
+#: `embed` takes this many steps at a time, with context that covers all that a frame hears.
+CHUNK_STEPS, CONTEXT_STEPS = 250, 16
+#: With less speech than this, a voice is a guess.
+MIN_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Steps:
+    """What the network heard in each step: voice `vectors` `(T, size)`, and two probabilities, `(T,)`."""
+
+    vectors: np.ndarray
+    speech: np.ndarray
+    overlap: np.ndarray
+
+
+class VoiceEncoder:
+    """Turns speech into a vector of unit length. The product of two is near 1 for one person, and near 0 for two.
+
+    Args:
+        folder: A `voice-net` with its graph, as `egs/voices/bundle.py` stores it. By default the bundled `voices`.
+        threads: For one call.
+    """
+
+    def __init__(self, folder: str | Path | None = None, threads: int = 1) -> None:
+        graph = Path(folder or BUNDLED) / GRAPH
+        if not graph.is_file():
+            raise ConfigError(f"{graph.parent} has no {GRAPH}: store the voice model with egs/voices/bundle.py")
+        self._session = OnnxSession(graph, threads, plans_memory=False)
+
+    def steps(self, samples: np.ndarray) -> Steps:
+        """Listen to float32 `(n,)` at `RATE`. A last step that is not whole is filled with zeros."""
+        padded = whole_steps(samples)
+        vectors, logits = self._session.run(["vectors", "counts"], {"audio": padded.reshape(1, -1)})
+        vectors = vectors.reshape(len(padded), 2, -1).mean(1)
+        probabilities = (1 + np.tanh(logits.reshape(len(padded), 2, -1).mean(1) / 2)) / 2
+        speech, overlap = probabilities.T * (padded.var(1) > 0)
+        return Steps(vectors, speech, overlap)
+
+    def embed(self, audio: np.ndarray, rate: int, name: str = "the audio") -> np.ndarray:
+        """The voice, `(size,)`, of one person's `(samples,)` or `(samples, channels)`, at any rate.
+
+        Raises:
+            InputError: It holds under a second of speech. The message calls it `name`.
+        """
+        array = to_array(audio, name)
+        check_limits(rate, 1, name)
+        check_finite(array, rate, name)
+        total = np.zeros((), np.float32)
+        seconds = 0.0
+        mono = np.concatenate([np.zeros(0, np.float32), *downmix_blocks([to_float(array)], rate)])
+        for chunk in in_chunks([resample(mono, rate, RATE)], CHUNK_STEPS * STEP, *[CONTEXT_STEPS * STEP] * 2):
+            steps = self.steps(chunk.samples)
+            own = own_steps(chunk.own)
+            total = total + steps.speech[own] @ steps.vectors[own]
+            seconds += np.count_nonzero(steps.speech[own] > 0.5) * STEP_SECONDS
+        if seconds < MIN_SECONDS:
+            raise InputError(
+                f"{name} holds {seconds:.1f} s of speech, and it takes at least {MIN_SECONDS:g} s to know a voice; "
+                "give about 8 s of that person alone"
+            )
+        return unit(total)
+
+
+def whole_steps(samples: np.ndarray) -> np.ndarray:
+    """`(..., n)` to `(..., T, STEP)`, with zeros to fill the last step."""
+    padded = np.pad(samples, [(0, 0)] * (samples.ndim - 1) + [(0, -samples.shape[-1] % STEP)])
+    return padded.reshape(*samples.shape[:-1], -1, STEP)
+
+
+def own_steps(own: slice) -> slice:
+    """The steps of a chunk's own samples, which start at a whole step."""
+    return slice(own.start // STEP, -(-own.stop // STEP))
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Vectors along the last axis, at unit length. Zero stays zero."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)

@@ -1,0 +1,73 @@
+"""The first pass over a recording: what the separator and the voice network make of each step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from enhkit.inference import Chunk
+from enhkit_talkers.encoder import VoiceEncoder, own_steps, unit, whole_steps
+
+#: Speech counts only within this many dB of the level that `LOUD_QUANTILE` of the steps stay under.
+FAINT_DB, LOUD_QUANTILE = 45, 0.98
+#: A step tells of a voice fully down to the first of these levels below the loudest step within `NEAR_STEPS`, and
+#: not at all from the second on. Breaths, tails and the noise in short pauses would otherwise make a voice of their own.
+SALIENT_DB, NEAR_STEPS = (10, 25), 12
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """For each of T steps. The separator's two outputs are the `halves`: they may be two people, or one torn in two."""
+
+    #: Voice vectors, of unit length, of the mixture, `(T, size)`, and of its halves, `(T, 2, size)`.
+    mixture: np.ndarray
+    halves: np.ndarray
+    #: The energy of each half, `(T, 2)`.
+    energies: np.ndarray
+    #: The probabilities that somebody speaks in the mixture, and that two people do, `(T,)`.
+    speech: np.ndarray
+    overlap: np.ndarray
+
+    @classmethod
+    def gather(cls, encoder: VoiceEncoder, chunk: Chunk, halves: np.ndarray) -> Self:
+        """For the own part of a chunk, given the separator's `halves` of all of it, `(2, n)`."""
+        own = own_steps(chunk.own)
+        heard = encoder.steps(chunk.samples)
+        return cls(
+            mixture=unit(heard.vectors[own]),
+            halves=np.stack([unit(encoder.steps(half).vectors[own]) for half in halves], 1),
+            energies=whole_steps(halves).var(-1).T[own],
+            speech=heard.speech[own],
+            overlap=heard.overlap[own],
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """Each half's share of the energy, `(T, 2)`."""
+        return self.energies / np.maximum(self.energies.sum(1, keepdims=True), np.finfo(np.float32).tiny)
+
+    @cached_property
+    def salience(self) -> np.ndarray:
+        """How much each step tells of whoever speaks, from 0 to 1, `(T,)`."""
+        levels = 10 * np.log10(self.energies.sum(1) + np.finfo(np.float32).tiny)
+        peaks = sliding_window_view(np.pad(levels, NEAR_STEPS, "edge"), 2 * NEAR_STEPS + 1).max(1)
+        return self.speech * np.interp(peaks - levels, SALIENT_DB, (1, 0)).astype(np.float32)
+
+    def without_faint_speech(self) -> Self:
+        """The voice network ignores level, so in a long pause it would hear the people next door."""
+        energy = self.energies.sum(1)
+        audible = energy > np.quantile(energy, LOUD_QUANTILE) * 10 ** (-FAINT_DB / 10)
+        return replace(self, speech=self.speech * audible, overlap=self.overlap * audible)
+
+    def __len__(self) -> int:
+        return len(self.speech)
+
+    def __getitem__(self, steps: np.ndarray | slice) -> Self:
+        return type(self)(*(getattr(self, field.name)[steps] for field in fields(self)))

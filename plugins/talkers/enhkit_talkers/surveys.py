@@ -1,0 +1,106 @@
+"""One recording, from its chunks to its outputs: for all talkers, or for one whose voice is known."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from enhkit.inference import Chunk, Findings, LoadedModel, Spool, Survey
+from enhkit_talkers.census import find_voices
+from enhkit_talkers.encoder import RATE, STEP, VoiceEncoder
+from enhkit_talkers.evidence import Evidence
+from enhkit_talkers.timeline import route, speaking, turns
+
+#: A voice in the recording is taken for the sample's only above this cosine.
+MIN_LIKENESS = 0.3
+#: Steps that are kept before and after a turn, for soft onsets and the room's decay.
+LEAD_STEPS, TRAIL_STEPS = 3, 5
+
+
+class VoiceSurvey(Survey):
+    """Separates each chunk into halves and keeps them, finds whose they are, and then routes them to the outputs."""
+
+    def __init__(self, separator: LoadedModel, encoder: VoiceEncoder) -> None:
+        self._separator = separator
+        self._encoder = encoder
+        self._heard: list[Evidence] = []
+        self._spool = Spool()
+        self._halves = iter(self._spool)
+        self._tail = np.zeros((2, 0), np.float32)
+        self._samples_heard = 0
+        self._samples_given = 0
+        self._wanted = np.zeros((0, 2, 0), bool)
+
+    @abstractmethod
+    def decide(self, evidence: Evidence, seconds: float) -> tuple[np.ndarray, Findings]:
+        """Whether each output gets each half at each step, `(S, 2, T)`, and what to report."""
+
+    def hear(self, chunk: Chunk) -> None:
+        halves = self._separator.separate(chunk.samples, RATE)
+        shared = self._tail @ halves[:, : self._tail.shape[1]].T
+        if np.trace(shared[::-1]) > np.trace(shared):  # Go on in the order of the last chunk.
+            halves = halves[::-1]
+        context = len(chunk.samples) - chunk.own.stop
+        self._tail = halves[:, chunk.own.stop - context :]
+        self._spool.put(halves)
+        self._heard.append(Evidence.gather(self._encoder, chunk, halves))
+        self._samples_heard += chunk.own.stop - chunk.own.start
+
+    def conclude(self) -> Findings:
+        if not self._heard:
+            return Findings()
+        evidence = Evidence.join(self._heard)
+        self._heard.clear()
+        self._wanted, findings = self.decide(evidence.without_faint_speech(), self._samples_heard / RATE)
+        return findings
+
+    def estimate(self, chunk: Chunk) -> np.ndarray:
+        first = (self._samples_given - chunk.own.start) // STEP
+        steps = np.arange(first, first + -(-len(chunk.samples) // STEP))
+        self._samples_given += chunk.own.stop - chunk.own.start
+        return route(self._wanted[..., steps], chunk.samples, next(self._halves))
+
+    def close(self) -> None:
+        self._spool.close()
+
+
+class EveryTalker(VoiceSurvey):
+    """The two who speak most get an output each, in the order in which they begin. Others join the likelier one."""
+
+    def decide(self, evidence: Evidence, seconds: float) -> tuple[np.ndarray, Findings]:
+        found = find_voices(evidence)
+        active = speaking(found)
+        by_amount = np.argsort(-found.seconds)
+        main = sorted(by_amount[:2], key=lambda voice: active[voice].argmax())
+        others = by_amount[2:]
+        outputs = (found.voices @ found.voices[main].T).argmax(1)
+        wanted = outputs[found.owners.T] == np.arange(2)[:, None, None]
+
+        notes = []
+        if not active.any():
+            notes.append("no speech was found: all is on s1, and s2 is silent")
+        elif found.num_voices == 1:
+            notes.append("only one person was found: they are on s1, and s2 is silent")
+        elif len(others):
+            shared = ", ".join(f"s{number} is on s{outputs[voice] + 1}" for number, voice in enumerate(others, 3))
+            notes.append(f"{found.num_voices} people were found, and there are two outputs: {shared}")
+        return wanted, Findings(turns(active[[*main, *others]], seconds), notes)
+
+
+class OneTalker(VoiceSurvey):
+    """The recording's voice that is most like `voice` gets the only output, which is silent between its turns."""
+
+    def __init__(self, separator: LoadedModel, encoder: VoiceEncoder, voice: np.ndarray) -> None:
+        super().__init__(separator, encoder)
+        self._voice = voice
+
+    def decide(self, evidence: Evidence, seconds: float) -> tuple[np.ndarray, Findings]:
+        found = find_voices(evidence, self._voice)
+        cosines = found.voices @ self._voice
+        chosen = cosines.argmax()
+        active = speaking(found)[chosen]
+        if cosines[chosen] < MIN_LIKENESS or not active.any():
+            note = "nobody was found who sounds like the sample, so the result is silent"
+            return np.zeros((1, 2, len(evidence)), bool), Findings(notes=[note])
+        near_turn = np.convolve(active, np.ones(LEAD_STEPS + 1 + TRAIL_STEPS))[LEAD_STEPS:-TRAIL_STEPS] > 0
+        wanted = near_turn & np.equal(found.owners.T, chosen)
+        return wanted[None], Findings(turns(active[None], seconds))

@@ -1,0 +1,72 @@
+"""Who is who, on made-up evidence whose truth is known."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+
+from enhkit_talkers import census
+from enhkit_talkers.decoding import viterbi
+from enhkit_talkers.encoder import STEP, unit
+from enhkit_talkers.evidence import Evidence
+from enhkit_talkers.surveys import EveryTalker
+from enhkit_talkers.timeline import route
+
+TURN = 40
+
+
+def evidence_of(script, seed=0):
+    """`TURN` steps for each word: "ab" is a in the first half and b in the second, and "aa" is a, torn in two."""
+    rng = np.random.default_rng(seed)
+    voices = dict(zip("abc", unit(rng.standard_normal((3, 128))), strict=True))
+    halves = np.repeat([[voices[letter] for letter in word] for word in script.split()], TURN, 0)
+    overlap = np.repeat([0.05 if word[0] == word[1] else 0.8 for word in script.split()], TURN)
+
+    def noisy(vectors):
+        return unit(vectors + 0.1 * rng.standard_normal(vectors.shape))
+
+    return Evidence(noisy(halves.mean(1)), noisy(halves), np.ones((len(halves), 2)), np.ones(len(halves)), overlap)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_viterbi_finds_what_an_exhaustive_search_does(seed):
+    rng = np.random.default_rng(seed)
+    scores, costs = rng.standard_normal((6, 3)), rng.random(6)
+    distances = np.abs(np.arange(3)[:, None] - np.arange(3))
+
+    def total(path):
+        return scores[np.arange(6), path].sum() - costs[1:] @ distances[path[:-1], path[1:]]
+
+    best = max(product(range(3), repeat=6), key=total)
+    path, score = viterbi(scores, distances, costs)
+    assert tuple(path) == best and score == pytest.approx(total(best))
+
+
+@pytest.mark.parametrize("script", ["aa aa aa", "ab ba ab", "aa bb ab ba aa", "aa bb cc aa bc ab"])
+def test_each_half_goes_to_its_owner(script):
+    found = census.find_voices(evidence_of(script))
+    owners = found.owners[TURN // 2 :: TURN].ravel()
+    letters = script.replace(" ", "")
+    assert found.num_voices == len(set(letters)) == len(set(zip(letters, owners, strict=True))) == len(set(owners))
+
+
+def test_a_long_recording_is_searched_in_pieces_and_assigned_whole(monkeypatch):
+    monkeypatch.setattr(census, "MAX_PIECES", 4)
+    found = census.find_voices(evidence_of("aa " * 8 + "bb " * 4))
+    assert (
+        found.num_voices == 2 and (found.owners[::TURN, 0] == found.owners[0, 0]).tolist() == [True] * 8 + [False] * 4
+    )
+
+
+def test_a_third_person_is_reported_and_has_turns_of_their_own():
+    wanted, findings = EveryTalker(None, None).decide(evidence_of("cc aa aa bb bb bb"), 19.0)
+    assert [turn.label for turn in findings.turns] == ["s3", "s1", "s2"] and findings.turns[-1].end == 19.0
+    assert "3 people" in findings.notes[0] and (wanted.sum(0) == 1).all()
+
+
+def test_routing_loses_nothing_and_never_clicks():
+    first = np.random.default_rng(0).random((2, 50)) < 0.5
+    halves = np.float32([[0.3], [0.7]]) * np.ones(50 * STEP - 5, np.float32)
+    outputs = route(np.stack([first, ~first]), halves.sum(0), halves)
+    np.testing.assert_allclose(outputs.sum(0), 1, atol=1e-6)
+    assert np.abs(np.diff(outputs)).max() < 0.01 and np.ptp(outputs) == pytest.approx(1)
