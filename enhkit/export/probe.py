@@ -1,5 +1,7 @@
 """The test signals that a model is traced and verified on."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -44,8 +46,18 @@ def run_torch(model: Runnable, signals: dict[str, Tensor], state: State | None =
     return model.separate(signals["audio"], None, state, **inputs)
 
 
-def run_step(model: Runnable, signals: dict[str, Tensor], state: State) -> list[Tensor]:
-    """All that a causal graph gives, in its order: the estimates, the next state, and any speech probability."""
+def graph_extras(model: Runnable) -> list[str]:
+    """The extras that a causal model's separator wants among its graph's outputs."""
+    return list(getattr(getattr(model, "separator", None), "graph_extras", ())) if model.traits.causal else []
+
+
+def run_step(model: Runnable, signals: dict[str, Tensor], state: State, extras: Sequence[str] = ()) -> list[Tensor]:
+    """All that a causal graph gives, in its order: the estimates, the next state, any speech probability, `extras`."""
+    if extras:
+        found: dict[str, Tensor] = {}
+        separator = model.separator  # type: ignore[attr-defined]
+        with separator.register_forward_hook(lambda _module, _inputs, separation: found.update(separation.extras)):
+            return [*run_step(model, signals, state), *(found[name] for name in extras)]
     if not model.traits.speech_probability:
         return [run_torch(model, signals, state), *state.tensors]
     inputs = {name: signals[name] for name in model.traits.inputs}

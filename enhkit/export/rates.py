@@ -132,7 +132,7 @@ def _run_causal(
 
     probability = None
     if traits.speech_probability:
-        probability = op.Pad(outputs[-1], op.Concat([0, 0], op.Div(skipped, traits.hop), [0, 0, 0], axis=0))
+        probability = op.Pad(outputs[len(states)], op.Concat([0, 0], op.Div(skipped, traits.hop), [0, 0, 0], axis=0))
         probability = op.ReduceMax(op.Reshape(probability, [1, 1, -1, heard.hop // traits.hop]), [3], keepdims=0)
     return graph.from_start(estimate), probability
 

@@ -12,7 +12,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from enhkit.export.probe import run_step, run_torch
+from enhkit.export.probe import graph_extras, run_step, run_torch
 from enhkit.export.recurrent import replace_rnns
 from enhkit.export.substitutes import Substitutes
 from enhkit.export.tidy import tidy
@@ -72,6 +72,7 @@ def trace_separate(
     Either the signals' length may be free, or the number of streams.
     """
     traits = model.traits
+    extras = graph_extras(model)
     first_state = State()
     if traits.causal:
         run_step(model, signals, first_state)
@@ -84,17 +85,21 @@ def trace_separate(
             torch._check(given[name].shape[-1] == given["audio"].shape[-1])
         for tensor in tensors[1:] if free_batch else ():
             torch._check(tensor.shape[0] == given["audio"].shape[0])
-        return run_step(copy, given, State(tensors[len(signals) :])) if traits.causal else [run_torch(copy, given)]
+        if not traits.causal:
+            return [run_torch(copy, given)]
+        return run_step(copy, given, State(tensors[len(signals) :]), extras)
 
     inputs = signals | memory
     outputs = ["estimates", *(f"next_{name}" for name in memory)]
     if traits.speech_probability:
         outputs.append("speech_probability")
+    outputs += extras
     free: dict[str, FreeAxis] = {}
     if free_batch:
         free = dict.fromkeys([*inputs, *outputs], (0, "streams"))
     elif free_length:
         free = dict.fromkeys([*timed, "estimates"], _SAMPLES) | {"speech_probability": (-1, "hops")}
+        free |= dict.fromkeys(extras, (2, "hops"))
     longest = 0 if traits.causal else _LONGEST_SECONDS * traits.rate
     return _trace(_Traced(model, step), inputs, outputs, free, longest)
 

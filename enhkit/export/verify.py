@@ -11,7 +11,7 @@ import onnx
 import torch
 from torch import Tensor
 
-from enhkit.export.probe import probe_inputs, run_step, run_torch
+from enhkit.export.probe import graph_extras, probe_inputs, run_step, run_torch
 from enhkit.export.probe import probe_signal as probe_signal
 from enhkit.inference.loading import load
 from enhkit.inference.runtime import onnxruntime
@@ -69,17 +69,20 @@ def verify_stream(graph: onnx.ModelProto, model: Runnable, channels: int, max_ho
     timed = ["audio", *model.traits.named("aligned")]
     state = {value.name: np.zeros(value.shape, np.float32) for value in session.get_inputs()[len(signals) :]}
     blocks = []
-    probabilities = []
+    extras = graph_extras(model)
+    # The outputs after the state, each with its frames on axis 2.
+    further: list[list[Tensor]] = [[] for _ in session.get_outputs()[1 + len(state) :]]
     for start, stop in pairwise(accumulate(calls, initial=0)):
         block = {name: whole[name][..., start * hop : stop * hop] for name in timed}
         estimates, *tensors = session.run(None, whole | block | state)
-        if model.traits.speech_probability:
-            probabilities.append(torch.from_numpy(tensors.pop()))
-        state = dict(zip(state, tensors, strict=True))
+        for parts, tensor in zip(further, tensors[len(state) :], strict=True):
+            parts.append(torch.from_numpy(tensor))
+        state = dict(zip(state, tensors, strict=False))
         blocks.append(torch.from_numpy(estimates))
     snr = agreement_snr(torch.cat(blocks, -1)[..., delay:], run_torch(model, signals)[..., : size - delay])
-    if probabilities:
-        snr = min(snr, agreement_snr(torch.cat(probabilities, -1), run_step(model, signals, State())[-1]))
+    if further:
+        expected = run_step(model, signals, State(), extras)[-len(further) :]
+        snr = min(snr, *map(agreement_snr, (torch.cat(parts, 2) for parts in further), expected))
     return Agreement(snr, len(calls), max_hops)
 
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from enhkit.inference.engine import Network as Network
     from enhkit.inference.filters import RoundTrip as RoundTrip
     from enhkit.inference.filters import at_model_rate as at_model_rate
+    from enhkit.inference.folder_graphs import FolderGraph as FolderGraph
+    from enhkit.inference.folder_graphs import open_graph as open_graph
     from enhkit.inference.loading import load as load
     from enhkit.inference.model import LoadedModel as LoadedModel
     from enhkit.inference.pipeline import attenuation_floor as attenuation_floor
@@ -40,6 +42,7 @@ else:
             ".dereverberation": "dereverb_blocks",
             ".engine": "Engine Network",
             ".filters": "RoundTrip at_model_rate",
+            ".folder_graphs": "FolderGraph open_graph",
             ".loading": "load",
             ".model": "LoadedModel",
             ".pipeline": "attenuation_floor",

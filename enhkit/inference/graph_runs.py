@@ -1,6 +1,6 @@
 """Calling an exported graph with the state of one signal, or of many streams at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class GraphRun:
             for value in session.get_inputs()[1 + len(traits.inputs) :]
         }
         self._states = [{name: np.zeros(shape, np.float32) for name, shape in shapes.items()} for _ in range(2)]
+        self._outputs = _output_names(traits, shapes)
         self._turn = 0
         self._bindings: list[onnxruntime.IOBinding] = []
 
@@ -44,7 +45,7 @@ class GraphRun:
             self._session.run_with_iobinding(self._bindings[turn])
             return self._estimates.copy()
         inputs = _name_rows(traits, signals[None]) | self.embeddings | self._states[turn]
-        estimates, *values = self._session.run(None, inputs)
+        estimates, *values = self._session.run(self._outputs, inputs)
         if traits.speech_probability:
             self.probabilities[...] = values.pop()[..., -1:]
         for state, value in zip(self.state.values(), values, strict=True):
@@ -77,7 +78,7 @@ def run_streams(session: OnnxSession, traits: Traits, runs: Sequence[GraphRun], 
     hops = []
     for start in range(0, signals.shape[-1], traits.hop):
         inputs = _name_rows(traits, signals[..., start : start + traits.hop])
-        estimates, *values = session.run(None, inputs | embeddings | state)
+        estimates, *values = session.run(_output_names(traits, state), inputs | embeddings | state)
         state = dict(zip(state, values, strict=False))  # Any speech probability comes after the state.
         hops.append(estimates if traits.out_channels else estimates[:, :, None])
     for name, joined in state.items():
@@ -87,6 +88,12 @@ def run_streams(session: OnnxSession, traits: Traits, runs: Sequence[GraphRun], 
         for run, probabilities in zip(runs, values[-1], strict=True):
             run.probabilities[0] = probabilities
     return np.concatenate(hops, -1)
+
+
+def _output_names(traits: Traits, states: Iterable[str]) -> list[str]:
+    """The outputs that a stream needs. A graph may have a separator's extras too."""
+    probability = ["speech_probability"] if traits.speech_probability else []
+    return ["estimates", *(f"next_{name}" for name in states), *probability]
 
 
 def _name_rows(traits: Traits, signals: np.ndarray) -> dict[str, np.ndarray]:

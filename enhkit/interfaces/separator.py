@@ -79,6 +79,8 @@ class Separator(nn.Module, ABC):
     causal: bool = False
     #: Its output at frame t is about frame t - `look_ahead`, so a causal network sees as many frames ahead.
     look_ahead: int = 0
+    #: Extras `(B, S, T, ...)` that its graph gives too, if it is causal. As in any stream, they are `look_ahead` late.
+    graph_extras: tuple[str, ...] = ()
     #: It takes `(B, C, T, F)`. Otherwise it gets the reference channel alone, `(B, T, F)`.
     multichannel: bool = False
     #: The only number of channels that a multichannel separator takes, if it has such a limit.

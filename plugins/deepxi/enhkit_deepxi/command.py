@@ -3,7 +3,7 @@
 import math
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
@@ -24,7 +24,13 @@ from enhkit.cli import (
     run_jobs,
 )
 from enhkit.config import convert
-from enhkit_deepxi.gains import GainName
+from enhkit_deepxi.gains import GainName, tabled_gain
+from enhkit_deepxi.network import graph_network
+from enhkit_deepxi.recording import Recording
+from enhkit_deepxi.summary import draw, snr_db
+
+if TYPE_CHECKING:
+    from enhkit_deepxi.torch_network import TorchNetwork
 
 OutputName = Literal["y", "raw", "xi_hat", "gain"]
 
@@ -53,7 +59,7 @@ def deepxi(
 ) -> None:
     """Estimate the a priori SNR of each bin, apply a classical gain, and print each recording's SNR."""
     output = convert(output, OutputName, "--output")
-    overrides = [*(overrides or []), *([f"separator.gain={convert(gain, GainName, '--gain')}"] if gain else [])]
+    asked_gain: GainName | None = convert(gain, GainName, "--gain") if gain else None
     jobs = plan_jobs(
         inputs,
         folder,
@@ -66,26 +72,34 @@ def deepxi(
     )
     _check_xi_files(jobs, xi)
 
-    from enhkit_deepxi.estimation import Estimator
-    from enhkit_deepxi.recording import Recording
-    from enhkit_deepxi.summary import draw, snr_db
-
-    estimator = Estimator(enhkit.load_model(model, overrides), model)
+    graph = None if overrides or output == "raw" else graph_network(model)
+    network = graph or _torch_network(model, overrides or [])
+    gain_name = asked_gain or network.gain
 
     def work(job: Job, reader: AudioReader) -> None:
-        recording = Recording(reader, estimator, _xi_file(xi, job))
+        recording = Recording(reader, network, _xi_file(xi, job))
         if output == "y":
-            recording.write_audio(job.output)
+            recording.write_audio(job.output, gain_name)
+        elif output == "xi_hat":
+            recording.write_matrix(job.output, output, lambda part: part.xi)
+        elif output == "gain":
+            recording.write_matrix(job.output, gain_name, lambda part: tabled_gain(gain_name, part.xi))
         else:
-            recording.write_matrix(job.output, output)
+            recording.write_matrix(job.output, output, lambda part: cast("TorchNetwork", network).raw(part.xi_db))
         snr = snr_db(recording.summaries)
         name = "".join(letter if letter.isprintable() else "?" for letter in job.key)
         verdict = "silent" if math.isnan(snr) else f"SNR {snr:.1f} dB"
         if picture:
-            draw(recording.summaries, estimator.model.space, f"{name}: {verdict}", job.outputs[1])
+            draw(recording.summaries, network.transform, f"{name}: {verdict}", job.outputs[1])
         (sys.stderr if job.output == STDIO else sys.stdout).write(f"{name}\t{verdict}\n")
 
     run_jobs(jobs, work, workers)
+
+
+def _torch_network(model: str, overrides: list[str]) -> "TorchNetwork":
+    from enhkit_deepxi.torch_network import TorchNetwork
+
+    return TorchNetwork(enhkit.load_model(model, overrides), model)
 
 
 def _xi_file(xi: Path | None, job: Job) -> Path | None:

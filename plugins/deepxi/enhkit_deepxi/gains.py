@@ -4,6 +4,7 @@ The a posteriori SNR is estimated as γ = 1 + ξ, so the papers' ν = γ·ξ / (
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -13,6 +14,8 @@ GainName = Literal["ibm", "wf", "srwf", "mmse-stsa", "mmse-lsa"]
 
 #: ξ is kept within this many dB of 0, where it and every gain are finite in single precision.
 LIMIT_DB = 300.0
+#: The range and the fineness of the MMSE gains' tables.
+TABLE_DB, STEPS_A_DB = 80, 64
 
 
 def _wiener(xi: np.ndarray) -> np.ndarray:
@@ -48,3 +51,30 @@ def gain(name: GainName, xi: ArrayLike) -> np.ndarray:
     """
     limit = 10 ** (LIMIT_DB / 10)
     return _GAINS[name](np.clip(np.asarray(xi, np.float64), 1 / limit, limit))
+
+
+def grid(limit: int, points_per_unit: int) -> np.ndarray:
+    """The points of a table: from -`limit` to one past `limit`."""
+    return np.arange(-limit * points_per_unit, limit * points_per_unit + 2) / points_per_unit
+
+
+@cache
+def mmse_ratios(name: GainName) -> np.ndarray:
+    """An MMSE gain over `srwf`, on a grid of ξ in dB.
+
+    The MMSE gains fall as √ξ. This ratio is flat at both ends, so a table of it needs no more range.
+    """
+    xi = 10 ** (grid(TABLE_DB, STEPS_A_DB) / 10)
+    return gain(name, xi) / gain("srwf", xi)
+
+
+def tabled_gain(name: GainName, xi: np.ndarray) -> np.ndarray:
+    """`gain` in single precision, which for the MMSE gains is many times faster."""
+    xi = xi.clip(np.float32(10 ** (-LIMIT_DB / 10)), np.float32(10 ** (LIMIT_DB / 10)))
+    if not name.startswith("mmse"):
+        return _GAINS[name](xi).astype(np.float32)
+    ratios = mmse_ratios(name).astype(np.float32)
+    position = ((10 * np.log10(xi)).clip(-TABLE_DB, TABLE_DB) + TABLE_DB) * STEPS_A_DB
+    below = np.floor(position)
+    index = below.astype(np.intp)
+    return _GAINS["srwf"](xi) * (ratios[index] + (position - below) * np.diff(ratios)[index])

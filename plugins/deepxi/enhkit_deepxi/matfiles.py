@@ -3,14 +3,13 @@
 from pathlib import Path
 
 import numpy as np
-import torch
-from scipy.io import loadmat, savemat
-from torch import Tensor
 
 from enhkit import InputError, atomic_path
 
 
 def write_mat(path: Path, name: str, channels: list[np.ndarray]) -> None:
+    from scipy.io import savemat  # Here, because it takes long to import.
+
     values = channels[0] if len(channels) == 1 else np.stack(channels, -1)
     with atomic_path(path) as partial, partial.open("wb") as file:
         savemat(file, {name.replace("-", "_"): values})
@@ -32,12 +31,13 @@ class XiFile:
             raise InputError(f"{path}: ξ must be linear, not in dB, and it holds negative values or NaN")
         self._taken = [0] * channels
 
-    def take(self, channel: int, segment: Tensor, frames: slice) -> Tensor:
+    def take(self, channel: int, segment: np.ndarray, frames: slice) -> np.ndarray:
         """With its `channel` bound, an `XiSource`. Past the end it gives ones, so that `check_used` can count."""
         start, count = self._taken[channel], frames.stop - frames.start
         self._taken[channel] += count
         xi = self.values[start : start + count, :, channel % self.values.shape[2]]
-        return torch.cat([torch.tensor(xi).float(), torch.ones(count - len(xi), xi.shape[1])])
+        with np.errstate(over="ignore"):
+            return np.pad(xi.astype(np.float32), ((0, count - len(xi)), (0, 0)), constant_values=1)
 
     def check_used(self) -> None:
         if self._taken[0] != len(self.values):
@@ -45,6 +45,8 @@ class XiFile:
 
 
 def _read(path: Path) -> np.ndarray:
+    from scipy.io import loadmat
+
     try:
         with path.open("rb") as file:
             variables = {name: value for name, value in loadmat(file).items() if not name.startswith("__")}

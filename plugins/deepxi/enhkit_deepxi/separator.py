@@ -19,6 +19,8 @@ class DeepXi(Separator):
     The extras are `logits`, `xi_db` and `mask`, which is the gain.
     """
 
+    graph_extras = ("xi_db",)
+
     def __init__(
         self, space: FeatureSpace, num_sources: int, gain: GainName, features: FeatureName, hidden_size: int
     ) -> None:

@@ -3,10 +3,11 @@
 import threading
 from pathlib import Path
 
-import torch
+import numpy as np
 
-from enhkit import FeatureSpace, atomic_path
+from enhkit import atomic_path
 from enhkit_deepxi.estimation import Estimate
+from enhkit_deepxi.network import Transform
 
 COLUMNS = 2048
 RANGE_DB = 30
@@ -21,47 +22,49 @@ class Summary:
         self.speech = self.noise = 0.0
         self.num_frames = 0
         self._pooled = 1  # Frames to a column of the picture.
-        self._sums = torch.zeros(COLUMNS, bins)
+        self._sums = np.zeros((COLUMNS, bins), np.float32)
 
     def add(self, estimate: Estimate) -> Estimate:
         """With γ = 1 + ξ, a bin's power is 1 part noise to ξ parts speech."""
         noise = estimate.power / (1 + estimate.xi)
-        self.noise += float(noise.sum(dtype=torch.float64))
-        self.speech += float((estimate.power - noise).sum(dtype=torch.float64))
-        frames = self.num_frames + torch.arange(len(noise))
+        self.noise += float(noise.sum(dtype=np.float64))
+        self.speech += float((estimate.power - noise).sum(dtype=np.float64))
+        frames = self.num_frames + np.arange(len(noise))
         self.num_frames += len(noise)
         while self.num_frames > COLUMNS * self._pooled:
             halved = self._sums[0::2] + self._sums[1::2]
-            self._sums, self._pooled = torch.cat([halved, torch.zeros_like(halved)]), 2 * self._pooled
-        shown = torch.where(estimate.power > 0, estimate.xi_db, -RANGE_DB).clamp(-RANGE_DB, RANGE_DB)
-        self._sums.index_add_(0, frames // self._pooled, shown)
+            self._sums, self._pooled = np.concatenate([halved, np.zeros_like(halved)]), 2 * self._pooled
+        shown = np.where(estimate.power > 0, estimate.xi_db, -RANGE_DB).clip(-RANGE_DB, RANGE_DB)
+        columns, starts = np.unique(frames // self._pooled, return_index=True)
+        self._sums[columns] += np.add.reduceat(shown, starts)
         return estimate
 
     @property
-    def columns(self) -> torch.Tensor:
+    def columns(self) -> np.ndarray:
         """Mean ξ in dB, `(columns, bins)`; a column is one frame unless the recording is long."""
-        counts = (self.num_frames - torch.arange(0, self.num_frames, self._pooled)).clamp(max=self._pooled)
+        counts = (self.num_frames - np.arange(0, self.num_frames, self._pooled)).clip(max=self._pooled)
         return self._sums[: len(counts)] / counts[:, None]
 
 
 def snr_db(channels: list[Summary]) -> float:
     """Speech energy over noise energy; NaN for digital silence."""
-    speech, noise = torch.tensor([(part.speech, part.noise) for part in channels], dtype=torch.float64).sum(0)
-    return float(10 * (speech / noise).log10())
+    speech, noise = np.sum([(part.speech, part.noise) for part in channels], 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return float(10 * np.log10(speech / noise))
 
 
-def draw(channels: list[Summary], space: FeatureSpace, title: str, path: Path) -> None:
+def draw(channels: list[Summary], transform: Transform, title: str, path: Path) -> None:
     """The SNR map as a PNG file, the mean of the channels if there are several."""
     from matplotlib.figure import Figure
 
-    columns = torch.stack([channel.columns for channel in channels]).mean(0)
-    seconds = max(channels[0].num_frames, 1) / space.frame_rate
+    columns = np.stack([channel.columns for channel in channels]).mean(0)
+    seconds = max(channels[0].num_frames, 1) * transform.hop / transform.rate
     with _drawing, atomic_path(path) as partial:
         figure = Figure((10, 4), 120, layout="constrained")
         axes = figure.subplots()
-        extent = (0, seconds, 0, space.rate / 2000)
+        extent = (0, seconds, 0, transform.rate / 2000)
         image = axes.imshow(
-            columns.T.numpy(), "magma", aspect="auto", origin="lower", extent=extent, vmin=-RANGE_DB, vmax=RANGE_DB
+            columns.T, "magma", aspect="auto", origin="lower", extent=extent, vmin=-RANGE_DB, vmax=RANGE_DB
         )
         axes.set(xlabel="Time (s)", ylabel="Frequency (kHz)")
         axes.set_title(title, parse_math=False)

@@ -1,16 +1,13 @@
 """Audio from gains that are already known."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import numpy as np
-import torch
-from torch import Tensor
 
 import enhkit
-from enhkit import Engine, Part, State, Traits
-from enhkit.dsp import apply_masks
+from enhkit import Engine, Traits
 from enhkit.inference import Network
+from enhkit_deepxi.network import Transform
 
 _MAX_HOPS = 256
 
@@ -18,41 +15,52 @@ _MAX_HOPS = 256
 class _Playback(Engine):
     """Applies `gains` in order, to one signal. Frames before the first and after the last take the nearest's."""
 
-    def __init__(self, gains: Iterator[Tensor], stft: Mapping[str, Any], rate: int) -> None:
-        self._encoder = Part(stft).build("encoder", rate=rate)
-        self._decoder = Part("stft").build("decoder", encoder=self._encoder)
-        space = self._encoder.space
-        lead = space.framing.lead
-        self.traits = Traits(rate, space.hop, lead, _MAX_HOPS, causal=True, num_sources=1, multichannel=False)
-        self._state = State()
+    def __init__(self, gains: Iterator[np.ndarray], transform: Transform) -> None:
+        hop = transform.hop
+        self._transform = transform
+        self._early = (transform.window - 1) // hop  # The frames that start before sample 0.
+        lead = self._early * hop
+        self.traits = Traits(transform.rate, hop, lead, _MAX_HOPS, causal=True, num_sources=1, multichannel=False)
+        taper = np.pad(transform.taper, (0, lead + hop - transform.window)).reshape(-1, hop)
+        self._synthesis_taper = taper / np.square(taper).sum(0)
+        self._past = np.zeros(lead, np.float32)
+        self._unfinished = np.zeros((self._early, hop), np.float32)
         self._gains = gains
-        first = next(gains, torch.ones(1, space.size))
-        self._waiting = torch.cat([first[:1].expand(lead // space.hop, -1), first])
+        first = next(gains, np.ones((1, transform.bins), np.float32))
+        self._waiting = np.pad(first, ((self._early, 0), (0, 0)), "edge")
 
     def start(self, **embeddings: np.ndarray) -> Network:
         return self._apply
 
     def _apply(self, signals: np.ndarray) -> np.ndarray:
-        frames = self._encoder(torch.tensor(signals), None, self._state)
-        masks = self._take_gains(frames.shape[1])[None, None]
-        waveforms = self._decoder(apply_masks(frames, masks), None, self._state)
-        self._state = self._state.next()
-        return waveforms.numpy()
+        transform = self._transform
+        count = signals.shape[1] // transform.hop
+        samples = np.concatenate([self._past, signals[0]])
+        self._past = samples[signals.shape[1] :]
+        spectra = transform.analyse(samples, count) * self._take_gains(count)
+        windows = np.fft.irfft(spectra, transform.fft)[:, : transform.window]
+        windows = np.pad(windows, ((0, 0), (0, self._synthesis_taper.size - transform.window)))
+        hops = windows.reshape(count, -1, transform.hop) * self._synthesis_taper
+        total = np.pad(self._unfinished, ((0, count), (0, 0)))
+        for place in range(self._early + 1):
+            total[place : place + count] += hops[:, place]
+        self._unfinished = total[count:]
+        return total[:count].reshape(1, 1, -1)
 
-    def _take_gains(self, count: int) -> Tensor:
+    def _take_gains(self, count: int) -> np.ndarray:
         while len(self._waiting) <= count:
-            self._waiting = torch.cat([self._waiting, next(self._gains, self._waiting[-1:])])
+            self._waiting = np.concatenate([self._waiting, next(self._gains, self._waiting[-1:])])
         taken = self._waiting[:count]
         self._waiting = self._waiting[count:]
         return taken
 
 
 def apply_gains(
-    blocks: Iterable[np.ndarray], rate: int, gains: Iterator[Tensor], stft: Mapping[str, Any], model_rate: int
+    blocks: Iterable[np.ndarray], rate: int, gains: Iterator[np.ndarray], transform: Transform
 ) -> Iterator[np.ndarray]:
     """One channel's blocks, `(samples,)`, times gains `(frames, bins)` of frames that start at sample 0.
 
     They pass through enhkit's own pipeline, which keeps the rate, the length and the band above the model's.
     """
-    model = enhkit.load(_Playback(gains, stft, model_rate))
+    model = enhkit.load(_Playback(gains, transform))
     return (estimates[0, :, 0] for estimates in model.run_blocks(blocks, rate))

@@ -1,25 +1,23 @@
 """Special functions as tables: torch has no exponential integral, and ONNX no Bessel function or inverse CDF either."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from enhkit_deepxi.gains import LIMIT_DB, GainName, gain
+from enhkit_deepxi.gains import LIMIT_DB, STEPS_A_DB, TABLE_DB, GainName, mmse_ratios
 
 
 class Table(nn.Module):
-    """A smooth NumPy `function`, interpolated from -`limit` to `limit` and constant outside. It is differentiable."""
+    """A smooth function's `values` on `grid(limit, points_per_unit)`, interpolated, and constant outside."""
 
     values: Tensor
     slopes: Tensor
 
-    def __init__(self, function: Callable[[np.ndarray], np.ndarray], limit: int, points_per_unit: int) -> None:
+    def __init__(self, values: np.ndarray, limit: int, points_per_unit: int) -> None:
         super().__init__()
         self.points_per_unit, self.middle = points_per_unit, limit * points_per_unit
-        values = function(np.arange(-self.middle, self.middle + 2) / points_per_unit)
         self.register_buffer("values", torch.tensor(values[:-1], dtype=torch.float32), persistent=False)
         self.register_buffer("slopes", torch.tensor(np.diff(values), dtype=torch.float32), persistent=False)
 
@@ -36,12 +34,7 @@ class Gain(nn.Module):
     def __init__(self, name: GainName) -> None:
         super().__init__()
         self.name = name
-        # The MMSE gains fall as √ξ. Their ratio to `srwf` is flat at both ends, so its table needs no more range.
-        self.ratio = Table(self._ratio, 80, 64) if name.startswith("mmse") else None
-
-    def _ratio(self, xi_db: np.ndarray) -> np.ndarray:
-        xi = 10 ** (xi_db / 10)
-        return gain(self.name, xi) / gain("srwf", xi)
+        self.ratio = Table(mmse_ratios(name), TABLE_DB, STEPS_A_DB) if name.startswith("mmse") else None
 
     def forward(self, xi_db: Tensor) -> Tensor:
         if self.name == "ibm":

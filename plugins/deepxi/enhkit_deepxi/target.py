@@ -10,11 +10,12 @@ from torch import Tensor
 from enhkit import ConfigError, Scene, Target
 from enhkit.dsp import power
 from enhkit.layers import valid_mask
-from enhkit_deepxi.gains import LIMIT_DB
+from enhkit_deepxi.gains import LIMIT_DB, grid
 from enhkit_deepxi.tables import Table
 
 #: The power at and below which a bin is digital silence.
 SILENCE = 1e-20
+_PROBIT_GRID = (64, 128)  # The largest logit, and the points for each unit.
 
 
 def _probit_of_logit(logit: np.ndarray) -> np.ndarray:
@@ -38,7 +39,7 @@ class MappedSnr(Target):
         super().__init__()
         self.register_buffer("mean", torch.full((size,), -6.5))
         self.register_buffer("deviation", torch.full((size,), 24.0))
-        self.probit = Table(_probit_of_logit, 64, 128)
+        self.probit = Table(_probit_of_logit(grid(*_PROBIT_GRID)), *_PROBIT_GRID)
 
     def forward(self, scene: Scene) -> Tensor:
         speech, noise = power(scene.signals), power(scene.mixture - scene.signals)

@@ -118,10 +118,11 @@ def test_a_folder_with_silence_and_a_bad_file(run, tmp_path):
 
 
 def test_a_long_picture_pools_frames(short_segments):
-    xi_db, pooled = torch.rand(27, 3), summary.Summary(3)
-    for part in xi_db.split(5):
-        pooled.add(estimation.Estimate(10 ** (part / 10), torch.ones_like(part)))
-    torch.testing.assert_close(pooled.columns, torch.stack([part.mean(0) for part in xi_db.split(4)]))
+    xi_db, pooled = np.random.default_rng(0).random((27, 3)), summary.Summary(3)
+    for part in np.split(xi_db, range(5, 27, 5)):
+        pooled.add(estimation.Estimate(10 ** (part / 10), np.ones_like(part)))
+    expected = [part.mean(0) for part in np.split(xi_db, range(4, 27, 4))]
+    np.testing.assert_allclose(pooled.columns, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(

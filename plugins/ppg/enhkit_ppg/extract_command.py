@@ -24,7 +24,10 @@ from enhkit.cli import (
     plan_jobs,
     run_jobs,
 )
+from enhkit.inference import open_graph
+from enhkit_ppg.chunked import ChunkedExtractor
 from enhkit_ppg.frame_files import FrameFile, npy_writer, write_archive
+from enhkit_ppg.graph import GRAPH, GraphExtractor
 from enhkit_ppg.textgrid import is_foreign
 from enhkit_ppg.views import write_picture, write_textgrid
 
@@ -60,11 +63,18 @@ def ppg(
     archives = _plan_archives(output, endings, shard) if ark else {}
     # An archive only copies the .npy files, so a resumed run writes it anew, with those of the first run in it.
     check_existing([*archives, *(path.with_suffix(".scp") for path in archives)], overwrite or skip_existing)
-    from enhkit_ppg.extractor import Extractor
+    graph = None if mfcc or overrides or device != "cpu" else open_graph(model, GRAPH)
+    extractor: ChunkedExtractor
+    sizes = {}
+    if graph is not None and "phones" in graph.metadata:
+        extractor = GraphExtractor(graph)
+    else:
+        from enhkit_ppg.extractor import Extractor
 
-    extractor = Extractor(enhkit.load(model, overrides or (), device=device).module)
-    phones, space = extractor.phones, extractor.space
-    sizes = {_PPG: len(phones)} | ({_MFCC: extractor.mfcc_encoder().space.size} if mfcc else {})
+        extractor = Extractor(enhkit.load(model, overrides or (), device=device).module)
+        sizes = {_MFCC: extractor.mfcc_encoder().space.size} if mfcc else {}
+    phones, rate, frame_rate = extractor.phones, extractor.rate, extractor.frame_rate
+    sizes = {_PPG: len(phones)} | sizes
     _write_phones(output / "phones.txt", phones)
     done = {job.key for job in jobs if job.skipped}
 
@@ -73,7 +83,7 @@ def ppg(
 
         def counted() -> Iterator[np.ndarray]:
             nonlocal num_samples
-            for block in reader.blocks(space.rate):
+            for block in reader.blocks(rate):
                 num_samples += len(block)
                 yield block
 
@@ -83,9 +93,9 @@ def ppg(
                 for write, frames in zip(writers, results, strict=True):
                     write(frames)
         if textgrid:
-            write_textgrid(paths[_TEXTGRID], FrameFile(job.output), phones, space.frame_rate, num_samples / space.rate)
+            write_textgrid(paths[_TEXTGRID], FrameFile(job.output), phones, frame_rate, num_samples / rate)
         if picture:
-            write_picture(paths[_PICTURE], FrameFile(job.output), phones, space.frame_rate)
+            write_picture(paths[_PICTURE], FrameFile(job.output), phones, frame_rate)
         done.add(job.key)
 
     def write_archives() -> None:

@@ -1,5 +1,6 @@
 """The bundled model on real speech."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +9,9 @@ import numpy as np
 import pytest
 
 from enhkit.audio import find_audio, read_audio, resample
+from enhkit.inference import open_graph
 from enhkit_ppg import Extractor
+from enhkit_ppg.graph import GRAPH, GraphExtractor
 from enhkit_ppg.phones import ARPABET
 
 RECIPE = Path(__file__).parents[3] / "egs/ppg"
@@ -61,3 +64,19 @@ def test_the_recipe_aligns_unseen_speech_and_the_model_agrees(corpus, tmp_path):
     (tmp_path / "dev.ctm").write_text(run("align.py", audio, tmp_path / "text").stdout)
     report = run("evaluate.py", "ppg", audio, tmp_path / "dev.ctm").stdout
     assert float(report.removeprefix("clean: ").partition("%")[0]) > 72
+
+
+@pytest.mark.parametrize("size", [1, 159, 2000, 40000])
+def test_its_graph_gives_what_torch_does(extractor, sample, size):
+    speech = read_audio(sample / "speech/dev/librivox/austen-0880.flac", 16000)[0][5000:][:size]
+    actual = GraphExtractor(open_graph("ppg", GRAPH)).posteriors(speech, 16000)
+    np.testing.assert_allclose(actual, extractor.posteriors(speech, 16000), atol=1e-4)
+
+
+def test_the_command_imports_no_torch(sample, tmp_path):
+    source = sample / "speech/dev/librivox/austen-0880.flac"
+    command = [sys.executable, "-X", "importtime", "-m", "enhkit", "ppg", source, "-o", tmp_path, "--textgrid"]
+    assert not re.search(
+        r"\| +torch$", subprocess.run(command, check=True, capture_output=True, text=True).stderr, re.M
+    )
+    assert np.load(tmp_path / "austen-0880.npy").shape[1] == 40

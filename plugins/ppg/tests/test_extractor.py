@@ -4,13 +4,13 @@ import torch
 
 import enhkit
 from enhkit import Batch, ConfigError, InputError
-from enhkit_ppg import Extractor, MfccEncoder, extractor
+from enhkit_ppg import Extractor, MfccEncoder, chunked
 
 
 @pytest.mark.parametrize("size", [1, 159, 160, 8000, 8000 + 35 * 160, 8001 + 35 * 160, 16000, 40321])
 @pytest.mark.parametrize("align", ["center", "start"])
 def test_chunks_equal_the_whole(tiny, monkeypatch, size, align):
-    monkeypatch.setattr(extractor, "CHUNK_SECONDS", 0.5)
+    monkeypatch.setattr(chunked, "CHUNK_SECONDS", 0.5)
     tiny["encoder"]["align"] = align
     model, rng = enhkit.build_model(tiny).eval(), np.random.default_rng(size)
     waveform = torch.randn(1, size) * torch.rand(1, size).cumsum(1).mul(1e-3).sin()

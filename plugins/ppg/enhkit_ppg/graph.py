@@ -1,0 +1,43 @@
+"""A model's posteriors as an ONNX graph, with which `enhkit ppg` starts without torch."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from enhkit import ConfigError
+from enhkit.inference import FolderGraph
+from enhkit_ppg.chunked import ChunkedExtractor
+
+GRAPH = "frames.onnx"
+
+
+class GraphExtractor(ChunkedExtractor):
+    """Runs what `export_graph` wrote."""
+
+    def __init__(self, graph: FolderGraph) -> None:
+        self._session = graph.session
+        self.phones = json.loads(graph.metadata["phones"])
+        self.rate, self.hop, self.context = (int(graph.metadata[key]) for key in ("rate", "hop", "context"))
+
+    def _frames(self, samples: np.ndarray, mfcc: bool) -> list[np.ndarray]:
+        if mfcc:
+            raise ConfigError("the graph gives posteriors alone; for MFCCs, use an Extractor")
+        return [self._session.run(["ppg"], {"audio": samples[None]})[0][0]]
+
+
+def export_graph(folder: str | Path) -> None:
+    """Write the graph of a `ppg` model into its folder."""
+    from enhkit.export import export_frames
+    from enhkit_ppg.extractor import Extractor
+
+    extractor = Extractor(Path(folder))
+    if extractor.model is not extractor.classifier:
+        raise ConfigError(f"{folder} has a ppg head; only a ppg model of its own has a graph")
+    facts = {
+        "phones": list(extractor.phones),
+        "rate": extractor.rate,
+        "hop": extractor.hop,
+        "context": extractor.context,
+    }
+    export_frames(extractor.model, Path(folder) / GRAPH, {key: json.dumps(value) for key, value in facts.items()})
