@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 # Where ONNX's gates lie among torch's.
@@ -27,8 +28,25 @@ class _Layer(nn.Module):
         self.register_buffer("bias", torch.cat([gather("bias_ih"), gather("bias_hh")], 1))
 
 
+def _gru_step(x: Tensor, hidden: Tensor, inputs: Tensor, recurrence: Tensor, bias: Tensor) -> Tensor:
+    """One step of ONNX's GRU for `(B, size)`. For a large B, onnxruntime runs this faster than its own operator."""
+    from_input, from_hidden = inputs[0].chunk(3), recurrence[0].chunk(3)
+    input_bias, hidden_bias = bias[0].reshape(2, 3, -1)
+    both = torch.cat([x, hidden], 1)
+    update, reset = (
+        F.linear(
+            both, torch.cat([from_input[gate], from_hidden[gate]], 1), input_bias[gate] + hidden_bias[gate]
+        ).sigmoid()
+        for gate in range(2)
+    )
+    new = torch.tanh(
+        F.linear(x, from_input[2], input_bias[2]) + reset * F.linear(hidden, from_hidden[2], hidden_bias[2])
+    )
+    return new + update * (hidden - new)
+
+
 class OnnxRnn(nn.Module):
-    """Stands in for an `nn.LSTM` or `nn.GRU` while a model is traced. It computes nothing in torch."""
+    """Stands in for an `nn.LSTM` or `nn.GRU` while a model is traced."""
 
     def __init__(self, rnn: nn.RNNBase) -> None:
         super().__init__()
@@ -51,8 +69,13 @@ class OnnxRnn(nn.Module):
         x = x.transpose(0, 1) if self.batch_first else x
         steps, batch = x.shape[:2]
         ends = []
+        is_step_of_many = isinstance(batch, torch.SymInt) and isinstance(steps, int) and steps == 1
         for index, layer in enumerate(self.layers):
             own = [part[index * directions : (index + 1) * directions] for part in starts]
+            if is_step_of_many and own and self.mode == "GRU" and not self.bidirectional:
+                x = _gru_step(x[0], own[0][0], *layer.buffers())[None]
+                ends.append([x])
+                continue
             x, *end = torch.onnx.ops.symbolic_multi_out(
                 self.mode,
                 [x, *layer.buffers(), *([None, *own] if own else [])],

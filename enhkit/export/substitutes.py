@@ -30,12 +30,21 @@ class Substitutes(TorchFunctionMode):
         if function in _PART_BY_PART and x.is_complex():
             parts = [function(part, *args[1:], **kwargs) for part in torch.view_as_real(x.resolve_conj()).unbind(-1)]
             return torch.view_as_complex(torch.stack(parts, -1))
+        if function in (torch.index_select, Tensor.index_select) and not kwargs and _picks_columns(*args):
+            columns = x.reshape(-1, x.shape[-1]).T  # onnxruntime copies single values slowly, and rows fast.
+            return columns.index_select(0, args[2]).T.reshape(*x.shape[:-1], len(args[2]))
         if function in (torch.fft.rfft, torch.fft.irfft) and not kwargs and isinstance(x.shape[-1], int):
             if function is torch.fft.rfft and len(args) == 1 and x.dtype == torch.float32:
                 return rfft(x)
             if function is torch.fft.irfft and x.dtype == torch.complex64 and _fits(x.shape[-1], *args[1:]):
                 return irfft(*args)
         return function(*args, **kwargs)
+
+
+def _picks_columns(x: Tensor, axis: int, index: Tensor) -> bool:
+    """Whether `index_select` picks a fixed number of values from each of a free number of rows."""
+    is_free = [isinstance(size, torch.SymInt) for size in (*x.shape, *index.shape)]
+    return index.ndim == 1 and axis in (-1, x.ndim - 1) and any(is_free) and not any(is_free[-2:])
 
 
 def _fits(num_bins: int, *arguments: Any) -> bool:

@@ -32,29 +32,36 @@ class Fir:
         self._stride, self._row = periods * down, periods * up
         self._matrix, self._history = polyphase_matrix(kernel, up, down, lead, periods)
         self._held: np.ndarray | None = None  # The inputs from the start of the unfinished row on.
+        self._zeros = np.zeros(0, np.float32)  # They fill the last row.
         self._received = self._given = 0
 
     def push(self, block: np.ndarray) -> np.ndarray:
-        shape, width = block.shape[:-1], len(self._matrix)
-        held = np.zeros((*shape, self._history), np.float32) if self._held is None else self._held
+        shape = block.shape[:-1]
+        width = len(self._matrix)
+        if self._held is None:
+            self._held = np.zeros((*shape, self._history), np.float32)
+            self._zeros = np.zeros((*shape, self._stride + width), np.float32)
         self._received += block.shape[-1]
         ready = max(0, -((self._lead - self._received * self._up) // self._down))
         skip = self._given % self._row
         count = skip + ready - self._given
-        rows, size = -(-count // self._row), held.shape[-1] + block.shape[-1]
+        rows = -(-count // self._row)
 
-        padded = np.zeros((*shape, max(size, rows * self._stride + width)), np.float32)
-        padded[..., : held.shape[-1]], padded[..., held.shape[-1] : size] = held, block
+        padded = np.concatenate((self._held, block, self._zeros), -1, dtype=np.float32)
+        padded = np.ascontiguousarray(padded)
         strides = (*padded.strides[:-1], self._stride * padded.itemsize, padded.itemsize)
         windows = np.ndarray((*shape, rows, width), np.float32, padded, 0, strides)
-        output = np.ascontiguousarray(windows).reshape(-1, width) @ self._matrix
+        output = np.dot(windows.reshape(-1, width), self._matrix)
 
-        self._held, self._given = padded[..., count // self._row * self._stride : size], ready
+        self._held = padded[..., count // self._row * self._stride : -self._stride - width]
+        self._given = ready
         return output.reshape(*shape, rows * self._row)[..., skip:count]
 
     def hold(self, values: np.ndarray, count: int) -> np.ndarray:
         """Given a value for each input of the last push, the newest one that each of its `count` outputs had seen."""
         start = (self._given - count) * self._down + self._lead - (self._received - values.shape[-1]) * self._up
+        if self._down == 1:
+            return values.repeat(self._up, -1)[..., start : start + count]
         return values.take(np.arange(start, start + count * self._down, self._down) // self._up, -1)
 
 

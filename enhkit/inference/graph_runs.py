@@ -1,11 +1,21 @@
 """Calling an exported graph with the state of one signal, or of many streams at once."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from enhkit.inference.runtime import OnnxSession, onnxruntime
 from enhkit.traits import Traits
+
+
+@dataclass(frozen=True)
+class JointState:
+    """What a call for many streams left behind: state and speech probabilities, with a row for each of `size`."""
+
+    size: int
+    state: dict[str, np.ndarray]
+    probabilities: np.ndarray | None
 
 
 class GraphRun:
@@ -24,19 +34,32 @@ class GraphRun:
         self._states = [{name: np.zeros(shape, np.float32) for name, shape in shapes.items()} for _ in range(2)]
         self._outputs = _output_names(traits, shapes)
         self._turn = 0
+        #: After a shared call the state stays with the other streams', in this row, until it is needed alone.
+        self.joint: JointState | None = None
+        self.row = 0
         self._bindings: list[onnxruntime.IOBinding] = []
 
     @property
     def state(self) -> dict[str, np.ndarray]:
         """What the next call reads. Change its arrays in place."""
-        return self._states[self._turn]
+        state = self._states[self._turn]
+        if self.joint is not None:
+            for name, own in state.items():
+                own[0] = self.joint.state[name][self.row]
+            if self.joint.probabilities is not None:
+                self.probabilities[0] = self.joint.probabilities[self.row]
+            self.joint = None
+        return state
 
     @property
     def speech_probability(self) -> float:
+        if self.joint is not None and self.joint.probabilities is not None:
+            return float(self.joint.probabilities[self.row].max())
         return float(self.probabilities.max())
 
     def __call__(self, signals: np.ndarray) -> np.ndarray:
         traits, turn = self._traits, self._turn
+        before = self.state
         self._turn = 1 - turn
         if traits.causal and signals.shape[1] == traits.hop:
             if not self._bindings:
@@ -44,7 +67,7 @@ class GraphRun:
             self._signals[:] = signals
             self._session.run_with_iobinding(self._bindings[turn])
             return self._estimates.copy()
-        inputs = _name_rows(traits, signals[None]) | self.embeddings | self._states[turn]
+        inputs = _name_rows(traits, signals[None]) | self.embeddings | before
         estimates, *values = self._session.run(self._outputs, inputs)
         if traits.speech_probability:
             self.probabilities[...] = values.pop()[..., -1:]
@@ -73,21 +96,27 @@ class GraphRun:
 def run_streams(session: OnnxSession, traits: Traits, runs: Sequence[GraphRun], signals: np.ndarray) -> np.ndarray:
     """Advance `runs` together, a hop at a time, on a graph for many streams: `(B, rows, n)` to `(B, S, C, n)`."""
     embeddings = {name: np.concatenate([run.embeddings[name] for run in runs]) for name in runs[0].embeddings}
-    own_states = [run.state for run in runs]
-    state = {name: np.concatenate([own[name] for own in own_states]) for name in own_states[0]}
+    state = _join_states(runs)
     hops = []
     for start in range(0, signals.shape[-1], traits.hop):
         inputs = _name_rows(traits, signals[..., start : start + traits.hop])
         estimates, *values = session.run(_output_names(traits, state), inputs | embeddings | state)
         state = dict(zip(state, values, strict=False))  # Any speech probability comes after the state.
         hops.append(estimates if traits.out_channels else estimates[:, :, None])
-    for name, joined in state.items():
-        for own, value in zip(own_states, joined, strict=True):
-            own[name][0] = value
-    if traits.speech_probability:
-        for run, probabilities in zip(runs, values[-1], strict=True):
-            run.probabilities[0] = probabilities
+    joint = JointState(len(runs), state, values[-1] if traits.speech_probability else None)
+    for row, run in enumerate(runs):
+        run.joint = joint
+        run.row = row
     return np.concatenate(hops, -1)
+
+
+def _join_states(runs: Sequence[GraphRun]) -> dict[str, np.ndarray]:
+    """The state of all `runs`. If they are those of their last call, nothing is copied."""
+    joint = runs[0].joint
+    if joint and joint.size == len(runs) and all(run.joint is joint and run.row == row for row, run in enumerate(runs)):
+        return joint.state
+    own_states = [run.state for run in runs]
+    return {name: np.concatenate([own[name] for own in own_states]) for name in own_states[0]}
 
 
 def _output_names(traits: Traits, states: Iterable[str]) -> list[str]:

@@ -41,6 +41,7 @@ class TopBand:
         self._unsettled = round(GAIN_SECONDS * rate)  # Samples for which the filters still see the recording's edge.
         self._first_gain: np.ndarray | None = None
         self._moved: np.ndarray | None = None
+        self._all_moved = False
 
     def push(self, signals: np.ndarray) -> np.ndarray:
         """The mixture, then each estimate, `(1 + S, C, n)`, to gains from 0 to 1, `(S, C, n)`.
@@ -54,8 +55,10 @@ class TopBand:
         energy += SILENCE
         gains = np.sqrt(np.minimum(energy[1:], energy[0]) / energy[0])
         if self._watches_change:
-            touched = gains[1] > UNTOUCHED**0.5
-            gains[1] = gains[0] * (touched & self._has_moved(gains[0], energy[0] > 2 * SILENCE))
+            cleaning = gains[1] > UNTOUCHED**0.5
+            if not self._all_moved:
+                cleaning &= self._has_moved(gains[0], energy[0] > 2 * SILENCE)
+            gains[1] = gains[0] * cleaning
         return gains
 
     def _has_moved(self, gain: np.ndarray, sounding: np.ndarray) -> np.ndarray:
@@ -63,15 +66,19 @@ class TopBand:
         if self._first_gain is None or self._moved is None:
             self._first_gain = np.full((len(gain), 1), np.nan, np.float32)
             self._moved = np.zeros((len(gain), 1), bool)
-        if self._moved.all() or not gain.size:
+        if not gain.size:
             return self._moved
         sounding[:, : self._unsettled] = False
         self._unsettled = max(self._unsettled - gain.shape[1], 0)
-        gain = np.where(sounding, gain, np.nan)
-        first = np.take_along_axis(gain, sounding.argmax(1)[:, None], 1)
-        self._first_gain = np.where(np.isnan(self._first_gain), first, self._first_gain)
-        moved = self._moved | np.logical_or.accumulate(np.abs(gain - self._first_gain) > GAIN_MOVEMENT, 1)
+        if np.count_nonzero(unknown := np.isnan(self._first_gain)):
+            first = np.take_along_axis(np.where(sounding, gain, np.nan), sounding.argmax(1)[:, None], 1)
+            self._first_gain = np.where(unknown, first, self._first_gain)
+        moves = sounding & (np.abs(gain - self._first_gain) > GAIN_MOVEMENT)
+        if not np.count_nonzero(moves):
+            return self._moved
+        moved = self._moved | np.logical_or.accumulate(moves, 1)
         self._moved = moved[:, -1:]
+        self._all_moved = bool(self._moved.all())
         return moved
 
 

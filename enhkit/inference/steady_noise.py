@@ -89,32 +89,37 @@ class SteadyNoise:
         self._bands = Bands(rate, hop, lowest_hz)
         self._floor = NoiseFloor(rate / hop)
         self._waiting = np.zeros((channels, hop), np.float32)
-        self._tail = np.zeros((channels, 1, hop), np.float32)
+        self._tail = np.zeros((channels, hop), np.float32)
         self._early = hop  # Output that is still to come from before the first sample.
 
     def push(self, block: np.ndarray) -> np.ndarray:
         """`(channels, n)` to the noise that is now known, `(channels, m)`."""
         hop = self._hop
-        samples = np.concatenate([self._waiting, block], 1)
+        samples = np.ascontiguousarray(np.concatenate([self._waiting, block], 1))
         count = samples.shape[1] // hop - 1
         self._waiting = samples[:, count * hop :]
         if not count:
             return block[:, :0]
-        hops = samples[:, : (count + 1) * hop].reshape(len(samples), -1, hop).swapaxes(0, 1)
-        spectra = np.fft.rfft(np.concatenate([hops[:-1], hops[1:]], -1) * self._bands.taper, norm="ortho")
+        strides = (hop * samples.itemsize, *samples.strides)
+        windows = np.ndarray((count, len(samples), 2 * hop), samples.dtype, samples, 0, strides)
+        spectra = np.fft.rfft(windows * self._bands.taper, norm="ortho")
         spectra[..., : self._bands.first] = 0
         high = spectra[..., self._bands.first :]
-        high *= 1 - self._gain(np.square(high.real) + np.square(high.imag))
-        frames = (np.fft.irfft(spectra, norm="ortho").astype(np.float32, copy=False) * self._bands.taper).swapaxes(0, 1)
-        tails = np.concatenate([self._tail, frames[..., hop:]], 1)
-        self._tail = tails[:, -1:]
+        high *= self._noise_gain(np.square(np.abs(high), dtype=np.float32))
+        frames = np.multiply(np.fft.irfft(spectra, norm="ortho"), self._bands.taper, dtype=np.float32)
+        heads = frames[..., :hop]
+        heads[0] += self._tail
+        heads[1:] += frames[:-1, :, hop:]
+        self._tail = frames[-1, :, hop:]
         early, self._early = self._early, 0
-        return (frames[..., :hop] + tails[:, :-1]).reshape(len(samples), -1)[:, early:]
+        return heads.swapaxes(0, 1).reshape(len(samples), -1)[:, early:]
 
-    def _gain(self, power: np.ndarray) -> np.ndarray:
+    def _noise_gain(self, power: np.ndarray) -> np.ndarray:
+        """What is left of 1 by the gain of the speech, `(T, C, F)`."""
         power += TINY
-        noise_share = self._floor.push(power) / power
+        noise_share = (self._floor.push(power) / power).reshape(-1, power.shape[-1])
         own = np.maximum(1 - noise_share, 0)
-        ratios = (1 / np.maximum(noise_share, 1 / MAX_RATIO)).reshape(-1, power.shape[-1]) @ self._bands.to_bands
-        presence = np.clip(ratios / SPEECH_RATIO - 1, 0, 1) @ self._bands.to_bins
-        return np.maximum(np.sqrt(own) * presence.reshape(power.shape), MIN_GAIN)
+        ratios = np.dot(1 / np.maximum(noise_share, 1 / MAX_RATIO), self._bands.to_bands)
+        presence = np.minimum(np.maximum(ratios / SPEECH_RATIO - 1, 0), 1)
+        gain = np.maximum(np.sqrt(own) * np.dot(presence, self._bands.to_bins), MIN_GAIN)
+        return 1 - gain.reshape(power.shape)
