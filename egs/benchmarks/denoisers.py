@@ -19,6 +19,8 @@ from enhkit.inference.runtime import onnxruntime
 
 HERE = Path(__file__).resolve().parent
 RATE, HOP = 16000, 256
+STREAMS = 64
+TURN = 100  # Calls of one stream.
 #: Starts a command and prints its seconds and peak memory. A child's peak counts its parent's, so this one is small.
 LAUNCHER = """
 import resource, subprocess, sys, time
@@ -56,6 +58,16 @@ def live_enhkit(model: str, audio: np.ndarray, rate: int) -> Live:
     return lambda index: stream.push(blocks[index % len(blocks)]), 16
 
 
+def live_group(model: str, audio: np.ndarray) -> Live:
+    """A hop of each of many streams, which are at different places in the signal."""
+    group, blocks = enhkit.load(model).streams(RATE), cut(audio, RATE, HOP)
+
+    def step(index: int) -> None:
+        group.push({key: blocks[(index + key * len(blocks) // STREAMS) % len(blocks)] for key in range(STREAMS)})
+
+    return step, 16 * STREAMS
+
+
 def live_onnx(path: Path, audio: np.ndarray) -> Live:
     """A network alone: one spectrum frame `(1, 257, 1, 2)` and its caches in, the same out. The STFT is not timed."""
     options = onnxruntime.SessionOptions()
@@ -82,14 +94,15 @@ def live_rnnoise(audio: np.ndarray) -> Live:
 
 
 def time_live(systems: dict[str, Live], calls: int) -> None:
-    """Systems take turns of 100 calls, so that a change in the machine's speed falls on all alike."""
+    """Systems take short turns, so that a change in the machine's speed falls on all alike. Times are CPU times."""
     times: dict[str, list[float]] = {name: [] for name in systems}
-    for turn in range(0, calls, 100):
+    for turn in range(calls // TURN):
         for name, (step, milliseconds) in systems.items():
-            for index in range(turn, turn + 100):
-                start = time.perf_counter()
+            count = TURN if milliseconds <= 16 else TURN // 10
+            for index in range(turn * count, (turn + 1) * count):
+                start = time.thread_time()
                 step(index)
-                times[name].append((time.perf_counter() - start) * 1e6 * 16 / milliseconds)
+                times[name].append((time.thread_time() - start) * 1e6 * 16 / milliseconds)
     print("| Live, one thread | µs for 16 ms, median | 99th percentile |\n|---|---:|---:|")
     for name, values in times.items():
         print(f"| {name} | {median(values):.0f} | {np.percentile(values, 99):.0f} |", flush=True)
@@ -112,7 +125,7 @@ def time_command(command: list[str]) -> list[float]:
 def time_files(audio: np.ndarray, arguments: argparse.Namespace, folder: Path) -> None:
     source, target = str(folder / "in.wav"), str(folder / "out.wav")
     enhance = [sys.executable, "-m", "enhkit", "enhance", source, "-o", target, "--overwrite", "--model"]
-    ours = {"enhkit": [*enhance, arguments.model]}
+    ours = {f"enhkit, `{Path(model).name}`": [*enhance, model] for model in (arguments.model, arguments.file_model)}
     everyone = ours | {f"enhkit, `{Path(model).name}`": [*enhance, model] for model in arguments.imported}
     for name in installed_peers():
         everyone[name] = [sys.executable, str(HERE / "denoiser_peers.py"), name.lower(), source, target]
@@ -131,6 +144,7 @@ def time_files(audio: np.ndarray, arguments: argparse.Namespace, folder: Path) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="denoise", help="a causal 16 kHz model (default: denoise)")
+    parser.add_argument("--file-model", default="studio", help="a model that is timed on files alone (default: studio)")
     parser.add_argument("--onnx", type=Path, nargs="+", default=[], help="streaming graphs of other denoisers")
     parser.add_argument("--imported", nargs="+", default=[], help="model folders from import-onnx, to time on files")
     parser.add_argument("--calls", type=int, default=5000, help="of each live system")
@@ -142,6 +156,7 @@ def main() -> None:
     systems = {
         f"enhkit `stream.push`, {rate // 1000} kHz": live_enhkit(arguments.model, audio, rate) for rate in (RATE, 48000)
     }
+    systems[f"enhkit `streams.push`, each of {STREAMS}"] = live_group(arguments.model, audio)
     systems |= {f"`{path.name}`, network alone": live_onnx(path, audio) for path in arguments.onnx}
     if find_spec("pyrnnoise"):
         systems["RNNoise, 48 kHz"] = live_rnnoise(audio)

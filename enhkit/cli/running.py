@@ -19,6 +19,7 @@ from enhkit.console import ProgressBar, count_cores, say
 from enhkit.console import printable as printable
 from enhkit.errors import ConfigError, EnhkitError
 from enhkit.files import derived_from
+from enhkit.installation import saying_what_to_install
 
 Work = Callable[[Job, AudioReader], None]
 
@@ -44,7 +45,7 @@ def run_jobs(jobs: Sequence[Job], work: Work, workers: int | None = 1, track: st
     with reported_warnings(), progress(len(pending)) as advance:
 
         def run(job: Job) -> bool:
-            return _run_one(job, work, track, advance, stopping)
+            return _run_one(job, saying_what_to_install()(work), track, advance, stopping)
 
         if workers <= 1:
             succeeded = sum(map(run, pending))

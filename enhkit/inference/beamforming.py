@@ -17,6 +17,8 @@ HOP_SECONDS, HOPS_A_WINDOW = 0.064, 4
 #: How much more the noise that the beamformer leaves counts than the speech that it distorts.
 NOISE_WEIGHT = 4
 MAX_MICROPHONES = 64
+#: The mask is pooled over no more microphones than this, spread evenly over the channels.
+MASK_MICROPHONES = 16
 #: A microphone with less than this share of the median power counts as dead.
 DEAD = 1e-3
 #: The share of a covariance's trace that is added to its diagonal, and a power that audio never comes near.
@@ -33,7 +35,7 @@ def beamform_blocks(
 ) -> Iterator[np.ndarray]:
     """Float32 blocks `(samples, channels)` to the speech at the first live microphone, `(samples, 1)`.
 
-    The `model` denoises each microphone, which gives the masks, and then the beamformer's output.
+    The `model` denoises up to `MASK_MICROPHONES` microphones, which gives the masks, and then the beamformer's output.
     `with_reference` adds a second channel: what that first microphone recorded.
     """
     model.check_enhances()
@@ -55,21 +57,21 @@ def _enhance(samples: np.ndarray, rate: int, model: LoadedModel, floor: float) -
     if not live.any():
         return samples[:, [0, 0]]
     samples = samples[:, live] * np.sqrt(powers[live][0] / powers[live]).astype(np.float32)
-    steered = _steer(samples, model.enhance(samples, rate), rate) if live.sum() > 1 else samples
+    steered = _steer(samples, model, rate) if live.sum() > 1 else samples
     reference = samples[:, :1]
     speech = (1 - floor) * model.enhance(steered, rate) + floor * reference
     return np.concatenate([speech, reference], 1)
 
 
-def _steer(samples: np.ndarray, denoised: np.ndarray, rate: int) -> np.ndarray:
-    """The beamformer's output `(samples, 1)`, from the microphones before and after the denoiser."""
+def _steer(samples: np.ndarray, model: LoadedModel, rate: int) -> np.ndarray:
+    """The beamformer's output `(samples, 1)`, steered by what the `model` leaves of some microphones."""
     stft = Stft.hann(round(HOP_SECONDS * rate), HOPS_A_WINDOW)
     frames = [stft.analyse(microphone) for microphone in samples.T]
     speech_power, noise_power = np.zeros((2, *frames[0].shape))
-    for noisy, microphone in zip(frames, denoised.T, strict=True):
-        speech = stft.analyse(microphone)
+    for channel in np.linspace(0, len(frames) - 1, min(len(frames), MASK_MICROPHONES)).round().astype(int):
+        speech = stft.analyse(model.enhance(samples[:, channel], rate))
         speech_power += np.square(np.abs(speech))
-        noise_power += np.square(np.abs(noisy - speech))
+        noise_power += np.square(np.abs(frames[channel] - speech))
     mask = speech_power / (speech_power + noise_power + TINY)
 
     steered = np.empty_like(frames[0])

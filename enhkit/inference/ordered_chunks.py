@@ -7,6 +7,7 @@ from enhkit.inference.chunks import WholeSignal
 from enhkit.inference.engine import Network
 from enhkit.inference.hops import Hops
 from enhkit.inference.lanes import Lane, Networks, no_estimates
+from enhkit.installation import saying_what_to_install
 
 #: Of a chunk. It is longer than a cross-fade needs, because the order of the sources is judged by it.
 OVERLAP = 0.2
@@ -37,7 +38,8 @@ class OrderedChunks:
 
     def _separate(self, chunk: Chunk) -> np.ndarray:
         if self._tracker is None and not chunk.last:
-            from enhkit.inference.talkers import TalkerTracker  # SciPy takes a second to import.
+            with saying_what_to_install():
+                from enhkit.inference.talkers import TalkerTracker  # SciPy takes a second to import.
 
             self._tracker = TalkerTracker(self._run, self._traits, self._overlap)
         network = self._tracker or self._run

@@ -29,7 +29,8 @@ class Stft:
         trail = lead + -(signals.shape[-1] + lead) % self.hop
         padded = np.pad(signals, [(0, 0)] * (signals.ndim - 1) + [(lead, trail)])
         windows = sliding_window_view(padded, len(self.window), axis=-1)[..., :: self.hop, :]
-        return np.fft.rfft(windows * self.window)
+        # Only with a norm does NumPy keep to single precision, which is several times faster.
+        return np.fft.rfft(windows * (self.window * len(self.window)), norm="forward")
 
     def synthesise(self, frames: np.ndarray, num_samples: int) -> np.ndarray:
         """The inverse, `(..., T, F)` to float32 `(..., num_samples)`. The window must be a whole number of hops."""

@@ -27,6 +27,7 @@ def main() -> None:
             description="Runs enhkit's speech enhancement and separation models, without torch",
             install_requires=[line for line in requirements if import_name(line) not in FRAMEWORK_ONLY],
             extras_require={"pipecat": ["pipecat-ai>=1.15"]},
+            exclude_package_data={"enhkit_tts": ["bundled/*/*.safetensors"]},  # Only torch runs these.
             options={"egg_info": {"egg_base": str(HERE.relative_to(ROOT))}, "build": {"build_base": build_folder}},
         )
 

@@ -111,6 +111,35 @@ def test_dereverb(speech):
     assert si_snr(soundfile.read("dry.wav")[0][:, 0], speech) > si_snr(hall[:, 0], speech) + 3
 
 
+@pytest.fixture
+def turns(tmp_path, monkeypatch):
+    """Two talkers, `(2, samples)` at 16 kHz, who take turns in `talk.wav`. It is longer than a chunk."""
+    monkeypatch.chdir(tmp_path)
+    names = ["june/agent-incorrect.flac", "librivox/austen-0870.flac"]
+    first, second = (read_audio(AUDIO / "speech/dev" / name, 16000)[0][:, 0] for name in names)
+    talkers = np.stack([np.pad(first / first.std(), (0, len(second))), np.pad(second / second.std(), (len(first), 0))])
+    soundfile.write("talk.wav", 0.03 * talkers.sum(0), 16000)
+    assert talkers.shape[1] > 10 * 16000
+    return talkers
+
+
+def test_separate(turns):
+    run("separate", "talk.wav", "-o", "out", "--rttm")
+    outputs = [soundfile.read(f"out/talk_s{number}.wav")[0] for number in (1, 2)]
+    assert all(max(si_snr(output, talker) for output in outputs) > MIN_GAIN_DB for talker in turns)
+    assert Path("out/talk.rttm").read_text().startswith("SPEAKER")
+
+
+def test_extract(turns):
+    run("extract", "talk.wav", "-o", "june.wav", "--voice", AUDIO / "speech/dev/june/vm-review.flac")
+    assert si_snr(soundfile.read("june.wav")[0], turns[0]) > MIN_GAIN_DB
+
+
+def test_ppg(speech):
+    run("ppg", "noisy.wav", "-o", "out")
+    np.testing.assert_allclose(np.load("out/noisy.npy").sum(1), np.ones(301), atol=1e-4)
+
+
 def test_info_gives_what_needs_no_torch():
     done = run("info", "denoise", "--json")
     facts = json.loads(done.stdout)
@@ -126,6 +155,8 @@ def test_info_gives_what_needs_no_torch():
         "score noisy.wav --ref noisy.wav",
         "export denoise out.onnx",
         "check band-gru",
+        "deepxi noisy.wav -o out",
+        "tts hello -o out.wav",
         "enhance noisy.wav --set engine=torch",
     ],
 )
