@@ -7,7 +7,7 @@ from torch import Tensor
 
 from enhkit import Decoder, Encoder, Part, State
 from enhkit.layers import zero_padding
-from enhkit_tts.spectra import LinearEncoder, from_scale
+from enhkit_tts.spectra import LinearEncoder, deemphasise, from_scale
 
 
 class GriffinLim(Decoder):
@@ -18,6 +18,8 @@ class GriffinLim(Decoder):
     def __init__(self, encoder: Encoder, iterations: int = 50, momentum: float = 0.99) -> None:
         if not isinstance(encoder, LinearEncoder):
             raise ValueError("griffin-lim takes linear magnitudes: name it as the vocoder of the postnet decoder")
+        if encoder.envelope:
+            raise ValueError("griffin-lim would whisper frames without harmonics: use the vocoder source-filter")
         if iterations < 0 or not 0 <= momentum < 1:
             raise ValueError("iterations must be at least 0, and momentum from 0 to below 1")
         super().__init__(encoder.space)
@@ -40,10 +42,3 @@ class GriffinLim(Decoder):
             previous = consistent
         waveform = zero_padding(self.inverse(spectra, lengths)[..., :num_samples], sample_lengths, -1)
         return zero_padding(deemphasise(waveform, self.preemphasis), sample_lengths, -1)
-
-
-def deemphasise(waveform: Tensor, coefficient: float) -> Tensor:
-    """y[n] = x[n] + coefficient * y[n - 1], as a division of spectra with room for the filter to die away."""
-    size = 1 << (waveform.shape[-1] + 2048).bit_length()
-    response = torch.fft.rfft(waveform.new_tensor([1, -coefficient]), size)
-    return torch.fft.irfft(torch.fft.rfft(waveform, size) / response, size)[..., : waveform.shape[-1]]

@@ -8,6 +8,7 @@ _PARTS = [
     ("encoder", "mel", "spectra:MelEncoder", "Mel bands in scaled dB"),
     ("decoder", "postnet", "postnet:PostNet", "Tacotron's post-net and a vocoder, for mel frames"),
     ("decoder", "griffin-lim", "griffin_lim:GriffinLim", "The post-net's default vocoder"),
+    ("decoder", "source-filter", "source_filter:SourceFilter", "A vocoder of pulses and noise, with predicted pitch"),
     ("dataset", "ljspeech", "ljspeech:LjSpeech", "Text and speech: metadata.csv and wavs/"),
     ("dataset", "posteriors", "posteriors:Posteriors", "One voice's recordings with their disturbed PPGs"),
     ("command", "tts", "commands:tts", "Speak a text"),

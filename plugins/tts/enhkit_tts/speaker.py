@@ -45,7 +45,10 @@ class Speaker(Model):
     def vocode(self, mel: Tensor, lengths: Tensor) -> Batch:
         """`speech` with its `mel` frames."""
         with torch.autocast(mel.device.type, enabled=False):
-            speech = self.decoder(mel, lengths)
+            return self.spoken(self.decoder(mel, lengths), mel, lengths)
+
+    def spoken(self, speech: Tensor, mel: Tensor, lengths: Tensor) -> Batch:
+        """A vocoder's waveform and its frames as a batch; `lengths` counts frames."""
         samples = (lengths * self.space.hop).clamp(max=speech.shape[-1] + 1) - 1
         fields = {"speech": zero_padding(speech[:, : int(samples.max())], samples), "mel": zero_padding(mel, lengths)}
         return Batch(fields, {"speech": samples, "mel": lengths})

@@ -7,8 +7,8 @@ import enhkit
 from enhkit import Batch, ConfigError, Part
 from enhkit.audio import read_audio
 from enhkit.training import train
-from enhkit_tts.griffin_lim import GriffinLim, deemphasise
-from enhkit_tts.spectra import MelEncoder, from_scale, stretch
+from enhkit_tts.griffin_lim import GriffinLim
+from enhkit_tts.spectra import MelEncoder, deemphasise, from_scale, stretch
 
 
 @pytest.fixture

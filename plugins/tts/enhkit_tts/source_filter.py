@@ -1,0 +1,154 @@
+"""A source-filter vocoder: pulses and noise, through filters that follow the spectral envelope.
+
+The synthesis is that of WORLD (Morise, Yokomori and Ozawa, 2016), frame by frame and differentiable. A small network
+predicts what envelopes lack: the pitch, and whether a frame is voiced.
+"""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from enhkit import Decoder, Encoder, State
+from enhkit.dsp import Framing, mel_filterbank, seeded_noise
+from enhkit.layers import masked_mean, zero_padding
+from enhkit_tts.pitch import HIGHEST_HZ, LOWEST_HZ, TYPICAL_HZ, track_pitch
+from enhkit_tts.spectra import FLOOR_DB, TOP_DB, LinearEncoder, deemphasise, standardise
+
+#: The predictor sees bands this coarse, in which predicted frames look like true ones.
+NUM_BANDS = 24
+DILATIONS = (1, 3, 9, 27, 1)
+#: In a voiced frame, pulses give way to noise around this frequency, over about an eighth of it.
+VOICED_HZ = 5000
+#: Noise has nothing below this frequency, where de-emphasis would turn it into rumble.
+NOISE_FROM_HZ = 120
+#: The first cepstral coefficients hold the level and the tilt, which `sharpening` leaves as they are.
+TILT_COEFFICIENTS = 3
+LOSS_WEIGHT = 0.1
+
+
+class PitchPredictor(nn.Module):
+    """Dilated convolutions from linear frames, `(B, T, F)`, to the pitch in Hz and the logit of voicing, `(B, T)`."""
+
+    bands: Tensor
+
+    def __init__(self, rate: int, num_bins: int, channels: int) -> None:
+        super().__init__()
+        bands = mel_filterbank(rate, 2 * (num_bins - 1), NUM_BANDS)
+        self.register_buffer("bands", F.normalize(bands, p=1, dim=0), persistent=False)
+        self.first = nn.Conv1d(NUM_BANDS, channels, 1)
+        self.layers = nn.ModuleList(nn.Conv1d(channels, channels, 3, padding=step, dilation=step) for step in DILATIONS)
+        self.last = nn.Conv1d(channels, 2, 1)
+
+    def forward(self, frames: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor]:
+        x = self.first(standardise(frames @ self.bands).mT)
+        for layer in self.layers:
+            x = x + F.gelu(layer(zero_padding(x, lengths, 2)))
+        octaves, voicing = self.last(x).float().unbind(1)
+        return TYPICAL_HZ * (octaves / 4).exp2(), voicing
+
+
+class SourceFilter(Decoder):
+    """A vocoder for the frames of a mel encoder with `envelope: true`. The same frames always give the same waveform.
+
+    Args:
+        channels: Of the pitch predictor.
+        sharpening: Deepens the valleys between formants by this share, since predicted envelopes are too smooth.
+    """
+
+    def __init__(self, encoder: Encoder, channels: int = 48, sharpening: float = 0.0) -> None:
+        if not isinstance(encoder, LinearEncoder) or not encoder.envelope:
+            raise ValueError("source-filter is a vocoder of the postnet decoder, and needs encoder.envelope: true")
+        if channels < 1 or not 0 <= sharpening <= 1:
+            raise ValueError("channels must be at least 1, and sharpening from 0 to 1")
+        super().__init__(encoder.space)
+        self.sharpening = sharpening
+        self.preemphasis = encoder.preemphasis
+        self.predictor = PitchPredictor(self.space.rate, self.space.size, channels)
+        #: Room for a piece of two hops and the filter's response.
+        self.fft_size = 1 << (2 * self.space.hop + 2 * (self.space.size - 1) - 1).bit_length()
+
+    def forward(self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
+        pitch, voicing = self.predictor(frames, lengths)
+        return self.synthesise(frames, pitch, voicing.sigmoid(), lengths)
+
+    def synthesise(self, frames: Tensor, pitch: Tensor, voicing: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """Speech with a melody of your own, `(B, T * hop - 1)`. Gradients reach the frames and the voicing.
+
+        Args:
+            frames: Linear frames, `(B, T, F)`.
+            pitch: In Hz, `(B, T)`; also in frames that are not voiced.
+            voicing: The share of pulses in each frame, from 0 to 1, `(B, T)`.
+            lengths: In frames.
+        """
+        num_samples = frames.shape[1] * self.space.hop - 1
+        sample_lengths = None if lengths is None else lengths * self.space.hop - 1
+        pulses = self._pulses(pitch.detach(), lengths)[:, :num_samples]
+        noise = seeded_noise(pulses[..., None], [0])[..., 0]
+
+        hz = torch.linspace(0, self.space.rate / 2, self.fft_size // 2 + 1, device=frames.device)
+        periodic = voicing[..., None] * torch.sigmoid(8 * (1 - hz / VOICED_HZ))
+        audible = torch.sigmoid(8 * (hz / NOISE_FROM_HZ - 1))
+        source = self._spectra(pulses, sample_lengths) * (periodic + 1e-8).sqrt()
+        source = source + self._spectra(noise, sample_lengths) * (1 - periodic).sqrt() * audible
+
+        pieces = torch.fft.irfft(source * self._filters(frames.float()))
+        joined = Framing(self.fft_size, self.space.hop, "start").join(pieces, lengths)
+        start = self.space.hop + self._margin
+        waveform = zero_padding(joined[:, start : start + num_samples], sample_lengths, -1)
+        return zero_padding(deemphasise(waveform, self.preemphasis), sample_lengths, -1)
+
+    @property
+    def _margin(self) -> int:
+        """Zeros before each piece, for the ringing of the filters that part pulses from noise."""
+        return self.fft_size // 16
+
+    def _pulses(self, pitch: Tensor, lengths: Tensor | None) -> Tensor:
+        """Every harmonic up to half the rate, with the power density of unit noise: `(B, T * hop)`."""
+        hop = self.space.hop
+        last = pitch.shape[1] - 1 if lengths is None else lengths.to(pitch.device)[:, None] - 1
+        following = torch.arange(1, pitch.shape[1] + 1, device=pitch.device).expand_as(pitch).clamp(max=last)
+        cycles = pitch.clamp(LOWEST_HZ, HIGHEST_HZ).double() / self.space.rate
+        ramp = torch.arange(hop, device=pitch.device).double() / hop
+        cycles = torch.lerp(cycles[..., None], cycles.gather(1, following)[..., None], ramp).flatten(1)
+        phase = (cycles.cumsum(1) + 0.5) % 1 - 0.5
+        # The Dirichlet kernel, which is 1 + 2 cos(x) + 2 cos(2 x) + ..., less its constant.
+        terms = 2 * (0.5 / cycles).floor() + 1
+        harmonics = terms * torch.sinc(terms * phase) / torch.sinc(phase) - 1
+        return (harmonics * cycles.sqrt()).float()
+
+    def _spectra(self, source: Tensor, lengths: Tensor | None) -> Tensor:
+        """The spectra of pieces that add up to `source`, one around each frame."""
+        size = 2 * self.space.hop
+        pieces = Framing(size, self.space.hop, "center").split(source, lengths)
+        pieces = pieces * torch.hann_window(size, device=source.device)
+        return torch.fft.rfft(F.pad(pieces, (self._margin, 0)), self.fft_size)
+
+    def _filters(self, frames: Tensor) -> Tensor:
+        """Minimum-phase responses that give a source of unit power the frames' magnitudes."""
+        log_magnitudes = (frames * (TOP_DB - FLOOR_DB) + FLOOR_DB) * (math.log(10) / 20)
+        cepstrum = torch.fft.irfft(log_magnitudes)[..., : self.space.size - 1]
+        weights = torch.full_like(cepstrum[0, 0], 2)
+        weights[0] = 1
+        weights[TILT_COEFFICIENTS:] *= 1 + self.sharpening
+        log_response = torch.fft.rfft(cepstrum * weights, self.fft_size)
+        window_energy = 3 / 8 * self.space.window  # Of the encoder's Hann window.
+        gain = (_log_mean_power(log_magnitudes) - _log_mean_power(log_response.real) - math.log(window_energy)) / 2
+        return (log_response + gain).exp() * frames.any(-1, keepdim=True)
+
+    def loss(self, frames: Tensor, references: Tensor, lengths: Tensor | None) -> Tensor:
+        """The predictor's error against the references' pitch, in octaves, and its cross-entropy of voicing."""
+        frame_lengths = self.space.framing.frame_lengths(lengths)
+        if frame_lengths is not None:
+            frame_lengths = frame_lengths.repeat_interleave(frames.shape[1])
+        speech = zero_padding(references, lengths, -1).flatten(0, 1)
+        true_pitch, voiced = track_pitch(speech, self.space.rate, self.space.hop)
+        pitch, voicing = self.predictor(frames.flatten(0, 1), frame_lengths)
+        errors = (pitch / true_pitch).log2().abs() * voiced
+        errors = errors + F.binary_cross_entropy_with_logits(voicing, voiced.float(), reduction="none")
+        return LOSS_WEIGHT * masked_mean(errors, frame_lengths, (1,)).mean()
+
+
+def _log_mean_power(log_magnitudes: Tensor) -> Tensor:
+    return (2 * log_magnitudes).logsumexp(-1, keepdim=True) - math.log(log_magnitudes.shape[-1])
