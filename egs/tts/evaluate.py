@@ -1,11 +1,12 @@
-"""Whisper's word error rate on the sentences of 7 to 14 words in a folder of speech with a Kaldi `text` file.
+"""Whisper's word error rate and DNSMOS, on the sentences of 7 to 14 words in a folder with a Kaldi `text` file.
 
-Usage: python evaluate.py SPEECH [--recordings] [--ceiling M] [--tts M]... [--resynth M]... [--keep DIR]
+Usage: python evaluate.py SPEECH [--recordings] [--ceiling M] [--tts M]... [--resynth M]... [--noise DIR] [--keep DIR]
 """
 
 import argparse
 import sys
 from collections.abc import Callable
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,16 @@ import torch
 
 import enhkit
 from enhkit.audio import find_audio, read_audio, read_table, resample, write_audio
-from enhkit.metrics import count_word_errors, transcribe
+from enhkit.metrics import Trial, count_word_errors, load_metric, transcribe
 from enhkit_tts import Resynthesizer, Synthesizer
 from enhkit_tts.spelling import spell_out
 
 RATE = 16000
+SNR_DB = 10
+LEVEL = 10 ** (-26 / 20)  # DNSMOS depends on the level.
+#: DNSMOS judges 9 s at a time, so sentences are joined with pauses of this length, and scored in pieces.
+PAUSE_SECONDS = 0.35
+PIECE_SECONDS = 9.5
 System = Callable[[str, np.ndarray], np.ndarray]  # A sentence and its recording, to speech at RATE.
 
 
@@ -42,6 +48,23 @@ def resynth(model: str) -> System:
     return lambda _, audio: voice.convert(audio, RATE)
 
 
+def in_noise(system: System, folder: Path) -> System:
+    """`system` on recordings to which one clip after another from `folder` is added."""
+    clips = cycle(np.random.default_rng(0).permutation(np.array(find_audio(folder))))
+
+    def noisy_system(text: str, audio: np.ndarray) -> np.ndarray:
+        noise = np.resize(read_audio(next(clips), RATE)[0][:, 0], len(audio))
+        return system(text, audio + noise * (10 ** (-SNR_DB / 20) * audio.std() / noise.std()))
+
+    return noisy_system
+
+
+def dnsmos(sentences: list[np.ndarray]) -> float:
+    joined = np.concatenate([np.pad(x * (LEVEL / x.std()), (0, round(PAUSE_SECONDS * RATE))) for x in sentences])
+    pieces = np.array_split(joined.clip(-1, 1), max(len(joined) // round(PIECE_SECONDS * RATE), 1))
+    return np.mean([load_metric("dnsmos").function(Trial(piece, None, RATE))[0] for piece in pieces])
+
+
 def evaluate(arguments: argparse.Namespace) -> None:
     recordings = {path.stem: path for path in find_audio(arguments.speech)}
     table = read_table(arguments.speech / "text")
@@ -51,17 +74,22 @@ def evaluate(arguments: argparse.Namespace) -> None:
     systems: dict[str, System] = {"recordings": lambda _, audio: audio} if arguments.recordings else {}
     for build in (ceiling, tts, resynth):
         systems |= {f"{build.__name__} {model}": build(model) for model in getattr(arguments, build.__name__)}
+    if arguments.noise:
+        systems |= {f"resynth {m} at {SNR_DB} dB": in_noise(resynth(m), arguments.noise) for m in arguments.resynth}
     for number, (name, system) in enumerate(systems.items(), 1):
         counts = []
+        spoken = []
         for key, text in texts.items():
             speech = system(text, read_audio(recordings[key], RATE)[0].mean(1))
+            spoken.append(speech)
             heard = spell_out(transcribe(speech, RATE))  # Whisper writes digits and "Mr."; the transcripts do not.
             counts.append(count_word_errors(text, heard))
             if arguments.keep:
                 write_audio(arguments.keep / f"{number}" / f"{key}.wav", speech, RATE)
                 (arguments.keep / f"{number}" / f"{key}.txt").write_text(f"{text}\n{heard}\n", encoding="utf-8")
         errors, words = np.sum(counts, 0)
-        print(f"{name}: {errors / words:.1%} ({errors} errors in {words} words, {len(texts)} sentences)", flush=True)
+        details = f"{errors} errors in {words} words, {len(texts)} sentences"
+        print(f"{name}: {errors / words:.1%} ({details}); DNSMOS {dnsmos(spoken):.2f}", flush=True)
 
 
 def main() -> None:
@@ -70,6 +98,7 @@ def main() -> None:
     parser.add_argument("--recordings", action="store_true", help="score the real recordings")
     for name in ("ceiling", "tts", "resynth"):
         parser.add_argument(f"--{name}", action="append", default=[], metavar="M")
+    parser.add_argument("--noise", type=Path, metavar="DIR", help=f"also give resynth this noise at {SNR_DB} dB")
     parser.add_argument(
         "--keep", type=Path, metavar="DIR", help="write the Nth system's audio and transcripts to DIR/N"
     )
