@@ -127,7 +127,8 @@ def verify_rate(graph: onnx.ModelProto, traits: Traits, network: onnx.ModelProto
     if traits.causal:
         padded = np.pad(audio, (0, traits.delay + -(len(audio) + traits.delay) % traits.hop))
         sizes = (min(hops, traits.max_hops) * traits.hop for hops in cycle(_UNEVEN_HOPS))
-        blocks = np.split(padded, list(takewhile(lambda stop: stop < len(padded), accumulate(sizes))))
+        stops: list[int] = list(takewhile(lambda stop: stop < len(padded), accumulate(sizes)))
+        blocks = np.split(padded, stops)
     results = []
     for block in blocks:
         estimates, *tensors = session.run(None, {"audio": block[None]} | state)
