@@ -16,13 +16,13 @@ MAX_VOICES = 6
 #: Two voices are one person's above this cosine, once it is corrected for how briefly they were heard.
 SAME_PERSON = 0.45
 #: A third voice and those after it must also raise the score by this much for each step of speech.
-MIN_GAIN = 0.08
+MIN_GAIN = 0.065
 #: A voice that was heard for this long is half noise.
-NOISE_SECONDS = 0.5
+NOISE_SECONDS = 1.0
 #: How much more alike two voices may be if they always sound at once, which one person cannot do.
 TOGETHER_CREDIT = 1.2
-#: A voice must speak for this long, and for this share of all the speech.
-MIN_SECONDS, MIN_SHARE = 1.2, 0.01
+#: A voice must speak for this long, and for this share of all the speech. Overlap counts twice.
+MIN_SECONDS, MIN_SHARE = 2.2, 0.01
 #: New voices are sought among windows of this many steps.
 WINDOW = 16
 NUM_OUTLIERS = 2
@@ -32,15 +32,23 @@ WINDOW_ROUNDS, PATH_ROUNDS = 4, 2
 MAX_PIECES, PIECE_STEPS = 96, 64
 
 
-def find_voices(evidence: Evidence, expected: np.ndarray | None = None) -> Assignment:
-    """Assign all steps to the recording's voices. A voice that is `expected`, `(size,)`, is among those tried."""
+def find_voices(evidence: Evidence, people: int | None = None, expected: np.ndarray | None = None) -> Assignment:
+    """Assign all steps to the recording's voices.
+
+    Args:
+        evidence: Of the whole recording.
+        people: How many speak, if that is known. Their voices then need not differ as people's do.
+        expected: A voice, `(size,)`, that is among those tried.
+    """
     excerpt = _excerpt(evidence)
     windows = _windows(excerpt)
     found = _fit(excerpt, unit(windows.sum(0, keepdims=True)))
-    while found.num_voices < MAX_VOICES:
+    while found.num_voices < (people or MAX_VOICES):
         fitted = [_fit(excerpt, voices) for voices in _with_one_more(found, windows, expected)]
-        least = found.score + (MIN_GAIN * excerpt.speech.sum() if found.num_voices > 1 else 0)
-        plausible = [candidate for candidate in fitted if candidate.score > least and _are_people(candidate)]
+        plausible = [candidate for candidate in fitted if candidate.seconds.min() > 0]
+        if people is None:
+            least = found.score + (MIN_GAIN * excerpt.speech.sum() if found.num_voices > 1 else 0)
+            plausible = [candidate for candidate in plausible if candidate.score > least and _are_people(candidate)]
         if not plausible:
             break
         found = max(plausible, key=lambda candidate: candidate.score)
@@ -54,7 +62,7 @@ def likeness(cosines: np.ndarray, seconds: np.ndarray, other_seconds: np.ndarray
 
 def _are_people(found: Assignment) -> bool:
     seconds = found.seconds
-    if seconds.min() < max(MIN_SECONDS, MIN_SHARE * seconds.sum()):
+    if (seconds + found.seconds_together.sum(1)).min() < max(MIN_SECONDS, MIN_SHARE * seconds.sum()):
         return False
     alike = likeness(found.voices @ found.voices.T, seconds[:, None], seconds)
     together = found.seconds_together / np.maximum(seconds[:, None], seconds)

@@ -14,7 +14,7 @@ from enhkit_talkers.encoder import VoiceEncoder, own_steps, unit, whole_steps
 #: Speech counts only within this many dB of the level that `LOUD_QUANTILE` of the steps stay under.
 FAINT_DB, LOUD_QUANTILE = 45, 0.98
 #: A step tells of a voice fully down to the first of these levels below the loudest step within `NEAR_STEPS`, and
-#: not at all from the second on. Breaths, tails and the noise in short pauses would otherwise make a voice of their own.
+#: not at all from the second on. Breaths, tails and the noise in pauses would otherwise make a voice of their own.
 SALIENT_DB, NEAR_STEPS = (10, 25), 12
 
 

@@ -11,7 +11,7 @@ from enhkit_talkers.evidence import Evidence
 from enhkit_talkers.timeline import route, speaking, turns
 
 #: A voice in the recording is taken for the sample's only above this cosine.
-MIN_LIKENESS = 0.3
+MIN_LIKENESS = 0.2
 #: Steps that are kept before and after a turn, for soft onsets and the room's decay.
 LEAD_STEPS, TRAIL_STEPS = 3, 5
 
@@ -19,9 +19,10 @@ LEAD_STEPS, TRAIL_STEPS = 3, 5
 class VoiceSurvey(Survey):
     """Separates each chunk into halves and keeps them, finds whose they are, and then routes them to the outputs."""
 
-    def __init__(self, separator: LoadedModel, encoder: VoiceEncoder) -> None:
+    def __init__(self, separator: LoadedModel, encoder: VoiceEncoder, people: int | None = None) -> None:
         self._separator = separator
         self._encoder = encoder
+        self._people = people
         self._heard: list[Evidence] = []
         self._spool = Spool()
         self._halves = iter(self._spool)
@@ -67,7 +68,7 @@ class EveryTalker(VoiceSurvey):
     """The two who speak most get an output each, in the order in which they begin. Others join the likelier one."""
 
     def decide(self, evidence: Evidence, seconds: float) -> tuple[np.ndarray, Findings]:
-        found = find_voices(evidence)
+        found = find_voices(evidence, self._people)
         active = speaking(found)
         by_amount = np.argsort(-found.seconds)
         main = sorted(by_amount[:2], key=lambda voice: active[voice].argmax())
@@ -89,12 +90,12 @@ class EveryTalker(VoiceSurvey):
 class OneTalker(VoiceSurvey):
     """The recording's voice that is most like `voice` gets the only output, which is silent between its turns."""
 
-    def __init__(self, separator: LoadedModel, encoder: VoiceEncoder, voice: np.ndarray) -> None:
-        super().__init__(separator, encoder)
+    def __init__(self, separator: LoadedModel, encoder: VoiceEncoder, people: int | None, voice: np.ndarray) -> None:
+        super().__init__(separator, encoder, people)
         self._voice = voice
 
     def decide(self, evidence: Evidence, seconds: float) -> tuple[np.ndarray, Findings]:
-        found = find_voices(evidence, self._voice)
+        found = find_voices(evidence, self._people, self._voice)
         cosines = found.voices @ self._voice
         chosen = cosines.argmax()
         active = speaking(found)[chosen]

@@ -50,6 +50,13 @@ def test_each_half_goes_to_its_owner(script):
     assert found.num_voices == len(set(letters)) == len(set(zip(letters, owners, strict=True))) == len(set(owners))
 
 
+def test_a_known_number_of_people_overrules_the_count():
+    assert census.find_voices(evidence_of("aa bb cc"), people=2).num_voices == 2
+    assert census.find_voices(evidence_of("aa bb"), people=1).num_voices == 1
+    brief = evidence_of("aa aa bb")[: 2 * TURN + 15]
+    assert [census.find_voices(brief, people).num_voices for people in (None, 2)] == [1, 2]
+
+
 def test_a_long_recording_is_searched_in_pieces_and_assigned_whole(monkeypatch):
     monkeypatch.setattr(census, "MAX_PIECES", 4)
     found = census.find_voices(evidence_of("aa " * 8 + "bb " * 4))
