@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from enhkit.audio import find_audio, read_audio
 from enhkit.interfaces import Runnable
 from enhkit.layers import State
+from enhkit.models.calibration import SAMPLE_SPEECH
 
+_NOISE_GAIN = 0.2
 _SAMPLE_SECONDS = 2  # Of a `once` input.
 
 
@@ -21,6 +25,13 @@ def probe_signal(*shape: int, seed: int = 0) -> Tensor:
     signal = level * (buzz + 0.5 * torch.randn(shape, generator=generator))
     signal[..., size * 6 // 10 : size * 7 // 10] = 0
     return signal
+
+
+def probe_speech(rate: int, size: int) -> np.ndarray:
+    """Speech in `probe_signal`, and silent where that is. A denoiser may leave only rounding errors of pure noise."""
+    noise = probe_signal(size).numpy()
+    speech = np.resize(read_audio(find_audio(SAMPLE_SPEECH)[0], rate)[0][:, 0], size)
+    return (speech + _NOISE_GAIN * noise) * (noise != 0)
 
 
 @torch.no_grad()

@@ -11,7 +11,7 @@ import onnx
 import torch
 from torch import Tensor
 
-from enhkit.export.probe import graph_extras, probe_inputs, run_step, run_torch
+from enhkit.export.probe import graph_extras, probe_inputs, probe_speech, run_step, run_torch
 from enhkit.export.probe import probe_signal as probe_signal
 from enhkit.inference.loading import load
 from enhkit.inference.runtime import onnxruntime
@@ -117,7 +117,7 @@ def verify_streams(graph: onnx.ModelProto, model: Runnable, channels: int) -> Ag
 
 def verify_rate(graph: onnx.ModelProto, traits: Traits, network: onnx.ModelProto) -> Agreement:
     """Run a graph for another rate, whose `traits` are given, against `enhance` with the `network` inside it."""
-    audio = probe_signal(_RATE_SECONDS * traits.rate + 1).numpy()
+    audio = probe_speech(traits.rate, _RATE_SECONDS * traits.rate + 1)
     with TemporaryDirectory() as folder:
         onnx.save(network, path := Path(folder) / "network.onnx")
         expected = load(path).enhance(audio, traits.rate)

@@ -14,7 +14,7 @@ from enhkit.interfaces import Batch
 from enhkit.models.enhancement import EnhancementModel
 
 SECONDS, MAX_RECORDINGS = 3, 8
-_SPEECH = Path(__file__).parent / "bundled/speech"
+SAMPLE_SPEECH = Path(__file__).parent / "bundled/speech"
 
 
 def _excerpt(source: Source, rate: int) -> np.ndarray:
@@ -43,7 +43,7 @@ def _recorded_mixtures(model: EnhancementModel, path: Path) -> list[Batch]:
 def _made_mixtures(model: EnhancementModel, channels: int | None) -> Iterator[Batch]:
     """enhkit's own clips: a talker for each source, each from another direction, in faint noise."""
     rng = np.random.default_rng(0)
-    voices = [_excerpt(path, model.rate)[0] for path in find_audio(_SPEECH)]
+    voices = [_excerpt(path, model.rate)[0] for path in find_audio(SAMPLE_SPEECH)]
     channels = channels or model.traits.channels or (2 if model.multichannel else 1)
     channels = max(channels, model.ref_channel + 1)
     for first in range(len(voices)):

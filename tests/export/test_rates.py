@@ -19,7 +19,9 @@ from enhkit.models.locate import locate_model
 
 @cache
 def bundled_at(name, rate):
-    return graph_at_rate(onnx.load(locate_model(name) / "model.onnx"), rate)[0].SerializeToString()
+    graph, agreement = graph_at_rate(onnx.load(locate_model(name) / "model.onnx"), rate)
+    assert agreement.snr > 80  # Well clear of what an export requires.
+    return graph.SerializeToString()
 
 
 def snr(actual, expected):
