@@ -3,6 +3,7 @@
     python detection.py MODEL RECORDINGS NOISE
 
 RECORDINGS holds the audio and `turns.rttm`. Each is tried as it is, and with clips from NOISE at 5 dB.
+Then 5 s of each clip are tried alone.
 RNNoise needs `pip install pyrnnoise`.
 """
 
@@ -23,6 +24,7 @@ RATE = rnnoise.SAMPLE_RATE
 FRAME = rnnoise.FRAME_SIZE
 LEVEL = 10 ** (-26 / 20)
 SNR_DB = 5
+ALONE_SECONDS = 5
 
 #: Frames `(T, FRAME)` to the probability after each.
 Detector = Callable[[np.ndarray], list[float]]
@@ -67,7 +69,9 @@ def main(model: str, recordings: str, noise: str) -> None:
     rttm = Path(recordings, "turns.rttm")
     speech = np.concatenate([speech_frames(rttm, path.stem, len(x)) for path, x in zip(paths, plain, strict=True)])
     detectors: dict[str, Detector] = {"RNNoise": by_rnnoise, model: partial(by_model, enhkit.load(model))}
-    print(f"| Detector | Frames right | Area under the ROC curve | The same at {SNR_DB} dB | |\n|---|" + "--:|" * 4)
+    alone = [np.resize(read_at_level(path), (ALONE_SECONDS * RATE // FRAME, FRAME)) for path in noises]
+    print(f"| Detector | Frames right | Area under the ROC curve | The same at {SNR_DB} dB | | Noise taken for speech |")
+    print("|---|" + "--:|" * 5)
     for name, detect in detectors.items():
         cells = []
         for condition in (plain, noisy):
@@ -75,6 +79,7 @@ def main(model: str, recordings: str, noise: str) -> None:
             pairs_in_order = mannwhitneyu(probability[speech], probability[~speech]).statistic
             cells.append(f"{np.mean((probability > 0.5) == speech):.1%}")
             cells.append(f"{pairs_in_order / speech.sum() / (~speech).sum():.3f}")
+        cells.append(f"{np.mean(np.array([detect(frames) for frames in alone]) > 0.5):.1%}")
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 

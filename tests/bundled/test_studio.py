@@ -29,14 +29,6 @@ def model():
 
 
 @pytest.fixture(scope="module")
-def voices(sample):
-    """Eight seconds of each of two talkers, at -26 dBFS."""
-    folders = [sample / "speech/dev" / name for name in ("librivox", "june")]
-    joined = [np.concatenate([read_audio(path, RATE)[0][:, 0] for path in find_audio(f)])[: 8 * RATE] for f in folders]
-    return [0.05 * (speech - speech.mean()) / speech.std() for speech in joined]
-
-
-@pytest.fixture(scope="module")
 def noisy(voices, sample):
     noise = np.resize(read_audio(sample / "noise/dev/loop_3d_printer.opus", RATE)[0][:, 0], len(voices[0]))
     return voices[0] + 0.05 * noise / noise.std()

@@ -3,24 +3,28 @@ seed: 0
 
 model:
   encoder: {name: stft, window: 512, hop: 256, remove_offset: true}
-  separator: {name: band-gru}
+  separator: {name: band-gru, speech_probability: true}
   loss:
-    - {output: spectrum, criterion: {name: compressed, removal_weight: 2}, weight: 100, stft_consistency: true}
+    - output: spectrum
+      criterion: {name: compressed, removal_weight: 2, phase_weight: 0.35}
+      weight: 100
+      stft_consistency: true
     - {output: waveform, criterion: loudness, weight: 3}
     - {output: waveform, criterion: {name: thresholded_snr, max_db: 35}, weight: 0.15}
+    - {output: speech_probability, target: activity, criterion: bce, weight: 0.7}
 
 data:
-  batch_size: 32
+  batch_size: 24
   workers: 1
   train:
     name: mixing
     speech: data/speech/train
     noise: data/noise/train
     rir: data/rir/train
-    seconds: 3
+    seconds: 4
+    balance: 0.7
     snr_db: [-5, 20]
     level_db: [-25, -25]  # The network ignores level, and the compressed loss does not.
-    residual_db: -38  # A trace of noise in the target makes the model take less of the speech with it.
     reverb: 0.2
     augment:
       speed: [0.85, 1.18]
@@ -42,6 +46,8 @@ data:
       room_tone: 0.3
       no_noise: 0.08
       no_speech: 0.015
+      level_steps: {share: 0.1, new_voice: 0.5, faint_noise: 0.8}
+      sustained: 0.05
   valid:
     name: mixing
     speech: data/speech/dev

@@ -19,7 +19,7 @@ model:
     criterion:
       name: compressed
       exponent: 0.3
-      phase_weight: 0.3
+      phase_weight: 0.35
       removal_weight: 2.0
     target: null
     weight: 100.0
@@ -37,6 +37,14 @@ model:
     target: null
     weight: 0.15
     stft_consistency: false
+  - output: speech_probability
+    criterion:
+      name: bce
+    target:
+      name: activity
+      gap_seconds: 0.2
+    weight: 0.7
+    stft_consistency: false
   loss_type: null
   mask_type: null
   stft_consistency: false
@@ -44,6 +52,7 @@ model:
   mixture_consistency: false
   ref_channel: 0
   heads: null
+  declip: false
   separator:
     name: band-gru
     size: 64
@@ -57,3 +66,4 @@ model:
     - - 4
       - 32
     mean_seconds: 1.5
+    speech_probability: true
