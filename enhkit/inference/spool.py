@@ -31,7 +31,7 @@ class Spool:
         self._file.seek(0)
         for shape, dtype in self._layouts:
             array = np.empty(shape, dtype)
-            self._file.readinto(array.reshape(-1).view(np.uint8))
+            self._file.readinto(array.reshape(-1).view(np.uint8).data)
             yield array
 
     def close(self) -> None:

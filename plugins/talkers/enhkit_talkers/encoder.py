@@ -65,7 +65,8 @@ class VoiceEncoder:
         total = np.zeros((), np.float32)
         seconds = 0.0
         mono = np.concatenate([np.zeros(0, np.float32), *downmix_blocks([to_float(array)], rate)])
-        for chunk in in_chunks([resample(mono, rate, RATE)], CHUNK_STEPS * STEP, *[CONTEXT_STEPS * STEP] * 2):
+        context = CONTEXT_STEPS * STEP
+        for chunk in in_chunks([resample(mono, rate, RATE)], CHUNK_STEPS * STEP, context, context):
             steps = self.steps(chunk.samples)
             own = own_steps(chunk.own)
             total = total + steps.speech[own] @ steps.vectors[own]
