@@ -2,11 +2,14 @@
 
 import statistics
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from enhkit.audio import AudioWarning
+from enhkit.errors import InputError
 from enhkit.inference import LoadedModel
 from enhkit.traits import Traits
 
@@ -47,8 +50,14 @@ def describe_speed(model: LoadedModel) -> dict[str, Any]:
         "hop_ms": 1000 * traits.hop / rate,
         "latency_ms": None,
         "backend": model.backend,
-        "real_time_factor": real_time_factor(lambda: model.separate(audio, rate, **inputs), SECONDS),
     }
+    try:
+        with warnings.catch_warnings(action="ignore", category=AudioWarning):  # Such as that noise holds no speech.
+            facts["real_time_factor"] = real_time_factor(lambda: model.separate(audio, rate, **inputs), SECONDS)
+    except InputError:
+        if not traits.named("once"):
+            raise
+        return facts | {"real_time_factor": None}  # It refuses noise as a sample of a voice.
     if traits.causal:
         stream = model.stream(rate, **{name: inputs[name] for name in traits.named("once")})
         block = audio[: traits.hop]

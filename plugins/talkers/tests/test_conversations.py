@@ -136,6 +136,11 @@ def test_extract_replaces_neither_the_sample_nor_an_earlier_result(cli, samples,
     assert "input enrolment" in cli(*command, "--model", "denoise")[2]
 
 
+def test_info_describes_the_extractor(cli):
+    status, table, error = cli("info", "one-talker")
+    assert (status, error) == (0, "") and "enrolment (once)" in table
+
+
 def test_any_separator_of_two_can_run_on_the_engine(talkers, tmp_path):
     for count in (2, 3):
         module = enhkit.build_model({"rate": 8000, "num_sources": count, "separator": {"name": "rnn", "hidden": 8}})
