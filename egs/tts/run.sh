@@ -21,5 +21,5 @@ enhkit train "$here/conf/tts$size.yaml" -o "$exp/tts" \
   "data.train.path=$(quoted "$voice")" "data.train.alignments=$(quoted "$exp/voice.ctm")" "$@"
 enhkit train "$here/conf/voice$size.yaml" -o "$exp/voice" "data.train.path=$(quoted "$voice")" "$@"
 python "$here/compose.py" "$here/conf/resynth.yaml" -o "$exp/resynth" "model.heads.speech.init=$(quoted "$exp/voice")"
-python "$here/evaluate.py" "$test_speech" --recordings --ceiling "$exp/tts" --tts "$exp/tts" --resynth "$exp/resynth" \
+python "$here/evaluate.py" "$test_speech" --recordings --tts "$exp/tts" --resynth "$exp/resynth" \
   --keep "$exp/audio" | tee "$exp/word_error_rates.txt"

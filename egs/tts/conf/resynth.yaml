@@ -1,5 +1,5 @@
 # The bundled `resynth`: a trained denoiser with two frozen heads. compose.py builds it; nothing is trained.
-init: denoise
+init: studio
 model:
   heads:
     ppg: {init: ppg, loss: none}

@@ -6,7 +6,8 @@ model:
   text_encoder: {embedding: 128, prenet_dropout: 0.2, kernels: 7, channels: 64, dropout: 0.2}
   attention: {kind: durations, size: 32}
   mel_decoder: {reduction: 3, prenet: [128, 64], dropout: 0.15}
-  decoder: {name: postnet, cbhg: {channels: 64, projection: 128, dropout: 0.05}}
+  encoder: {name: mel, window: 512, hop: 200, envelope: true}
+  decoder: {name: postnet, vocoder: source-filter, cbhg: {channels: 64, projection: 128, dropout: 0.05}}
 data:
   train: {name: ljspeech, path: data/voice, alignments: data/voice.ctm}
   batch_size: 48

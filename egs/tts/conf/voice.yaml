@@ -2,7 +2,9 @@
 model:
   name: voice
   posterior_encoder: {prenet_dropout: 0.1, kernels: 8, channels: 48, dropout: 0.1}
-  decoder: {name: postnet, cbhg: {kernels: 6, channels: 32, projection: 128, highways: 2, hidden: 96}}
+  encoder: {name: mel, window: 512, hop: 160, envelope: true}
+  follow: true
+  decoder: {name: postnet, vocoder: source-filter, cbhg: {kernels: 6, channels: 32, projection: 128, highways: 2, hidden: 96}}
 data:
   train: {name: posteriors, path: data/voice, ppg: ppg}
   batch_size: 48

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from enhkit import Decoder, Encoder, State
 from enhkit.dsp import Framing, mel_filterbank, seeded_noise
-from enhkit.layers import masked_mean, zero_padding
+from enhkit.layers import masked_mean, require_positive, zero_padding
 from enhkit_tts.pitch import HIGHEST_HZ, LOWEST_HZ, TYPICAL_HZ, track_pitch
 from enhkit_tts.spectra import FLOOR_DB, TOP_DB, LinearEncoder, deemphasise, standardise
 
@@ -23,8 +23,6 @@ DILATIONS = (1, 3, 9, 27, 1)
 VOICED_HZ = 5000
 #: Noise has nothing below this frequency, where de-emphasis would turn it into rumble.
 NOISE_FROM_HZ = 120
-#: The first cepstral coefficients hold the level and the tilt, which `sharpening` leaves as they are.
-TILT_COEFFICIENTS = 3
 LOSS_WEIGHT = 0.1
 
 
@@ -54,16 +52,13 @@ class SourceFilter(Decoder):
 
     Args:
         channels: Of the pitch predictor.
-        sharpening: Deepens the valleys between formants by this share, since predicted envelopes are too smooth.
     """
 
-    def __init__(self, encoder: Encoder, channels: int = 48, sharpening: float = 0.0) -> None:
+    def __init__(self, encoder: Encoder, channels: int = 48) -> None:
         if not isinstance(encoder, LinearEncoder) or not encoder.envelope:
             raise ValueError("source-filter is a vocoder of the postnet decoder, and needs encoder.envelope: true")
-        if channels < 1 or not 0 <= sharpening <= 1:
-            raise ValueError("channels must be at least 1, and sharpening from 0 to 1")
+        require_positive(channels=channels)
         super().__init__(encoder.space)
-        self.sharpening = sharpening
         self.preemphasis = encoder.preemphasis
         self.predictor = PitchPredictor(self.space.rate, self.space.size, channels)
         #: Room for a piece of two hops and the filter's response.
@@ -129,13 +124,9 @@ class SourceFilter(Decoder):
         """Minimum-phase responses that give a source of unit power the frames' magnitudes."""
         log_magnitudes = (frames * (TOP_DB - FLOOR_DB) + FLOOR_DB) * (math.log(10) / 20)
         cepstrum = torch.fft.irfft(log_magnitudes)[..., : self.space.size - 1]
-        weights = torch.full_like(cepstrum[0, 0], 2)
-        weights[0] = 1
-        weights[TILT_COEFFICIENTS:] *= 1 + self.sharpening
-        log_response = torch.fft.rfft(cepstrum * weights, self.fft_size)
+        causal = torch.cat([cepstrum[..., :1], 2 * cepstrum[..., 1:]], -1)
         window_energy = 3 / 8 * self.space.window  # Of the encoder's Hann window.
-        gain = (_log_mean_power(log_magnitudes) - _log_mean_power(log_response.real) - math.log(window_energy)) / 2
-        return (log_response + gain).exp() * frames.any(-1, keepdim=True)
+        return torch.fft.rfft(causal, self.fft_size).exp() * frames.any(-1, keepdim=True) / math.sqrt(window_energy)
 
     def loss(self, frames: Tensor, references: Tensor, lengths: Tensor | None) -> Tensor:
         """The predictor's error against the references' pitch, in octaves, and its cross-entropy of voicing."""
@@ -148,7 +139,3 @@ class SourceFilter(Decoder):
         errors = (pitch / true_pitch).log2().abs() * voiced
         errors = errors + F.binary_cross_entropy_with_logits(voicing, voiced.float(), reduction="none")
         return LOSS_WEIGHT * masked_mean(errors, frame_lengths, (1,)).mean()
-
-
-def _log_mean_power(log_magnitudes: Tensor) -> Tensor:
-    return (2 * log_magnitudes).logsumexp(-1, keepdim=True) - math.log(log_magnitudes.shape[-1])

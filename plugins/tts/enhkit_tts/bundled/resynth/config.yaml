@@ -10,6 +10,7 @@ model:
     fft: null
     shape: sqrt_hann
     align: causal
+    remove_offset: true
   decoder: null
   rate: 16000
   num_sources: 1
@@ -18,8 +19,8 @@ model:
     criterion:
       name: compressed
       exponent: 0.3
-      phase_weight: 0.3
-      removal_weight: 2.0
+      phase_weight: 0.4
+      removal_weight: 1.5
     target: null
     weight: 100.0
     stft_consistency: true
@@ -27,14 +28,14 @@ model:
     criterion:
       name: loudness
     target: null
-    weight: 3.0
+    weight: 2.5
     stft_consistency: false
   - output: waveform
     criterion:
       name: thresholded_snr
       max_db: 35.0
     target: null
-    weight: 0.15
+    weight: 0.2
     stft_consistency: false
   loss_type: null
   mask_type: null
@@ -146,10 +147,11 @@ model:
         encoder:
           name: mel
           bands: 80
-          window: null
+          window: 512
           hop: 160
           fft: null
           preemphasis: 0.97
+          envelope: true
         decoder:
           name: postnet
           cbhg:
@@ -160,19 +162,21 @@ model:
             hidden: 48
             dropout: 0.0
           vocoder:
-            name: griffin-lim
-            iterations: 50
-            momentum: 0.99
+            name: source-filter
+            channels: 48
           crop: 16
+        follow: true
       input: ppg
       frozen: true
       loss: none
       weight: 1.0
+  declip: true
   separator:
-    name: band-gru
-    size: 64
-    inner: 64
+    name: band-filter
+    size: 128
+    hidden: 64
     blocks: 2
+    channels: 32
     bands:
     - - 8
       - 8

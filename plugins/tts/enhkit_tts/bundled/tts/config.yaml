@@ -86,10 +86,11 @@ model:
   encoder:
     name: mel
     bands: 80
-    window: null
-    hop: null
+    window: 512
+    hop: 200
     fft: null
     preemphasis: 0.97
+    envelope: true
   decoder:
     name: postnet
     cbhg:
@@ -100,9 +101,8 @@ model:
       hidden: 48
       dropout: 0.0
     vocoder:
-      name: griffin-lim
-      iterations: 50
-      momentum: 0.99
+      name: source-filter
+      channels: 48
     crop: 32
   guide:
     weight: 0.0
