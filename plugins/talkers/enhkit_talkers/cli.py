@@ -1,5 +1,6 @@
 """`enhkit extract`."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +10,7 @@ import typer
 
 import enhkit
 from enhkit import cli
-from enhkit.audio import AudioReader, read_audio, resample
+from enhkit.audio import AudioReader, AudioWarning, read_audio, resample
 from enhkit.inference import CHUNK_SECONDS
 
 Voice = Annotated[
@@ -45,13 +46,15 @@ def extract(
     """
     edits = cli.Edits.parse(keep, loudness, bit_rate)
     loaded = enhkit.load(model, overrides or (), device=device, chunk_seconds=chunk)
-    loaded.check_enhances()
     if loaded.traits.inputs != {"enrolment": "once"}:
         raise enhkit.ConfigError(f"{loaded.name} cannot extract a voice: that needs a model with the input enrolment")
+    loaded.check_enhances()
     try:
         with cli.reported_warnings():
             sample, sample_rate = read_audio(voice)
-        loaded.enhance(sample[:0], sample_rate, enrolment=sample)  # A bad sample is named once, before any job.
+        # A trial on no audio names a bad sample once, before any job. That it finds nobody there is no news.
+        with warnings.catch_warnings(action="ignore", category=AudioWarning):
+            loaded.enhance(sample[:0], sample_rate, enrolment=sample)
     except enhkit.InputError as error:
         raise enhkit.ConfigError(f"--voice {voice}: {error}") from None
     jobs = cli.plan_jobs(

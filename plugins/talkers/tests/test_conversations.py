@@ -99,7 +99,9 @@ def test_both_commands_run_without_torch_or_scipy(talkers, samples, tmp_path):
     soundfile.write(tmp_path / "her.flac", samples[1], RATE)
     code = "import sys; sys.modules.update(torch=None, scipy=None); from enhkit.cli.main import main; main()"
     for arguments in (["separate", "-o", ".", "--rttm"], ["extract", "--voice", "her.flac"]):
-        subprocess.run([sys.executable, "-c", code, *arguments, "my talk.wav"], cwd=tmp_path, check=True)
+        command = [sys.executable, "-c", code, *arguments, "my talk.wav"]
+        said = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stderr
+        assert [line.split()[0] for line in said.splitlines()] == ["wrote"]
 
     her = resample(talkers[1], RATE, 44100)[:, None] * [1, 0.5]
     for name in ("s2", "extracted"):
@@ -133,7 +135,8 @@ def test_extract_replaces_neither_the_sample_nor_an_earlier_result(cli, samples,
     command = ["extract", tmp_path / "in.wav", "--voice", tmp_path / "voice.wav"]
     assert "already exists" in cli(*command)[2]
     assert "would replace the input" in cli(*command, "-o", tmp_path / "voice.wav", "--overwrite")[2]
-    assert "input enrolment" in cli(*command, "--model", "denoise")[2]
+    for model in ("denoise", "two-talker"):
+        assert "input enrolment" in cli(*command, "--model", model)[2]
 
 
 def test_info_describes_the_extractor(cli):
