@@ -38,6 +38,12 @@ def follow_loudness(frames: Tensor, speech: Tensor, encoder: LinearEncoder, leng
     return frames + gain_db[..., None] / (TOP_DB - FLOOR_DB)
 
 
+def match_level(spoken: Tensor, speech: Tensor) -> Tensor:
+    """`spoken`, `(B, M)`, with the energy of `speech`, `(B, N)`. A vocoder gives less than its frames hold."""
+    own, theirs = (signal.square().sum(-1, keepdim=True) for signal in (spoken, speech))
+    return spoken * (theirs / (own + _SILENCE)).sqrt()
+
+
 def _ratio_db(powers: Tensor) -> Tensor:
     own, theirs = (powers + _SILENCE).unbind(1)
     return 10 * (theirs / own).log10()

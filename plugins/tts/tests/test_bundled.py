@@ -30,8 +30,10 @@ def test_tts_says_the_phones_of_the_text(listen):
     assert SequenceMatcher(None, wanted, heard).ratio() > 0.7
 
 
-def test_resynth_says_the_same_phones_at_the_same_times(listen, sample):
+def test_resynth_says_the_same_phones_at_the_same_times_and_as_loudly(listen, sample):
     audio = read_audio(sample / "speech/dev/librivox/austen-0880.flac")[0][:, 0]
-    pairs = zip(listen(audio), listen(Resynthesizer().convert(audio, 16000)), strict=True)
+    spoken = Resynthesizer().convert(audio, 16000)
+    assert spoken.std() == pytest.approx(audio.std(), rel=0.12)  # 1 dB.
+    pairs = zip(listen(audio), listen(spoken), strict=True)
     agreement = [before == after for before, after in pairs if before != "SIL"]
     assert sum(agreement) / len(agreement) > 0.6
