@@ -10,10 +10,16 @@ from enhkit.errors import ConfigError
 from enhkit.files import atomic_path
 
 
+def has_description(graph: Path) -> bool:
+    """Whether an export has left a description beside `graph`."""
+    path = graph.with_suffix(".json")
+    return path.is_file() and b'"enhkit_format"' in path.read_bytes()
+
+
 def description_path(graph: Path) -> Path:
     """Where the description of `graph` goes. A file there that describes no graph is not given up for it."""
     path = graph.with_suffix(".json")
-    if path.exists() and (path.is_dir() or b'"enhkit_format"' not in path.read_bytes()):
+    if path.exists() and not has_description(graph):
         raise ConfigError(f"the graph's metadata would replace {path}, which is not from an export; use another name")
     return path
 

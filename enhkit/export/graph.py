@@ -11,7 +11,7 @@ import torch
 from enhkit.errors import ConfigError, EnhkitError
 from enhkit.export.belonging import NO_DIGEST, graph_digest, runs_for_folder
 from enhkit.export.causes import describe
-from enhkit.export.description import description_path, write_description
+from enhkit.export.description import description_path, has_description, write_description
 from enhkit.export.probe import probe_inputs, probe_signal
 from enhkit.export.rates import at_rate, check_rate
 from enhkit.export.tracing import copy_model, trace_embed, trace_separate
@@ -53,7 +53,7 @@ def export_onnx(
         streams: Write the graph that takes one hop of each of any number of streams. As a model folder's
             `streams.onnx`, it serves `model.streams`.
         rate: The rate of the graph's audio, with the resampling and the high band inside. The metadata is then also
-            written beside the graph, as JSON.
+            written beside the graph, as JSON. Such a file from an earlier export is always brought up to date.
     """
     module = copy_model(model).to("cpu", torch.float32).eval()
     digest = graph_digest(module, Path(path), source)
@@ -65,7 +65,7 @@ def export_onnx(
     channels = _choose_channels(traits, channels)
     if streams and not traits.causal:
         raise ConfigError("this model is not causal, so it has no graph for streams")
-    description = None if rate is None else description_path(Path(path))
+    description = description_path(Path(path)) if rate is not None or has_description(Path(path)) else None
     if rate is not None and rate != traits.rate:
         _check_other_rate(traits, rate, Path(path), streams)
     if streams:

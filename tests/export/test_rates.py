@@ -121,6 +121,9 @@ def test_the_command_writes_a_graph_and_its_description(cli, folder, tmp_path, n
     assert snr(results[0], results[1][: len(results[0])]) > 80
     assert 0 < streams[0].speech_probability < 1
 
+    assert cli("export", folder, tmp_path / "out.onnx")[0] == 0
+    assert json.loads((tmp_path / "out.json").read_text())["rate"] == enhkit.load(folder).rate != 12000
+
 
 @pytest.mark.parametrize(
     "arguments, message",
