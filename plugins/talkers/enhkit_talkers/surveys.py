@@ -14,6 +14,7 @@ from enhkit_talkers.timeline import route, speaking, turns
 MIN_LIKENESS = 0.2
 #: Steps that are kept before and after a turn, for soft onsets and the room's decay.
 LEAD_STEPS, TRAIL_STEPS = 3, 5
+COUNT_ADVICE = "If more speak, which is easily missed in telephone audio, give --set engine.people=N"
 
 
 class VoiceSurvey(Survey):
@@ -80,7 +81,7 @@ class EveryTalker(VoiceSurvey):
         if not active.any():
             notes.append("no speech was found: all is on s1, and s2 is silent")
         elif found.num_voices == 1:
-            notes.append("only one person was found: they are on s1, and s2 is silent")
+            notes.append(f"only one person was found: they are on s1, and s2 is silent. {COUNT_ADVICE}")
         elif len(others):
             shared = ", ".join(f"s{number} is on s{outputs[voice] + 1}" for number, voice in enumerate(others, 3))
             notes.append(f"{found.num_voices} people were found, and there are two outputs: {shared}")
@@ -104,4 +105,7 @@ class OneTalker(VoiceSurvey):
             return np.zeros((1, 2, len(evidence)), bool), Findings(notes=[note])
         near_turn = np.convolve(active, np.ones(LEAD_STEPS + 1 + TRAIL_STEPS))[LEAD_STEPS:-TRAIL_STEPS] > 0
         wanted = near_turn & np.equal(found.owners.T, chosen)
-        return wanted[None], Findings(turns(active[None], seconds))
+        notes = []
+        if found.num_voices == 1 and self._people is None:
+            notes.append(f"only one person was found, so all the speech is kept. {COUNT_ADVICE}")
+        return wanted[None], Findings(turns(active[None], seconds), notes)

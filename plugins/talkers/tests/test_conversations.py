@@ -94,6 +94,17 @@ def test_somebody_who_is_absent_gives_silence(extractor, talkers, samples):
         assert not extractor.enhance(talkers[0], RATE, enrolment=samples[1]).any()
 
 
+def test_extraction_says_when_it_keeps_all_the_speech(extractor, talkers, samples):
+    with pytest.warns(AudioWarning, match=r"all the speech is kept.*engine\.people"):
+        extractor.enhance(talkers[0, :TURN], RATE, enrolment=samples[0])
+
+
+def test_a_call_at_8_khz_is_split_when_the_count_is_given(talkers):
+    call = resample(talkers.sum(0)[: 2 * TURN], RATE, 8000)
+    turns = enhkit.load("two-talker", ["engine.people=2"]).turns(call, 8000)
+    assert [[label for start, end, label in turns if start < time < end] for time in (1.5, 4.5)] == [["s1"], ["s2"]]
+
+
 def test_both_commands_run_without_torch_or_scipy(talkers, samples, tmp_path):
     soundfile.write(tmp_path / "my talk.wav", resample(talkers.sum(0), RATE, 44100)[:, None] * [1, 0.5], 44100)
     soundfile.write(tmp_path / "her.flac", samples[1], RATE)
