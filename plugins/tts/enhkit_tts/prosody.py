@@ -23,11 +23,18 @@ def follow_melody(own_pitch: Tensor, speech: Tensor, rate: int, hop: int, length
     return torch.where(own.isnan(), own_pitch, pitch * own / theirs)
 
 
-def follow_loudness(frames: Tensor, speech: Tensor, encoder: LinearEncoder, lengths: Tensor | None) -> Tensor:
-    """Linear frames, `(B, T, F)`, with the power that `speech`, `(B, N)`, has around each of them."""
+def follow_loudness(
+    frames: Tensor, pitch: Tensor, speech: Tensor, encoder: LinearEncoder, lengths: Tensor | None
+) -> Tensor:
+    """Linear frames, `(B, T, F)`, with the power that `speech`, `(B, N)`, has around each of them.
+
+    `pitch`, `(B, T)`, is that at which they will be spoken.
+    """
     turns = torch.linspace(0, torch.pi, frames.shape[-1], device=frames.device)
     emphasis = 1 + encoder.preemphasis**2 - 2 * encoder.preemphasis * turns.cos()
-    own = (from_scale(frames).square() / emphasis).sum(-1)
+    # Each harmonic stands for the band of half a pitch on either side of it. What lies lower is never heard.
+    sounds = turns > torch.pi * pitch[..., None] / encoder.space.rate
+    own = (from_scale(frames).square() / emphasis).masked_fill(~sounds, 0).sum(-1)
     theirs = _fit(encoder.stft(speech).abs().square().sum(-1), frames.shape[1])
     powers = zero_padding(torch.stack([own, theirs], 1), lengths, 2)
 
@@ -36,12 +43,6 @@ def follow_loudness(frames: Tensor, speech: Tensor, encoder: LinearEncoder, leng
     nearby = F.conv1d(powers, window.expand(2, 1, -1), padding=reach, groups=2)
     gain_db = _ratio_db(nearby).minimum(_ratio_db(powers.sum(-1, keepdim=True)) + MAX_RISE_DB)
     return frames + gain_db[..., None] / (TOP_DB - FLOOR_DB)
-
-
-def match_level(spoken: Tensor, speech: Tensor) -> Tensor:
-    """`spoken`, `(B, M)`, with the energy of `speech`, `(B, N)`. A vocoder gives less than its frames hold."""
-    own, theirs = (signal.square().sum(-1, keepdim=True) for signal in (spoken, speech))
-    return spoken * (theirs / (own + _SILENCE)).sqrt()
 
 
 def _ratio_db(powers: Tensor) -> Tensor:

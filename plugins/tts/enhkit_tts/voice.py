@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from enhkit import Audio, Batch, Part, Picture, Signal, Step
 from enhkit.layers import zero_padding
 from enhkit_tts.cbhg import Cbhg, CbhgConfig, prenet
-from enhkit_tts.prosody import follow_loudness, follow_melody, match_level
+from enhkit_tts.prosody import follow_loudness, follow_melody
 from enhkit_tts.source_filter import SourceFilter
 from enhkit_tts.speaker import Speaker, first_item, lengths_of
 from enhkit_tts.spectra import unstandardise
@@ -74,8 +74,8 @@ class Voice(Speaker):
         frames = self.decoder.linear(mel, lengths)
         pitch, voicing = vocoder.predictor(frames, lengths)
         pitch = follow_melody(pitch, heard, self.rate, self.space.hop, lengths)
-        frames = follow_loudness(frames, heard, self.encoder.linear, lengths)
-        return match_level(vocoder.synthesise(frames, pitch, voicing.sigmoid(), lengths), heard)
+        frames = follow_loudness(frames, pitch, heard, self.encoder.linear, lengths)
+        return vocoder.synthesise(frames, pitch, voicing.sigmoid(), lengths)
 
     def preview(self, batch: Batch) -> dict[str, Audio | Picture]:
         item = first_item(batch)
