@@ -70,7 +70,7 @@ def main(model: str, recordings: str, noise: str) -> None:
     speech = np.concatenate([speech_frames(rttm, path.stem, len(x)) for path, x in zip(paths, plain, strict=True)])
     detectors: dict[str, Detector] = {"RNNoise": by_rnnoise, model: partial(by_model, enhkit.load(model))}
     alone = [np.resize(read_at_level(path), (ALONE_SECONDS * RATE // FRAME, FRAME)) for path in noises]
-    print(f"| Detector | Frames right | Area under the ROC curve | The same at {SNR_DB} dB | | Noise taken for speech |")
+    print(f"| Detector | Frames right | Area under the ROC curve | At {SNR_DB} dB | | Noise taken for speech |")
     print("|---|" + "--:|" * 5)
     for name, detect in detectors.items():
         cells = []
