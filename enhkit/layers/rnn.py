@@ -2,6 +2,7 @@
 
 from typing import Literal, Self
 
+import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
@@ -34,6 +35,9 @@ class RNN(nn.Module):
         return self
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
+        if x.is_cpu and torch.is_autocast_enabled("cpu") and self.rnn.mode == "LSTM" and not _has_half_lstm():
+            with torch.autocast("cpu", enabled=False):
+                return self.forward(x.float(), lengths, state)
         if self.rnn.bidirectional and lengths is not None:
             packed = pack_padded_sequence(x, lengths.cpu().clamp(min=1), batch_first=True, enforce_sorted=False)
             return pad_packed_sequence(self.rnn(packed)[0], batch_first=True, total_length=x.shape[1])[0]
@@ -53,3 +57,12 @@ class RNN(nn.Module):
         layers = self.rnn.num_layers
         memory = state.read((x.shape[0], layers * self.rnn.hidden_size), x)
         return memory.unflatten(1, (layers, -1)).transpose(0, 1).contiguous()
+
+
+def _has_half_lstm() -> bool:
+    """Whether this CPU can run an LSTM in autocast's type. On one that cannot, such as with AVX2 alone, torch fails."""
+    if not torch.backends.mkldnn.is_available():
+        return False
+    if torch.get_autocast_dtype("cpu") == torch.bfloat16:
+        return torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return torch.ops.mkldnn._is_mkldnn_fp16_supported()
