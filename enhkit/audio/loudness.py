@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -59,7 +59,6 @@ def _bilinear(numerator: Sequence[float], hertz: float, quality: float, rate: in
     return np.array(numerator) @ powers / denominator[0], denominator / denominator[0]
 
 
-@lru_cache(maxsize=4)
 def _weighting_response(rate: int, size: int) -> np.ndarray:
     """The K-weighting at the bins of a real Fourier transform of `size` samples."""
     numerators, denominators = np.split(k_weighting(rate), 2, axis=1)
@@ -83,7 +82,7 @@ class LoudnessMeter:
 
     def __init__(self, rate: int, weights: np.ndarray) -> None:
         self._weights = weights
-        self._rate = rate
+        self._response = lru_cache(maxsize=1)(partial(_weighting_response, rate))  # Most blocks have one size.
         self._ringing = np.zeros((len(weights), round(RINGING_SECONDS * rate)))  # What earlier blocks add to the next.
         self._step = round(rate * BLOCK_SECONDS / STEPS_PER_BLOCK)
         self._step_powers: list[float] = []
@@ -115,7 +114,7 @@ class LoudnessMeter:
         reach = self._ringing.shape[1]
         size = min(odd << math.ceil(math.log2((len(block) + reach) / odd)) for odd in (1, 3, 5))  # A fast one.
         spectra = np.fft.rfft(block.T.astype(np.float64, "C"), size)
-        weighted = np.fft.irfft(spectra * _weighting_response(self._rate, size), size)
+        weighted = np.fft.irfft(spectra * self._response(size), size)
         weighted[:, :reach] += self._ringing
         self._ringing = weighted[:, len(block) : len(block) + reach]
         return weighted[:, : len(block)]

@@ -61,7 +61,7 @@ def test_the_bundled_denoiser_fine_tunes_under_another_loss(cli, paired, tmp_pat
 def test_one_term_of_a_stored_loss_can_be_overridden():
     model = starting_model({"loss": {"1": {"weight": 7}}}, "denoise").model
     stored = enhkit.load_model("denoise").objective.terms
-    assert [term.weight for term in model.objective.terms] == [stored[0].weight, 7, stored[2].weight]
+    assert [term.weight for term in model.objective.terms] == [stored[0].weight, 7, *(t.weight for t in stored[2:])]
 
 
 def test_a_model_folder_is_no_experiment_folder(cli, paired, tmp_path):
