@@ -14,6 +14,7 @@ import torch
 from scenes import RATE, Scene, scenes
 
 import enhkit
+from enhkit.audio import resample
 from enhkit.data import effects
 from enhkit.inference import LoadedModel
 from enhkit.losses import SiSnr, permute, pit_loss
@@ -82,8 +83,9 @@ def conversations(model: LoadedModel, items: Iterable[Scene]) -> str:
     return f"{np.mean(shares):.2f} of solo speech on its own output; {summary(improvements)}"
 
 
-def people(model: LoadedModel, items: Iterable[Scene]) -> str:
-    counts = Counter(len({turn.label for turn in model.turns(scene.mixture, RATE)}) for scene in items)
+def people(model: LoadedModel, items: Iterable[Scene], rate: int = RATE) -> str:
+    recordings = (resample(scene.mixture, RATE, rate) for scene in items)
+    counts = Counter(len({turn.label for turn in model.turns(audio, rate)}) for audio in recordings)
     return "people found: " + ", ".join(f"{number} in {count}" for number, count in sorted(counts.items()))
 
 
@@ -113,6 +115,7 @@ def main() -> None:
     if model.surveys:
         for kind in ("dialogue", "three"):
             print(f"{kind}: {people(model, scenes(kind, speech, few))}")
+        print(f"dialogue at 8 kHz: {people(model, scenes('dialogue', speech, few), 8000)}")
 
 
 if __name__ == "__main__":

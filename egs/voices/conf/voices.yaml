@@ -11,4 +11,4 @@ data:
 
 optimizer: {name: muon, lr: 5e-3, weight_decay: 0.05, betas: [0.9, 0.99]}
 schedule: {name: linear, warmup_steps: 30, hold: 0.3}
-trainer: {max_steps: 3500, validate_every: 400, average: 0.995}
+trainer: {max_steps: 5000, validate_every: 400, average: 0.995}

@@ -26,6 +26,9 @@ LEAK_SHARE = 0.1
 PAUSE_SHARE = 0.3
 NUM_MICROPHONES = 256
 NARROW_SHARE = 0.1
+#: Scenes that have nothing above a cut-off, not even noise, as those from a telephone or at a low rate.
+TELEPHONE_SHARE = 0.4
+TELEPHONE_HZ = (3400, 4200)
 #: A talker is active within this much of their loudest frame, and across gaps of up to `GAP_FRAMES`.
 ACTIVE_DB, GAP_FRAMES = 27, 4
 #: A talker leads the frames in which they have this share of the energy, which lingers by `LINGER` a frame.
@@ -97,6 +100,8 @@ class Speakers(enhkit.Dataset):
         if scene != "nobody":
             mixture = effects.unit_rms(mixture)
         mixture += self._noise(rng)
+        if rng.random() < TELEPHONE_SHARE:
+            mixture = _through_a_telephone(mixture, rng)
         if scene == "alone":
             energies[1] = 0
         voices = speakers * len(SPEEDS) + speeds
@@ -167,6 +172,15 @@ def _microphone(rng: np.random.Generator, eq_db: float) -> np.ndarray:
         curve += effects.slope_curve(RATE, rng.uniform(3300, 5500), 16)
         curve += effects.slope_curve(RATE, rng.uniform(50, 300), -3)
     return _gains(curve)
+
+
+def _through_a_telephone(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Cut the high band off within 300 Hz, and half of the time the band below 300 Hz too."""
+    hz = fft.rfftfreq(SIZE, 1 / RATE).astype(np.float32)
+    gains = ((rng.uniform(*TELEPHONE_HZ) - hz) / 300).clip(0, 1)
+    if rng.random() < 0.5:
+        gains *= (hz / 300).clip(0, 1) ** 3
+    return fft.irfft(fft.rfft(samples) * gains)
 
 
 def _hiss(rng: np.random.Generator) -> np.ndarray:

@@ -14,7 +14,7 @@ from enhkit_talkers.timeline import route, speaking, turns
 MIN_LIKENESS = 0.2
 #: Steps that are kept before and after a turn, for soft onsets and the room's decay.
 LEAD_STEPS, TRAIL_STEPS = 3, 5
-COUNT_ADVICE = "If more speak, which is easily missed in telephone audio, give --set engine.people=N"
+COUNT_ADVICE = "If more speak, give --set engine.people=N"
 
 
 class VoiceSurvey(Survey):

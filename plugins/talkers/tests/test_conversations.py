@@ -99,9 +99,10 @@ def test_extraction_says_when_it_keeps_all_the_speech(extractor, talkers, sample
         extractor.enhance(talkers[0, :TURN], RATE, enrolment=samples[0])
 
 
-def test_a_call_at_8_khz_is_split_when_the_count_is_given(talkers):
+@pytest.mark.parametrize("overrides", [[], ["engine.people=2"]])
+def test_a_call_at_8_khz_is_split(talkers, overrides):
     call = resample(talkers.sum(0)[: 2 * TURN], RATE, 8000)
-    turns = enhkit.load("two-talker", ["engine.people=2"]).turns(call, 8000)
+    turns = enhkit.load("two-talker", overrides).turns(call, 8000)
     assert [[label for start, end, label in turns if start < time < end] for time in (1.5, 4.5)] == [["s1"], ["s2"]]
 
 
