@@ -1,5 +1,8 @@
 """What commands of the form `IN... -o OUT` share, in the core and in plugins.
 
+Annotate a command's parameters with the shared arguments, such as `Inputs`. Then `plan_jobs` finds the recordings and
+checks the outputs, and `run_jobs` does the work:
+
 def loudest(
     inputs: Inputs, output: OutputFolder, overwrite: Overwrite = False, skip_existing: SkipExisting = False
 ) -> None:
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
     from enhkit.cli.planning import Job as Job
     from enhkit.cli.planning import plan_jobs as plan_jobs
     from enhkit.cli.planning import take_shard as take_shard
+    from enhkit.cli.rendering import open_estimates as open_estimates
     from enhkit.cli.rendering import run_model_jobs as run_model_jobs
     from enhkit.cli.running import progress as progress
     from enhkit.cli.running import reported_warnings as reported_warnings
@@ -39,7 +43,7 @@ else:
             ".options": "AllowPipes BitRate Chunk Device Inputs Keep Loudness MaxAttenuation ModelName Output "
             "OutputFolder Overrides Overwrite Removed Shard SkipExisting Track Workers",
             ".planning": "Job plan_jobs take_shard",
-            ".rendering": "run_model_jobs",
+            ".rendering": "open_estimates run_model_jobs",
             ".running": "progress reported_warnings run_jobs",
             "enhkit.console": "count_cores printable say",
         },

@@ -9,8 +9,7 @@ from enhkit.audio import AudioReader, AudioWriter, write_rttm
 from enhkit.cli import options
 from enhkit.cli.further import open_further, parse_further
 from enhkit.cli.planning import Job, plan_jobs
-from enhkit.cli.rendering import run_model_jobs
-from enhkit.console import say
+from enhkit.cli.rendering import open_estimates, run_model_jobs
 from enhkit.errors import ConfigError
 from enhkit.inference import load
 from enhkit.inference.chunks import CHUNK_SECONDS
@@ -62,17 +61,11 @@ def separate(
                 stack.enter_context(AudioWriter(path, reader.rate, channels, like=reader.info))
                 for path in job.outputs[: len(endings)]
             ]
-            if loaded.surveys:
-                surveyed = stack.enter_context(loaded.survey(reader.blocks(), reader.rate, None, **further_inputs))
-                for note in surveyed.notes:
-                    say(f"{reader.name}: {note}")
-                blocks = surveyed.blocks()
-            else:
-                blocks = loaded.run_blocks(reader.blocks(), reader.rate, None, **further_inputs)
-            for estimates in blocks:
+            separated = stack.enter_context(open_estimates(loaded, reader, reader.blocks(), **further_inputs))
+            for estimates in separated.blocks:
                 for writer, estimate in zip(writers, estimates, strict=True):
                     writer.write(estimate)
             if rttm:
-                write_rttm(job.outputs[-1], job.outputs[-1].stem, surveyed.turns)
+                write_rttm(job.outputs[-1], job.outputs[-1].stem, separated.turns)
 
     run_model_jobs(jobs, work, loaded, workers, track)

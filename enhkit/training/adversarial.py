@@ -1,12 +1,12 @@
 """Training against discriminators."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from torch import Tensor, nn
+from torch import nn
 
 from enhkit.config import Part
 from enhkit.interfaces import Batch, Model, Step
-from enhkit.training.discriminators import Discriminator
+from enhkit.training.discriminators import Discriminator, Waveforms
 from enhkit.training.task import Phase, Task, waveform_lengths
 
 
@@ -34,38 +34,53 @@ class Adversarial(Task):
             raise ValueError(f"warmup_steps must be at least 0, not {warmup_steps}")
         self.optimizer = optimizer
         self.warmup_steps = warmup_steps
-        self.judges: dict[str, Discriminator] = {}
+        self.named_discriminators: dict[str, Discriminator] = {}
         for place, part in enumerate(discriminators):
-            name = f"{part.name}_{place}" if part.name in self.judges else part.name
-            self.judges[name] = part.build("discriminator", rate=model.rate)
-        self.discriminators = nn.ModuleList(self.judges.values())
+            name = f"{part.name}_{place}" if part.name in self.named_discriminators else part.name
+            self.named_discriminators[name] = part.build("discriminator", rate=model.rate)
+        self.discriminators = nn.ModuleList(self.named_discriminators.values())
         #: The estimates, references and lengths of the batch under way, which the model's phase leaves for the next.
-        self._signals: tuple[Tensor, Tensor, Tensor | None]
+        self._signals: Waveforms
 
     def phases(self) -> dict[str, Phase]:
-        critics = Phase(self.discriminators, self.discriminator_loss, self.optimizer)
-        return super().phases() | {"discriminator": critics}
+        """The model's phase, and then the discriminators'."""
+        discriminator_phase = Phase(self.discriminators, self.discriminator_loss, self.optimizer)
+        return super().phases() | {"discriminator": discriminator_phase}
 
-    def loss(self, batch: Batch) -> Step:
+    def check_data(self, batches: Iterator[Batch]) -> None:
+        """Let each discriminator refuse the waveforms of the training `batches`."""
+        for discriminator in self.named_discriminators.values():
+            discriminator.check_data(self._step_with_waveforms(batch)[1] for batch in batches)
+
+    def _step_with_waveforms(self, batch: Batch) -> tuple[Step, Waveforms]:
         step, estimates, references = self.model.step_with_estimates(batch)
         lengths = waveform_lengths(batch)
         if lengths is not None:  # Each source and channel is judged as an item of its own.
             lengths = lengths.repeat_interleave(estimates.shape[1:-1].numel())
         estimates = estimates.flatten(0, -2).float()
         references = references.flatten(0, -2).float()
+        return step, (estimates, references, lengths)
+
+    def loss(self, batch: Batch) -> Step:
+        """The model's own loss on `batch`, plus each discriminator's weighted generator loss after the warm-up."""
+        step, (estimates, references, lengths) = self._step_with_waveforms(batch)
         self._signals = (estimates.detach(), references, lengths)
         if self.step < self.warmup_steps:
             return step
         loss = step.loss
         stats = step.stats | {"own_loss": step.loss.detach()}
-        for name, judge in self.judges.items():
-            judged = judge.generator_loss(estimates, references, lengths).mean()
-            loss = loss + judge.weight * judged
-            stats[f"{name}_generator_loss"] = judged.detach()
+        for name, discriminator in self.named_discriminators.items():
+            generator_loss = discriminator.generator_loss(estimates, references, lengths).mean()
+            loss = loss + discriminator.weight * generator_loss
+            stats[f"{name}_generator_loss"] = generator_loss.detach()
         return Step(loss, step.weight, stats)
 
     def discriminator_loss(self, batch: Batch) -> Step:
-        losses = {name: judge.discriminator_loss(*self._signals).mean() for name, judge in self.judges.items()}
+        """The sum of the discriminators' losses, on the waveforms that `loss` has just made of the same `batch`."""
+        losses = {
+            name: discriminator.discriminator_loss(*self._signals).mean()
+            for name, discriminator in self.named_discriminators.items()
+        }
         first, *others = losses.values()
         stats = {f"{name}_discriminator_loss": loss.detach() for name, loss in losses.items()}
         return Step(sum(others, first), len(batch), stats)

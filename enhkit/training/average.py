@@ -6,8 +6,11 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
+#: At step n the decay is at most n / (n + this), the warm-up that makes the average span a tenth of the steps.
+WARMUP_STEPS = 9
 
-class Stored:
+
+class StateTensors:
     """Some of the tensors that a model stores, looked up anew each time: a model may rebind a buffer."""
 
     def __init__(self, model: nn.Module, wanted: Callable[[Tensor], bool]) -> None:
@@ -28,18 +31,19 @@ def _is_averaged(value: Tensor) -> bool:
 
 
 class Average:
-    """Float buffers are averaged too, so that batch norm's statistics fit the averaged weights."""
+    """The averaged weights. Float buffers are averaged too, so that batch norm's statistics fit them."""
 
     def __init__(self, model: nn.Module, decay: float | None) -> None:
         self.decay = decay or 0.0
-        self.live = Stored(model, lambda value: bool(decay) and _is_averaged(value))
+        self.live = StateTensors(model, lambda value: bool(decay) and _is_averaged(value))
         self.values = {name: value.detach().clone() for name, value in zip(self.live.places, self.live(), strict=True)}
 
     @torch.no_grad()
     def update(self, step: int) -> None:
         """The decay warms up, so the average always spans about the last tenth of the steps, or fewer."""
         if self.values:
-            torch._foreach_lerp_(list(self.values.values()), self.live(), 1 - min(self.decay, step / (step + 9)))
+            decay = min(self.decay, step / (step + WARMUP_STEPS))
+            torch._foreach_lerp_(list(self.values.values()), self.live(), 1 - decay)
 
 
 @contextmanager

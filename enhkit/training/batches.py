@@ -5,6 +5,7 @@ and workers, ranks and accumulation change who loads an item but never what it i
 """
 
 import gc
+import math
 from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import count
 
@@ -20,9 +21,14 @@ from enhkit.training.splits import Split
 #: For each item of a batch, its index in the dataset and the seed of its random generator.
 Order = list[tuple[int, tuple[int, ...]]]
 
-_TRAINING, _VALIDATION, _SHUFFLE = 1, 2, 3
+#: The first number of a seed, which keeps the random streams of a run apart.
+_TRAINING = 1
+_VALIDATION = 2
+_SHUFFLE = 3
+#: Items are batched by length, after each length is changed at random by up to this share.
 SIZE_JITTER = 0.1
-MAX_STAND_INS = 20
+#: How many other items are tried in place of one that cannot be read.
+MAX_REPLACEMENTS = 20
 #: How many batches each worker keeps ready.
 PREFETCHED = 4
 
@@ -31,17 +37,22 @@ class TrainingPlan:
     """The items of every step. An epoch's last batch is filled up from its first, so all batches are full."""
 
     def __init__(self, split: Split, batch_size: int, seed: int) -> None:
-        self.split, self.batch_size, self.seed = split, batch_size, seed
-        self.steps_per_epoch = -(-len(split) // batch_size)
-        self._epoch, self._table = -1, np.empty(0)
+        self.split = split
+        self.batch_size = batch_size
+        self.seed = seed
+        self.steps_per_epoch = math.ceil(len(split) / batch_size)
+        self._epoch = -1
+        self._table = np.empty(0)
 
     def _shuffled(self, epoch: int) -> np.ndarray:
+        """The dataset indices of an epoch, `(steps, batch_size)`."""
         rng = np.random.default_rng((_SHUFFLE, self.seed, epoch))
         places = np.resize(rng.permutation(len(self.split)), self.steps_per_epoch * self.batch_size)
         if self.split.sizes is not None:  # The jitter gives an item other neighbours in each epoch.
             jitter = rng.uniform(1 - SIZE_JITTER, 1 + SIZE_JITTER, len(places))
             places = places[np.argsort(self.split.sizes[places] * jitter, kind="stable")]
-        return self.split.indices[rng.permutation(places.reshape(-1, self.batch_size))]
+        batches = rng.permutation(places.reshape(-1, self.batch_size))
+        return self.split.indices[batches]
 
     def order(self, step: int) -> Order:
         """The whole batch of a step, counted from 0."""
@@ -50,7 +61,8 @@ class TrainingPlan:
         if not self.split.dataset.endless:
             epoch, row = divmod(step, self.steps_per_epoch)
             if epoch != self._epoch:
-                self._epoch, self._table = epoch, self._shuffled(epoch)
+                self._epoch = epoch
+                self._table = self._shuffled(epoch)
             indices = self._table[row].tolist()
         return [(index, (_TRAINING, self.seed, number)) for index, number in zip(indices, numbers, strict=True)]
 
@@ -72,11 +84,11 @@ def validation_orders(split: Split, batch_size: int) -> list[Order]:
 
 
 class _Collator(torch.utils.data.Dataset):
-    """Gives a batch and the faults of unreadable items, for which the first readable one of some others stands in."""
+    """Loads one batch, with the messages of its unreadable items. Each of those is replaced by a random other item."""
 
-    def __init__(self, split: Split, stand_ins: int) -> None:
+    def __init__(self, split: Split, replacements: int) -> None:
         self.split = split
-        self.stand_ins = stand_ins
+        self.replacements = replacements
 
     def __getitem__(self, order: Order) -> tuple[Batch | EnhkitError, list[str]]:
         faults: list[str] = []
@@ -87,8 +99,9 @@ class _Collator(torch.utils.data.Dataset):
         return collate(items, ids, self.split.dataset), faults
 
     def _item(self, index: int, seed: tuple[int, ...], faults: list[str]) -> tuple[dict[str, np.ndarray], str]:
-        dataset, rng = self.split.dataset, np.random.default_rng(seed)
-        for _ in range(1 + self.stand_ins):
+        dataset = self.split.dataset
+        rng = np.random.default_rng(seed)
+        for _ in range(1 + self.replacements):
             try:
                 return dataset.item(index, rng), dataset.item_id(index)
             except (InputError, OSError) as error:
@@ -114,7 +127,7 @@ def load(
     With `on_fault`, an item that cannot be read is reported there and replaced; without it, that is an `InputError`.
     """
     loader = torch.utils.data.DataLoader(
-        _Collator(split, MAX_STAND_INS if on_fault else 0),
+        _Collator(split, MAX_REPLACEMENTS if on_fault else 0),
         batch_size=None,
         sampler=orders,
         num_workers=workers,
@@ -134,4 +147,5 @@ def load(
 
 @torch.no_grad()
 def finish(dataset: Dataset, batch: Batch, device: torch.device) -> Batch:
+    """Move a loaded batch to the device, and let its dataset complete it there, as `mixing` does by filtering."""
     return dataset.finish(batch.to(device, non_blocking=device.type == "cuda"))

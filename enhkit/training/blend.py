@@ -20,7 +20,8 @@ from enhkit.errors import ConfigError
 from enhkit.interfaces import Batch, Dataset
 
 #: Keeps the shuffles apart from the other random streams of a run, which `batches.py` numbers from 1.
-_SHUFFLE, _SEATING = 4, 5
+_SHUFFLE = 4
+_BATCH_ORDER = 5
 
 
 def collate(items: Sequence[Mapping[str, np.ndarray]], ids: Sequence[str], dataset: Dataset) -> Batch:
@@ -38,6 +39,7 @@ def collate(items: Sequence[Mapping[str, np.ndarray]], ids: Sequence[str], datas
 
 
 def _owner(name: str) -> int:
+    """The number of the dataset that a field such as `1/mixture` belongs to."""
     return int(name.partition("/")[0])
 
 
@@ -70,7 +72,9 @@ class _Combined(Dataset):
         first = 0
         for owner in sorted({_owner(name) for name in batch}):
             names = {name.partition("/")[2]: name for name in batch if _owner(name) == owner}
-            part = Batch({own: batch[names[own]] for own in names}, {own: batch.lengths(names[own]) for own in names})
+            fields = {name: batch[prefixed] for name, prefixed in names.items()}
+            lengths = {name: batch.lengths(prefixed) for name, prefixed in names.items()}
+            part = Batch(fields, lengths)
             part.ids = batch.ids[first : first + len(part)]
             first += len(part)
             parts.append(self.datasets[owner].finish(part))
@@ -91,13 +95,15 @@ def _join(parts: Sequence[Batch], name: str) -> tuple[Tensor, Tensor | None]:
     """One field of several batches, padded along its last axis, and its lengths."""
     tensors = [part[name] for part in parts]
     longest = max(tensor.shape[-1] for tensor in tensors)
-    if tensors[0].ndim == 1 or all(part[name].shape[-1] == longest and part.lengths(name) is None for part in parts):
+    is_unpadded = all(part[name].shape[-1] == longest and part.lengths(name) is None for part in parts)
+    if tensors[0].ndim == 1 or is_unpadded:
         return torch.cat(tensors), None
     lengths = []
     for part, tensor in zip(parts, tensors, strict=True):
         own = part.lengths(name)
         lengths.append(torch.full((len(tensor),), tensor.shape[-1], device=tensor.device) if own is None else own)
-    return torch.cat([F.pad(tensor, (0, longest - tensor.shape[-1])) for tensor in tensors]), torch.cat(lengths)
+    padded = [F.pad(tensor, (0, longest - tensor.shape[-1])) for tensor in tensors]
+    return torch.cat(padded), torch.cat(lengths)
 
 
 class Concatenation(_Combined):
@@ -112,8 +118,8 @@ class Concatenation(_Combined):
 
 
 @lru_cache(maxsize=1)
-def _seating(seed: int, step: int, batch_size: int) -> np.ndarray:
-    return np.random.default_rng((_SEATING, seed, step)).permutation(batch_size)
+def _order_in_batch(seed: int, step: int, batch_size: int) -> np.ndarray:
+    return np.random.default_rng((_BATCH_ORDER, seed, step)).permutation(batch_size)
 
 
 class Blend(_Combined):
@@ -144,8 +150,8 @@ class Blend(_Combined):
 
     def locate(self, index: int) -> tuple[int, int]:
         step, place = divmod(index, self.batch_size)
-        # In strict turns, each device that shares a batch could get one dataset alone, and so could its batch norm.
-        index = step * self.batch_size + int(_seating(self.seed, step, self.batch_size)[place])
+        # Shuffle within the batch. In a fixed order, a device could get one dataset alone, and skew its batch norm.
+        index = step * self.batch_size + int(_order_in_batch(self.seed, step, self.batch_size)[place])
         for owner, share in enumerate(self.shares):
             taken = floor(index * share)
             if floor((index + 1) * share) > taken:
@@ -154,6 +160,7 @@ class Blend(_Combined):
         raise AssertionError("the last share is 1")
 
     def _nth(self, owner: int, number: int) -> int:
+        """The index in dataset `owner` of the item that it gives on its turn `number`."""
         if self.datasets[owner].endless:
             return number
         epoch, place = divmod(number, len(self.chosen[owner]))

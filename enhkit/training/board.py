@@ -28,7 +28,7 @@ def _colours(values: Tensor) -> np.ndarray:
 
 
 class Board:
-    """Events at or after `first_step` that an earlier, killed run left behind are hidden."""
+    """Writes TensorBoard's events. Those that a killed run left behind at or after `first_step` are hidden."""
 
     def __init__(self, folder: Path, first_step: int) -> None:
         from torch.utils.tensorboard import SummaryWriter

@@ -22,9 +22,14 @@ class Run:
     """What a callback sees of a run.
 
     Args:
+        model: The model that is being trained.
+        task: The task that trains it.
+        folder: The run's folder.
         config: The config, with every default filled in.
+        rank: The number of this process, from 0.
         say: Writes a line to the terminal and the log.
         step: The number of finished optimiser steps.
+        reason_to_stop: Set by `stop`.
     """
 
     model: Model
@@ -37,37 +42,78 @@ class Run:
     reason_to_stop: str | None = None
 
     def stop(self, reason: str) -> None:
-        """End the run after this step, as a spent budget does."""
+        """End the run after this step, as a spent budget does.
+
+        Args:
+            reason: Words for the log.
+        """
         self.reason_to_stop = reason or "a callback stopped the run"
 
 
 class Callback:
-    """Override what you need. The constructor's arguments are the keys of its entry in `trainer.callbacks`."""
+    """A user's code at points of a run. Override the methods that you need.
+
+    A subclass's constructor arguments are the keys of its entry in `trainer.callbacks`.
+
+    Examples:
+        >>> class StopWhenGood(Callback):
+        ...     def on_validation(self, run, stats, improved):
+        ...         if stats["si_snr"] > 15:
+        ...             run.stop("good enough")
+    """
 
     #: By default only the first rank calls it. One that changes weights must be called on all.
     on_all_ranks: bool = False
 
     def on_start(self, run: Run) -> None:
-        """Before the first step, and again whenever the run resumes."""
+        """Called before the first step, and again whenever the run resumes.
+
+        Args:
+            run: The run.
+        """
 
     def on_step(self, run: Run) -> None:
-        """After each optimiser step."""
+        """Called after each optimiser step.
+
+        Args:
+            run: The run; `run.step` counts the step just taken.
+        """
 
     def on_log(self, run: Run, stats: Mapping[str, float]) -> None:
-        """Every `trainer.log_every` steps, with the means of the training figures since the last time."""
+        """Called every `trainer.log_every` steps.
+
+        Args:
+            run: The run.
+            stats: The means of the training figures since the last call, by name.
+        """
 
     def on_validation(self, run: Run, stats: Mapping[str, float], improved: bool) -> None:
-        """After each validation, while `run.model` holds the averaged weights. Changes to them are undone."""
+        """Called after each validation.
+
+        Args:
+            run: The run. `run.model` holds the averaged weights, and changes to them are undone.
+            stats: The validation figures, by name.
+            improved: Whether this is the best model so far.
+        """
 
     def on_end(self, run: Run, finished: bool) -> None:
-        """However the run ends. `finished` is false after an error or an interruption."""
+        """Called when the run ends, for any reason.
+
+        Args:
+            run: The run.
+            finished: False after an error or an interruption.
+        """
 
     def state_dict(self) -> dict[str, Any]:
         """What the checkpoint keeps for it: tensors and Python's plain values."""
         return {}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Called before `on_start` when a run resumes."""
+        """Restore the callback when a run resumes. It is called before `on_start`.
+
+        Args:
+            state: What `state_dict` returned.
+        """
 
 
 class Callbacks:

@@ -1,5 +1,6 @@
 """The device and the ranks. Lightning Fabric starts or joins the processes."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,13 +17,16 @@ from lightning.fabric.plugins.environments import (
 from lightning.fabric.strategies import DDPStrategy
 
 from enhkit.errors import ConfigError
-from enhkit.training.config import TrainerConfig
+from enhkit.training.config import Precision, TrainerConfig
 
 T = TypeVar("T")
 
+#: The extensions of x86 and ARM that compute in each 16-bit type, as `torch.cpu.get_capabilities` names them.
+NATIVE_INSTRUCTIONS = {"bf16": ("avx512_bf16", "amx_bf16", "bf16"), 16: ("avx512_fp16", "amx_fp16", "fp16_arith")}
+
 
 def choose_accelerator(wanted: str) -> str:
-    """`auto` passes Apple's MPS over: it lacks double precision, and a model does not declare that it needs it."""
+    """The kind of device to train on. `auto` never picks Apple's MPS, which has no double precision."""
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if wanted == "auto":
         return "cuda" if present["cuda"] else "cpu"
@@ -31,11 +35,21 @@ def choose_accelerator(wanted: str) -> str:
     return wanted
 
 
+def choose_precision(wanted: Precision, device: torch.device) -> Precision:
+    """`wanted`, or 32 on a CPU without instructions for it: there it is far slower, and `nn.LSTM` fails."""
+    if wanted == 32 or device.type != "cpu":
+        return wanted
+    capabilities = torch.cpu.get_capabilities()
+    is_native = any(capabilities.get(name) for name in NATIVE_INSTRUCTIONS[wanted])
+    return wanted if is_native else 32
+
+
 def layout(devices: int | None) -> tuple[ClusterEnvironment, int, int]:
     """Who starts the processes, how many there are on a node, and the number of nodes."""
     environment: ClusterEnvironment
     if TorchElasticEnvironment.detect():
-        environment, ranks = TorchElasticEnvironment(), int(os.environ["WORLD_SIZE"])
+        environment = TorchElasticEnvironment()
+        ranks = int(os.environ["WORLD_SIZE"])
         local = int(os.environ["LOCAL_WORLD_SIZE"])
     elif SLURMEnvironment.detect() and int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
         ranks = int(os.environ["SLURM_NTASKS"])
@@ -44,7 +58,7 @@ def layout(devices: int | None) -> tuple[ClusterEnvironment, int, int]:
         if ranks % nodes or os.environ.get("SLURM_NTASKS_PER_NODE") != str(local):
             raise ConfigError(
                 f"SLURM started {ranks} tasks on {nodes} node(s), and enhkit needs a stated, equal number on each: "
-                f"use --nodes={nodes} --ntasks-per-node={-(-ranks // nodes)} in place of -n or --ntasks"
+                f"use --nodes={nodes} --ntasks-per-node={math.ceil(ranks / nodes)} in place of -n or --ntasks"
             )
         environment = SLURMEnvironment(auto_requeue=False)
     else:

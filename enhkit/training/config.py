@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from enhkit.config import Part, convert
 
+Precision = Literal[32, 16, "bf16"]
+
 DEFAULT_EPOCHS = 100
 MAX_BATCH_SIZE = 100_000
 
@@ -26,6 +28,16 @@ def _at_least(section: object, least: float, *keys: str, strictly: bool = False)
 
 @dataclass
 class DataConfig:
+    """The `data` section of a training config.
+
+    Args:
+        train: A dataset, or a list of them, each with an optional `weight`.
+        valid: A dataset or a list of them. Without it, items are taken from `train`.
+        batch_size: The items in one optimiser step, over all devices.
+        valid_batch_size: By default, what one device takes at a time in training.
+        workers: Loading processes for each device; 0 loads in the training process.
+    """
+
     train: Part | list[Part]
     valid: Part | list[Part] | None = None
     batch_size: int = 16
@@ -43,6 +55,31 @@ class DataConfig:
 
 @dataclass
 class TrainerConfig:
+    """The `trainer` section of a training config. The first budget that is spent ends the run.
+
+    Args:
+        max_steps: A budget in optimiser steps.
+        max_epochs: A budget in epochs; 100 if no budget is given.
+        max_minutes: A budget in minutes.
+        validate_every: The steps between validations, or `epoch`.
+        metrics: Registered metrics to compute in each validation.
+        monitor: The validation figure or metric that chooses the best model.
+        mode: Whether `monitor` should fall or rise. It is known for losses and registered metrics.
+        patience: Stop after this many validations in a row without improvement.
+        rollback: After a validation without improvement, go back to the state at the best one.
+        freeze: Dotted names of the modules and parameters that do not learn. Wildcards are allowed.
+        callbacks: Registered callbacks.
+        clip: The largest gradient norm; 0 for no clipping.
+        clip_by: Whether that is the norm of all gradients together, or of each tensor.
+        average: The decay of the moving average of the weights; 0 for none.
+        device: `auto` is CUDA if there is one, and otherwise the CPU.
+        devices: The number of devices on each node.
+        precision: The type of the forward pass. A CPU without instructions for a 16-bit type uses 32.
+        accumulate: The number of parts in which each device takes its share of a batch.
+        log_every: The steps between points on the training curves.
+        save_minutes: The longest time between checkpoints.
+    """
+
     max_steps: int | None = None
     max_epochs: int | None = None
     max_minutes: float | None = None
@@ -59,7 +96,7 @@ class TrainerConfig:
     average: float | None = 0.999
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     devices: int | None = None
-    precision: Literal[32, 16, "bf16"] = 32
+    precision: Precision = 32
     accumulate: int = 1
     log_every: int = 50
     save_minutes: float = 10.0
@@ -77,7 +114,23 @@ class TrainerConfig:
 
 @dataclass
 class TrainingConfig:
-    """A whole training config. `docs/training.md` explains each key."""
+    """A whole training config. Build one with `parse`.
+
+    Args:
+        data: The datasets and the batch size.
+        model: The model's section, or the name of a registered model. With `init`, only the keys to change.
+        init: A trained model to fine-tune.
+        seed: The seed of the initial weights, the items and dropout.
+        task: How the model learns: `supervised`, `adversarial`, `distil` or a plugin's task.
+        optimizer: A registered optimiser with its options.
+        schedule: A registered learning rate schedule with its options.
+        trainer: Budgets, validation, devices and logging.
+
+    Examples:
+        >>> config = TrainingConfig.parse({"data": {"train": "folders"}, "trainer": {"max_steps": 500}})
+        >>> config.trainer.max_steps, config.optimizer.name
+        (500, 'adamw')
+    """
 
     data: DataConfig
     model: dict[str, Any] | str | None = None
@@ -96,7 +149,17 @@ class TrainingConfig:
 
     @staticmethod
     def parse(config: Mapping[str, Any]) -> "TrainingConfig":
-        """Check a config as YAML gives it. The options of its parts are checked when those are built."""
+        """Check a config as YAML gives it. The options of its parts are checked when those are built.
+
+        Args:
+            config: The sections, as plain dicts and values.
+
+        Returns:
+            The config, with defaults filled in.
+
+        Raises:
+            ConfigError: A key is unknown or missing, or a value is of the wrong type or out of range.
+        """
         defaulted = ("task", "optimizer", "schedule")
         given = {key: value for key, value in config.items() if value is not None or key not in defaulted}
         return convert(given, TrainingConfig)

@@ -1,9 +1,10 @@
 """Networks that judge waveforms, for the adversarial task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, pairwise
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -22,12 +23,20 @@ SILENT_POWER = 1e-10
 METRIC_WINDOW_SECONDS = 0.032
 #: The worst and the best score of the metrics that MetricGAN's papers train on.
 USUAL_SCALES = {"pesq_wb": (1.0, 4.5), "pesq_nb": (1.0, 4.5), "stoi": (0.0, 1.0), "estoi": (0.0, 1.0)}
+#: Training data is refused if the metric can score none of this many signals at its start.
+MAX_UNSCORED = 100
+
+#: Estimates and references, each `(B, N)`, and their lengths in samples, `(B,)`.
+Waveforms = tuple[Tensor, Tensor, Tensor | None]
 
 
 class Discriminator(nn.Module, ABC):
-    """Both losses take `estimates` and `references`, `(B, N)` with zero padding, and give one value for each item.
+    """The base of a network that the `adversarial` task trains against the model.
 
-    The constructor is given `rate` if it names it. `weight` multiplies `generator_loss` in the model's loss.
+    A subclass's constructor is given the model's `rate` if it has an argument of that name.
+
+    Args:
+        weight: Multiplies `generator_loss` in the model's loss.
     """
 
     def __init__(self, weight: float = 1.0) -> None:
@@ -38,11 +47,48 @@ class Discriminator(nn.Module, ABC):
 
     @abstractmethod
     def generator_loss(self, estimates: Tensor, references: Tensor, lengths: Tensor | None) -> Tensor:
-        """What the model lowers by passing for real."""
+        """Compute the loss that the model minimises: low when its estimates are judged to be real.
+
+        Args:
+            estimates: The model's waveforms, `(B, N)`, padded with zeros. Each source and channel is an item.
+            references: The clean waveforms, `(B, N)`.
+            lengths: Each item's number of samples, `(B,)`, or `None` if nothing is padded.
+
+        Returns:
+            One loss for each item, `(B,)`.
+        """
 
     @abstractmethod
     def discriminator_loss(self, estimates: Tensor, references: Tensor, lengths: Tensor | None) -> Tensor:
-        """What this network lowers by judging well."""
+        """Compute the loss that this network minimises: low when it judges correctly.
+
+        Args:
+            estimates: The model's waveforms, `(B, N)`, detached from its graph.
+            references: The clean waveforms, `(B, N)`.
+            lengths: Each item's number of samples, `(B,)`, or `None` if nothing is padded.
+
+        Returns:
+            One loss for each item, `(B,)`.
+        """
+
+    def check_data(self, batches: Iterator[Waveforms]) -> None:
+        """Refuse training data that this network cannot learn from. By default any data is accepted.
+
+        Args:
+            batches: The estimates, references and lengths of each training batch, without end.
+
+        Raises:
+            ConfigError: The data does not suit this network.
+        """
+
+
+def _unpadded_pairs(
+    estimates: Tensor, references: Tensor, lengths: Tensor | None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each item's estimate and reference on the CPU, `(1, samples)`."""
+    ends = [None] * len(estimates) if lengths is None else lengths.tolist()
+    for estimate, reference, end in zip(estimates.cpu().numpy(), references.cpu().numpy(), ends, strict=True):
+        yield estimate[None, :end], reference[None, :end]
 
 
 def _at_common_level(estimates: Tensor, references: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor]:
@@ -87,7 +133,10 @@ class _Resolution(nn.Module):
     def __init__(self, rate: int, window: int, channels: int) -> None:
         super().__init__()
         sizes = [1, channels, channels, channels]
-        convs = [nn.Conv2d(before, after, (3, 9), (1, 2), (1, 4)) for before, after in pairwise(sizes)]
+        convs = [
+            nn.Conv2d(before, after, kernel_size=(3, 9), stride=(1, 2), padding=(1, 4))
+            for before, after in pairwise(sizes)
+        ]
         convs.append(nn.Conv2d(channels, channels, 3, padding=1))
         self.body = _SpectralConvs(rate, window, [weight_norm(conv) for conv in convs])
         self.score = weight_norm(nn.Conv2d(channels, 1, 3, padding=1))
@@ -101,6 +150,8 @@ class MultiResolution(Discriminator):
     """Spectrogram discriminators after UnivNet (Jang et al., 2021), with HiFi-GAN's least squares and feature matching.
 
     Args:
+        rate: The sample rate in Hz. The task supplies it.
+        weight: Multiplies the generator loss in the model's loss.
         windows: One discriminator for each of these STFT windows, in samples.
         channels: The width of their layers.
         feature_weight: The weight of feature matching beside the adversarial term.
@@ -151,6 +202,8 @@ class MetricGan(Discriminator):
     that is the same information, and it learns from it within a short fine-tuning run.
 
     Args:
+        rate: The sample rate in Hz. The task supplies it.
+        weight: Multiplies the generator loss in the model's loss.
         metric: A registered metric. It is computed on the CPU for every training item.
         scale: Its worst and its best score, which become 0 and 1. Known for PESQ and STOI.
         channels: The width of the convolutions.
@@ -176,9 +229,11 @@ class MetricGan(Discriminator):
             raise ValueError(f"channels must be at least 1, not {channels}")
         self.worst, self.best = scale
         self.column = next(iter(metric_columns([self.metric])))
-        self.has_scored = False
-        sizes = [3, channels, channels, channels, channels]
-        convs = [spectral_norm(nn.Conv2d(before, after, 5, (1, 2), 2)) for before, after in pairwise(sizes)]
+        sizes = [3, channels, channels, channels, channels]  # The three planes that `forward` stacks come in.
+        convs = [
+            spectral_norm(nn.Conv2d(before, after, kernel_size=5, stride=(1, 2), padding=2))
+            for before, after in pairwise(sizes)
+        ]
         self.body = _SpectralConvs(rate, round(METRIC_WINDOW_SECONDS * rate), convs)
         self.head = nn.Sequential(  # The sizes are the paper's.
             spectral_norm(nn.Linear(channels, 50)),
@@ -196,21 +251,25 @@ class MetricGan(Discriminator):
         added = error.relu()
         lost = (-error).relu()
         features, frames = self.body(torch.stack([wanted, added, lost], 1), lengths)
-        return self.head(masked_mean(features[-1], frames, [2, 3], dim=2))[:, 0].float()
+        pooled = masked_mean(features[-1], frames, [2, 3], dim=2)
+        return self.head(pooled)[:, 0].float()
+
+    def _score(self, estimate: np.ndarray, reference: np.ndarray) -> float:
+        return score_arrays([self.metric], estimate, reference, self.rate).get(self.column, torch.nan)
+
+    def check_data(self, batches: Iterator[Waveforms]) -> None:
+        """Look for one item that the metric can score. Batches without speech are normal, but not a whole run."""
+        pairs = chain.from_iterable(_unpadded_pairs(*waveforms) for waveforms in batches)
+        for pair in islice(pairs, MAX_UNSCORED):
+            if not np.isnan(self._score(*pair)):
+                return
+        reason = why_unscored(self.metric, *pair, self.rate)
+        raise ConfigError(f"task: {self.metric} can score no item among the first {MAX_UNSCORED} of training: {reason}")
 
     def quality(self, estimates: Tensor, references: Tensor, lengths: Tensor | None) -> Tensor:
         """The metric from 0 to 1, `(B,)`, and NaN where it cannot score, as for a reference without speech."""
-        ends = [None] * len(estimates) if lengths is None else lengths.tolist()
-        pairs = [
-            (estimate[None, :end], reference[None, :end])
-            for estimate, reference, end in zip(estimates.cpu().numpy(), references.cpu().numpy(), ends, strict=True)
-        ]
-        values = [score_arrays([self.metric], *pair, self.rate).get(self.column, torch.nan) for pair in pairs]
+        values = [self._score(*pair) for pair in _unpadded_pairs(estimates, references, lengths)]
         scores = estimates.new_tensor(values)
-        if not self.has_scored and scores.isnan().all():
-            reason = why_unscored(self.metric, *pairs[0], self.rate)
-            raise ConfigError(f"task: {self.metric} can score no item of the first training batch: {reason}")
-        self.has_scored = True
         return ((scores - self.worst) / (self.best - self.worst)).clamp(0, 1)
 
     def generator_loss(self, estimates: Tensor, references: Tensor, lengths: Tensor | None) -> Tensor:

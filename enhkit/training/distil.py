@@ -45,6 +45,7 @@ class Distil(Task):
 
     @property
     def fields(self) -> dict[str, str]:
+        """The fields that the data must have: the teacher's inputs, and what the student needs and is not taught."""
         taught = () if self.reference_weight else TAUGHT_FIELDS
         own = {name: advice for name, advice in self.model.fields.items() if name not in taught}
         inputs = self.teacher.traits.inputs
@@ -52,18 +53,21 @@ class Distil(Task):
 
     @property
     def input_kinds(self) -> Mapping[str, str]:
+        """The further inputs of both the teacher and the student, each `aligned` or `once`."""
         return {**self.teacher.traits.inputs, **super().input_kinds}
 
     def loss(self, batch: Batch) -> Step:
+        """The student's loss on `batch` against the teacher, blended with that against the data's own references."""
         taught = self.model(self._taught(batch))
         if not self.reference_weight:
             return taught
-        true = self.model(batch)
-        stats = taught.stats | {"teacher_loss": taught.loss.detach(), "reference_loss": true.loss.detach()}
-        return Step(torch.lerp(taught.loss, true.loss, self.reference_weight), taught.weight, stats)
+        supervised = self.model(batch)
+        stats = taught.stats | {"teacher_loss": taught.loss.detach(), "reference_loss": supervised.loss.detach()}
+        loss = torch.lerp(taught.loss, supervised.loss, self.reference_weight)
+        return Step(loss, taught.weight, stats)
 
     def complete(self, batch: Batch) -> Batch:
-        """Where the data has references of its own, they judge the student."""
+        """Give `batch` the teacher's references, unless it has its own: validation then measures against those."""
         if "references" not in batch:
             return self._taught(batch)
         return self._with_noise(batch) if "noises" in self.model.fields and "noises" not in batch else batch

@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -26,14 +26,22 @@ FORMAT = 2
 LOCK_SECONDS = 8
 
 
+def part_names(tensor_names: Iterable[str]) -> list[str]:
+    """The parts that these tensors belong to, two levels deep: `separator.rnn` for `separator.rnn.bias`."""
+    return sorted({".".join(name.split(".")[:2]) for name in tensor_names})
+
+
 def _other_tensors(old: Mapping[str, Tensor], new: Mapping[str, Tensor], section: str) -> list[str]:
     """What the configs cannot show: an added head, or a change in a part's code."""
-    shapes = [{(name, value.shape) for name, value in weights.items()} for weights in (old, new)]
-    parts = sorted({".".join(name.split(".")[:2]) for name, _ in shapes[0] ^ shapes[1]})
+    old_shapes = {(name, value.shape) for name, value in old.items()}
+    new_shapes = {(name, value.shape) for name, value in new.items()}
+    parts = part_names(name for name, _ in old_shapes ^ new_shapes)
     return [f"{section}.{part} has other weights" for part in parts]
 
 
 class Experiment:
+    """The files of a run: its models, checkpoint, log and history."""
+
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser()
         self.best = self.folder / "model"
@@ -43,9 +51,9 @@ class Experiment:
         self.board = self.folder / "tensorboard"
         if self.folder.is_file():
             raise ConfigError(f"{self.folder} is a file; a run needs a folder")
-        self._found = self._stamp()
+        self._time_at_start = self._checkpoint_time()
 
-    def _stamp(self) -> int | None:
+    def _checkpoint_time(self) -> int | None:
         return self.checkpoint.stat().st_mtime_ns if self.checkpoint.exists() else None
 
     @contextmanager
@@ -58,7 +66,7 @@ class Experiment:
         except filelock.Timeout:
             raise busy from None
         with held:
-            if self._stamp() != self._found:
+            if self._checkpoint_time() != self._time_at_start:
                 raise busy
             for folder in (self.folder, self.best, self.last):
                 for partial in folder.glob(".*.partial"):
@@ -79,7 +87,9 @@ class Experiment:
             return None
         try:
             state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
-            saved, step, weights = state["config"], state["progress"]["step"], state["learner"]["model"]
+            saved = state["config"]
+            step = state["progress"]["step"]
+            weights = state["learner"]["model"]
         except Exception as error:  # A damaged archive fails in many ways.
             raise ConfigError(
                 f"{self.checkpoint} is damaged or is not an enhkit checkpoint. "
@@ -109,8 +119,9 @@ class Experiment:
             learner["task"] = {}
         replay = Progress()
         for row in state["progress"]["history"]:
-            value = row[settings["monitor"]] * (1 if settings["mode"] == "min" else -1)
-            replay.judge({}, value if math.isfinite(value) else math.inf)
+            value = row[settings["monitor"]]
+            cost = value if settings["mode"] == "min" else -value
+            replay.add_validation({}, cost if math.isfinite(cost) else math.inf)
         del state["progress"]["cuts"]
         state["progress"]["staleness"] = replay.staleness
         has_best = bool(replay.history) and (self.best / WEIGHTS).is_file()

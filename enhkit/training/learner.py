@@ -15,10 +15,16 @@ from enhkit.config import Part
 from enhkit.errors import ConfigError
 from enhkit.interfaces import Batch, Step
 from enhkit.models.holding import hold
-from enhkit.training.average import Average, Stored
+from enhkit.training.average import Average, StateTensors
+from enhkit.training.cluster import choose_precision
 from enhkit.training.config import TrainingConfig
 from enhkit.training.optimizers import build_optimizers, trained_parameters
 from enhkit.training.task import Phase, Task
+
+AUTOCAST_TYPES = {32: None, 16: torch.float16, "bf16": torch.bfloat16}
+#: Dynamic loss scaling starts at this scale, and doubles it after this many steps without an overflow.
+INITIAL_LOSS_SCALE = 2.0**10
+LOSS_SCALE_GROWTH_STEPS = 500
 
 
 @dataclass
@@ -74,7 +80,7 @@ def _nothing_to_learn(phase: str) -> ConfigError:
 
 
 class Learner:
-    """Call `backward`, `settle` and `update` in turn. Only `settle` waits for the device.
+    """Call `backward`, `reduce_gradients` and `update` in turn. Only `reduce_gradients` waits for the device.
 
     `frozen` are the model's modules that stay in evaluation mode.
     """
@@ -90,13 +96,18 @@ class Learner:
         self.optimizers = [optimizer for phase in self.phases for optimizer in phase.optimizers]
         self.peak_rates = [[float(group["lr"]) for group in optimizer.param_groups] for optimizer in self.optimizers]
         self.average = Average(self.model, config.trainer.average)
-        self.dtype = {32: None, 16: torch.float16, "bf16": torch.bfloat16}[config.trainer.precision]
+        self.precision = choose_precision(config.trainer.precision, fabric.device)
+        self.dtype = AUTOCAST_TYPES[self.precision]
         # cuDNN runs recurrent layers in float16 under any autocast, so on CUDA bf16 needs loss scaling too.
         kind = fabric.device.type
         scaled = self.dtype == torch.float16 or (self.dtype is not None and kind == "cuda")
-        self.scaler = torch.amp.GradScaler(kind, init_scale=2.0**10, growth_interval=500, enabled=scaled)
-        self.buffers = Stored(nn.ModuleList([self.model, task]), lambda value: not isinstance(value, nn.Parameter))
-        self.spare_buffers = [buffer.clone() for buffer in self.buffers()]
+        self.scaler = torch.amp.GradScaler(
+            kind, init_scale=INITIAL_LOSS_SCALE, growth_interval=LOSS_SCALE_GROWTH_STEPS, enabled=scaled
+        )
+        self.buffers = StateTensors(
+            nn.ModuleList([self.model, task]), lambda value: not isinstance(value, nn.Parameter)
+        )
+        self.buffer_backups = [buffer.clone() for buffer in self.buffers()]
 
     def set_training(self, training: bool) -> None:
         """Put the model and the task into training or evaluation mode."""
@@ -107,8 +118,8 @@ class Learner:
 
     def backward(self, batches: Sequence[Batch]) -> list[list[Step]]:
         """Sum the gradients of this rank's parts of the batch. For each phase, gives the step of each part."""
-        if self.spare_buffers:  # A forward pass that goes wrong must not leave NaN in batch norm's statistics.
-            torch._foreach_copy_(self.spare_buffers, self.buffers())
+        if self.buffer_backups:  # A forward pass that goes wrong must not leave NaN in batch norm's statistics.
+            torch._foreach_copy_(self.buffer_backups, self.buffers())
         steps: list[list[Step]] = [[] for _ in self.phases]
         for place, batch in enumerate(batches, 1):
             for phase, taken in zip(self.phases, steps, strict=True):
@@ -121,6 +132,7 @@ class Learner:
 
     @property
     def _is_split(self) -> bool:
+        """Whether a batch is taken in parts, by several ranks or by accumulation."""
         return self.ranks * self.config.accumulate > 1
 
     def _backward(self, phase: _PhaseLearner, batch: Batch) -> Step:
@@ -128,18 +140,20 @@ class Learner:
             step: Step = phase.forward(batch)
         if not step.loss.requires_grad:
             raise _nothing_to_learn(phase.name)
-        loss = self.scaler.scale(step.loss * step.weight if self._is_split else step.loss)
-        loss.backward(inputs=phase.parameters)
+        loss = step.loss * step.weight if self._is_split else step.loss
+        self.scaler.scale(loss).backward(inputs=phase.parameters)
         return Step(step.loss.detach().float(), step.weight, step.stats)
 
     @torch.no_grad()
-    def settle(self, steps: Sequence[Sequence[Step]], seconds: float, interrupted: bool) -> Outcome:
+    def reduce_gradients(self, steps: Sequence[Sequence[Step]], seconds: float, interrupted: bool) -> Outcome:
         """Turn each phase's summed gradients into the clipped gradient of the whole batch's mean loss."""
         for optimizer in self.optimizers:
             self.scaler.unscale_(optimizer)
         gradients = [phase.gradients() for phase in self.phases]
         if not self._is_split:
-            rows = [torch.stack([part.loss, self._clip(own)]) for (part,), own in zip(steps, gradients, strict=True)]
+            rows = []
+            for (step,), phase_gradients in zip(steps, gradients, strict=True):
+                rows.append(torch.stack([step.loss, self._clip(phase_gradients)]))
             losses, norms = torch.stack(rows, 1).tolist()
             return Outcome(losses, norms, seconds, interrupted)
         sums = self._sums(steps, seconds, interrupted)
@@ -148,7 +162,9 @@ class Learner:
             torch._foreach_mul_(own, self.ranks / weight)  # DDP has divided by the number of ranks.
             rows.append(torch.stack([total / weight, self._clip(own)]))
         *results, (seconds, stops) = torch.stack([*rows, sums[-1]]).tolist()
-        return Outcome([loss for loss, _ in results], [norm for _, norm in results], seconds, stops > 0)
+        losses = [loss for loss, _ in results]
+        norms = [norm for _, norm in results]
+        return Outcome(losses, norms, seconds, interrupted=stops > 0)
 
     def _sums(self, steps: Sequence[Sequence[Step]], seconds: float, interrupted: bool) -> Tensor:
         """Over all ranks: a row of weighted loss and weight for each phase, then the clock and the interruptions."""
@@ -156,13 +172,15 @@ class Learner:
         values: list[Any] = []
         for parts in steps:
             values += [sum(part.loss * part.weight for part in parts), sum(part.weight for part in parts)]
-        values += [seconds * self.fabric.is_global_zero, float(interrupted)]
+        clock = seconds if self.fabric.is_global_zero else 0.0  # The sum is then the first rank's time.
+        values += [clock, float(interrupted)]
         sums = torch.stack([zero + value for value in values]).float()
         if self.ranks > 1:
             torch.distributed.all_reduce(sums)
         return sums.view(-1, 2)
 
     def _clip(self, gradients: list[Tensor]) -> Tensor:
+        """Clip the gradients in place, and return their norm before clipping."""
         norms = torch.stack(torch._foreach_norm(gradients))
         norm = torch.linalg.vector_norm(norms)
         if self.config.clip and self.config.clip_by == "tensor":
@@ -183,8 +201,8 @@ class Learner:
                     group["lr"] = peak * share
                 optimizer.step()
             self.average.update(step)
-        elif self.spare_buffers:
-            torch._foreach_copy_(self.buffers(), self.spare_buffers)
+        elif self.buffer_backups:
+            torch._foreach_copy_(self.buffers(), self.buffer_backups)
         self.scaler.update()
         for phase in self.phases:
             for parameter in phase.parameters:

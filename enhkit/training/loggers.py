@@ -20,9 +20,17 @@ class LoggerCallback(Callback, ABC):
 
     @abstractmethod
     def open(self, run: Run) -> Logger:
-        """The logger. Set `self.run_id`, if it is still `None`, to what reopens the same record."""
+        """Open the logger, and set `self.run_id`, if it is still `None`, to an id that reopens the same record.
+
+        Args:
+            run: The run that is starting or resuming.
+
+        Returns:
+            Any Lightning logger.
+        """
 
     def on_start(self, run: Run) -> None:
+        """Open the logger, and log the config of a new run."""
         is_new = self.run_id is None
         self.logger = self.open(run)
         if is_new:  # MLflow refuses to change a parameter, and a budget may change on resume.
@@ -30,18 +38,23 @@ class LoggerCallback(Callback, ABC):
             self.logger.log_hyperparams({**run.config, "trainer": trainer})  # A logger's address may hold a password.
 
     def on_log(self, run: Run, stats: Mapping[str, float]) -> None:
+        """Log the training figures under `train/`."""
         self.logger.log_metrics({f"train/{name}": value for name, value in stats.items()}, run.step)
 
     def on_validation(self, run: Run, stats: Mapping[str, float], improved: bool) -> None:
+        """Log the validation figures under `valid/`."""
         self.logger.log_metrics({f"valid/{name}": value for name, value in stats.items()}, run.step)
 
     def on_end(self, run: Run, finished: bool) -> None:
+        """Close the record as a success or a failure."""
         self.logger.finalize("success" if finished else "failed")
 
     def state_dict(self) -> dict[str, Any]:
+        """Keep `run_id` in the checkpoint."""
         return {"run_id": self.run_id}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Restore `run_id`."""
         self.run_id = state["run_id"]
 
 

@@ -12,8 +12,13 @@ from enhkit.interfaces import Step
 from enhkit.training.cluster import gather
 
 
+def _stacked(scalars: list[Tensor | float]) -> Tensor:
+    """One float64 vector on the CPU."""
+    return torch.stack([torch.as_tensor(scalar).reshape(()) for scalar in scalars]).cpu().double()
+
+
 class Meter:
-    """Values stay on their device until `means` is called, so adding one neither waits nor computes."""
+    """Weighted means by name. Values stay on their device until `means` is called, so adding one never waits."""
 
     def __init__(self, ranks: int = 1) -> None:
         self.ranks = ranks
@@ -30,11 +35,10 @@ class Meter:
         """The means over all ranks since the last call. Every rank must call it."""
         sums = {}
         for name, records in self.records.items():
-            values, weights = (
-                torch.stack([torch.as_tensor(x).reshape(()) for x in column]).cpu().double()
-                for column in zip(*records, strict=True)
-            )
-            sums[name] = (float(torch.where(weights > 0, values * weights, 0).sum()), float(weights.sum()))
+            values = _stacked([value for value, _ in records])
+            weights = _stacked([weight for _, weight in records])
+            weighted = torch.where(weights > 0, values * weights, 0)  # A value without weight may be NaN.
+            sums[name] = (float(weighted.sum()), float(weights.sum()))
         self.records.clear()
         totals: dict[str, tuple[float, float]] = {}
         for part in gather(sums, self.ranks):
@@ -49,7 +53,9 @@ class Pace:
 
     def __init__(self, batch_size: int) -> None:
         self.batch_size = batch_size
-        self.since, self.waited, self.steps = time.perf_counter(), 0.0, 0
+        self.since = time.perf_counter()
+        self.waited = 0.0
+        self.steps = 0
 
     @contextmanager
     def waiting(self) -> Iterator[None]:
@@ -67,5 +73,7 @@ class Pace:
         """The figures since the last call."""
         seconds = max(time.perf_counter() - self.since, 1e-9)
         figures = {"items_per_second": self.steps * self.batch_size / seconds, "waiting": self.waited / seconds}
-        self.since, self.waited, self.steps = time.perf_counter(), 0.0, 0
+        self.since = time.perf_counter()
+        self.waited = 0.0
+        self.steps = 0
         return figures

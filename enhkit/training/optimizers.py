@@ -62,7 +62,7 @@ def _built_in(name: str) -> Callable[..., list[Optimizer]]:
 
 
 def _muon_matrices(model: nn.Module) -> dict[nn.Parameter, None]:
-    """As an ordered set."""
+    """The parameters that Muon trains. The dict serves as an ordered set."""
     return {
         parameter: None
         for module in model.modules()

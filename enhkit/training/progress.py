@@ -26,7 +26,7 @@ class Progress:
     skipped: int = 0
     history: list[dict[str, float]] = field(default_factory=list)
 
-    def judge(self, stats: dict[str, float], cost: float) -> bool:
+    def add_validation(self, stats: dict[str, float], cost: float) -> bool:
         """Count a validation, and say whether it is the best so far. Until a cost is finite, each is."""
         improved = cost < self.best or self.best == math.inf
         if improved:
@@ -43,6 +43,8 @@ class Progress:
 
 
 class Budget:
+    """The limits that end a run: steps, seconds, and validations without improvement. An unset one is infinite."""
+
     def __init__(self, config: TrainerConfig, steps_per_epoch: int) -> None:
         self.steps = min(config.max_steps or math.inf, (config.max_epochs or math.inf) * steps_per_epoch)
         self.seconds = 60 * (config.max_minutes or math.inf)

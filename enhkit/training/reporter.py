@@ -10,6 +10,7 @@ from enhkit.interfaces import Audio, Picture
 from enhkit.training.board import Board
 from enhkit.training.experiment import Experiment
 
+#: The least time between two lines of progress in the log.
 LINE_SECONDS = 20
 
 
@@ -38,6 +39,8 @@ class Reporter:
 
 
 class LeadReporter(Reporter):
+    """The first rank's reporter, which writes to the terminal, the log file and TensorBoard."""
+
     def __init__(self, experiment: Experiment, first_step: int) -> None:
         self.experiment = experiment
         self.first_step = first_step

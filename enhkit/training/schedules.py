@@ -25,7 +25,19 @@ class Moment:
 
 
 class Schedule(ABC):
-    """Gives the share of each optimiser's `lr` for a step. It starts with a linear rise over `warmup_steps`."""
+    """The base of learning rate schedules. Calling one gives the factor on each optimiser's `lr` for a step.
+
+    Args:
+        warmup_steps: The factor rises linearly to 1 over this many steps, before `share` takes over.
+
+    Examples:
+        >>> class Halved(Schedule):
+        ...     def share(self, now):
+        ...         return 1.0 if now.spent < 0.5 else 0.5
+        >>> schedule = Halved(warmup_steps=10)
+        >>> schedule(Moment(step=1)), schedule(Moment(step=900, spent=0.9))
+        (0.1, 0.5)
+    """
 
     def __init__(self, warmup_steps: int = 0) -> None:
         if warmup_steps < 0:
@@ -37,7 +49,14 @@ class Schedule(ABC):
 
     @abstractmethod
     def share(self, now: Moment) -> float:
-        """The share of `lr` after the warm-up."""
+        """Give the factor on `lr` after the warm-up.
+
+        Args:
+            now: Where the run stands.
+
+        Returns:
+            A finite factor of 0 or more.
+        """
 
 
 def build_schedule(part: Part) -> Schedule:
@@ -48,7 +67,15 @@ def build_schedule(part: Part) -> Schedule:
 
 
 class _BuiltIn(Schedule):
-    """The built-ins take the same keys, so that a config can change the name alone."""
+    """The built-ins take the same keys, so that a config can change the name alone.
+
+    Args:
+        warmup_steps: The length of the linear rise.
+        hold: The share of the budget that `linear` and `cosine` spend at the peak.
+        floor: The lowest rate, as a share of the peak.
+        factor: What `plateau` multiplies the rate by.
+        patience: The validations without improvement after which it does so.
+    """
 
     def __init__(
         self, warmup_steps: int = 0, hold: float = 0.0, floor: float = 0.0, factor: float = 0.5, patience: int = 3
@@ -67,6 +94,8 @@ class _BuiltIn(Schedule):
 
 
 class Constant(_BuiltIn):
+    """Stays at the peak."""
+
     def share(self, now: Moment) -> float:
         return 1.0
 
@@ -83,6 +112,8 @@ class Linear(_BuiltIn):
 
 
 class Cosine(Linear):
+    """As `Linear`, but the fall is half a cosine."""
+
     def shape(self, decayed: float) -> float:
         return (1 + math.cos(math.pi * decayed)) / 2
 
@@ -90,8 +121,9 @@ class Cosine(Linear):
 class Noam(_BuiltIn):
     """Falls with the square root of the step.
 
-    >>> Noam(warmup_steps=4000)(Moment(16000))
-    0.5
+    Examples:
+        >>> Noam(warmup_steps=4000)(Moment(16000))
+        0.5
     """
 
     def __init__(self, **keys: float) -> None:

@@ -24,9 +24,13 @@ REPEATABILITY = 1e-4
 
 @dataclass
 class Selection:
-    """Every rank must make the same calls.
+    """Validates the averaged weights and keeps track of the best. Every rank must make the same calls.
 
     Args:
+        learner: Holds the model and the average of its weights.
+        validator: Measures the model.
+        monitor: Says which figure decides.
+        progress: The run's counters, which are updated here.
         calibration: The batches for `Model.calibrate`.
         best_weights: Those of the best model so far.
         last_good: With `trainer.rollback`, the learner's state at that time.
@@ -60,10 +64,10 @@ class Selection:
                 learner.model.calibrate(self.calibration)
             yield
 
-    def judge(self) -> tuple[dict[str, float], bool]:
+    def measure(self) -> tuple[dict[str, float], bool]:
         """Within `finished_weights`: their figures, and whether they are the best so far."""
         stats = self.validator.measure()
-        improved = self.progress.judge(stats, self.monitor.cost(stats))
+        improved = self.progress.add_validation(stats, self.monitor.cost(stats))
         if improved:
             self.best_weights = copied_weights(self.learner.model)
         return stats, improved

@@ -14,7 +14,9 @@ from enhkit.training.blend import Blend, Concatenation, collate
 from enhkit.training.config import DataConfig
 from enhkit.training.task import Task
 
-HELD_OUT_SHARE, MAX_HELD_OUT = 0.05, 200
+#: Without `data.valid`, this share of the training recordings is held out, up to a limit.
+HELD_OUT_SHARE = 0.05
+MAX_HELD_OUT = 200
 
 
 @dataclass
@@ -72,7 +74,8 @@ def _ids(dataset: Dataset) -> list[str]:
 def _held_out(ids: list[str]) -> list[str]:
     """Chosen by a hash of the id, so that the choice depends on no seed and changes little when files are added."""
     distinct = sorted(set(ids), key=lambda name: (zlib.crc32(name.encode(errors="replace")), name))
-    return distinct[: min(MAX_HELD_OUT, max(1, round(HELD_OUT_SHARE * len(distinct))))]
+    count = max(1, round(HELD_OUT_SHARE * len(distinct)))
+    return distinct[: min(count, MAX_HELD_OUT)]
 
 
 def _taken_from_training(part: Part, task: Task) -> Split:

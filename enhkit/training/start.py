@@ -44,7 +44,18 @@ def merge(base: Any, changes: Any, rivals: Mapping[str, Sequence[str]]) -> Any:
 
 
 def starting_model(config: Mapping[str, Any] | str | None, init: str | None) -> Start:
-    """Build a config's `model`, or its `init` with `model` laid over that model's own config."""
+    """Build the model that a run starts from.
+
+    Args:
+        config: The config's `model` section. With `init`, it holds only the keys to change in that model's config.
+        init: A trained model whose weights are taken over, or `None` for new weights.
+
+    Returns:
+        An object with the `model`, the `inherited` tensors by name, and the names of the `fresh` ones.
+
+    Raises:
+        ConfigError: Neither is given, or the weights of `init` do not fit the changed model.
+    """
     if init is None:
         if config is None:
             raise ConfigError("the config needs a `model` section, or `init`, a trained model to fine-tune")

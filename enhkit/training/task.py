@@ -1,6 +1,6 @@
 """Tasks: how a model is trained, and what only training needs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from torch import Tensor, nn
@@ -28,8 +28,17 @@ class Phase:
 class Task(nn.Module):
     """Trains a model under its own loss. Subclasses add losses, and modules such as a discriminator.
 
-    The constructor is given `model`; its other arguments are the keys of the config's `task` section.
+    A subclass's other constructor arguments are the keys of the config's `task` section.
     A task's modules and buffers move to the device and are kept in the checkpoint, but not in the model folder.
+
+    Args:
+        model: The model to train. The trainer supplies it.
+
+    Examples:
+        >>> class Doubled(Task):
+        ...     def loss(self, batch):
+        ...         step = self.model(batch)
+        ...         return Step(2 * step.loss, step.weight, step.stats)
     """
 
     model: Model
@@ -55,20 +64,57 @@ class Task(nn.Module):
         return {"model": Phase(self.model, self.loss)}
 
     def set_step(self, step: int) -> None:
-        """Told the number of finished steps before each step and validation."""
+        """Record the run's progress. The trainer calls this before each step and validation.
+
+        Args:
+            step: The number of finished optimiser steps.
+        """
         self.step = step
         self.model.set_step(step)
 
     def loss(self, batch: Batch) -> Step:
-        """The model's loss on a training batch."""
+        """Compute the loss that the model learns from.
+
+        Args:
+            batch: A training batch, on the device.
+
+        Returns:
+            The loss, its weight and the statistics to log.
+        """
         return self.model(batch)
 
     def complete(self, batch: Batch) -> Batch:
-        """Add the fields that the model needs and the data lacks, wherever the model gets a batch outside a phase."""
+        """Add the fields that the model needs and the data lacks, such as a teacher's references.
+
+        The trainer calls this wherever the model gets a batch outside a phase: in validation and calibration.
+
+        Args:
+            batch: A batch from the dataset, on the device.
+
+        Returns:
+            A batch that the model's `forward` accepts.
+        """
         return batch
 
+    def check_data(self, batches: Iterator[Batch]) -> None:
+        """Refuse training data that this task cannot learn from. It is called before the run writes anything.
+
+        Args:
+            batches: The completed training batches, without end. Each is loaded only if it is asked for.
+
+        Raises:
+            ConfigError: The data does not suit the task.
+        """
+
     def evaluate(self, batch: Batch) -> Step:
-        """The loss and statistics of a completed validation batch."""
+        """Measure the model on a validation batch.
+
+        Args:
+            batch: The result of `complete`.
+
+        Returns:
+            The loss, its weight and the statistics.
+        """
         return self.model(batch)
 
 

@@ -23,7 +23,7 @@ from enhkit.training.batches import PREFETCHED, Order, cut, finish, load
 from enhkit.training.callbacks import Run
 from enhkit.training.cluster import gather, random_state, seeded, set_random_state
 from enhkit.training.config import TrainingConfig
-from enhkit.training.experiment import Experiment
+from enhkit.training.experiment import Experiment, part_names
 from enhkit.training.failures import check_batch_fits, explained, trying
 from enhkit.training.interrupts import deferred
 from enhkit.training.learner import Learner, Outcome
@@ -35,13 +35,29 @@ from enhkit.training.selection import Selection
 from enhkit.training.validation import Validator
 
 MAX_SKIPPED_IN_A_ROW = 10
-CALIBRATION_STEPS, MAX_CALIBRATION_ITEMS = 4, 256
+#: `Model.calibrate` gets the items of this many steps, up to a limit.
+CALIBRATION_STEPS = 4
+MAX_CALIBRATION_ITEMS = 256
+#: The seeds of two ranks lie this far apart, so that runs with neighbouring seeds share none.
+RANK_SEED_STRIDE = 1 << 16
+#: The training process holds the batch under way and the next.
+BATCHES_HELD = 2
 
 
 def train(config: Mapping[str, Any], folder: str | Path, catch_signals: bool = False) -> Path:
-    """Train, or resume the run in `folder`, and return the folder of the best model.
+    """Train a model, or resume the run that is already in `folder`.
 
-    With `catch_signals`, Ctrl-C or SIGTERM lets the step under way finish, saves, and raises `KeyboardInterrupt`.
+    Args:
+        config: A training config, as `enhkit.config.read_config` gives it. `TrainingConfig` lists its sections.
+        folder: Where the run keeps its models, checkpoint and logs.
+        catch_signals: On Ctrl-C or SIGTERM, finish the step under way, save, and raise `KeyboardInterrupt`.
+
+    Returns:
+        The folder of the best model, for `enhkit.load`.
+
+    Raises:
+        ConfigError: The config or the data is wrong, or `folder` holds a run with another config.
+        EnhkitError: The run failed for a known cause, such as a lack of memory.
     """
     experiment = Experiment(folder)
     with explained():
@@ -72,20 +88,21 @@ class Trainer(Assembly):
         self.device = self.fabric.device
         self.rank = self.fabric.global_rank
         with ExitStack() as stack:
-            stack.enter_context(seeded(self.config.seed + (self.rank << 16), self.device))
+            stack.enter_context(seeded(self.config.seed + self.rank * RANK_SEED_STRIDE, self.device))
             self._set_up()
             self._open_folder(stack)
-            self._begin()
+            self._measure_baseline()
             if catch_signals:
                 stack.enter_context(deferred(self.interrupted))
             if not self.budget.reason_to_stop(self.progress):
                 orders = self.plan.orders(self.progress.step, self.parts, self.rank, self.ranks)
-                warn = cache(lambda fault: self.reporter.warn(f"{fault}; other items take its place"))
-                loader = load(self.training, orders, self.config.data.workers, self.device.type == "cuda", warn)
+                warn_once = cache(lambda fault: self.reporter.warn(f"{fault}; other items take its place"))
+                pin = self.device.type == "cuda"
+                loader = load(self.training, orders, self.config.data.workers, pin, warn_once)
                 self._loop(stack.enter_context(closing(loader)))
             if not self.progress.is_validated:
                 self._validate()
-            self._conclude()
+            self._log_end()
         self.fabric.barrier()
 
     def _batches(self, orders: Iterable[Order]) -> Iterator[Batch]:
@@ -106,7 +123,8 @@ class Trainer(Assembly):
         self.validator = Validator(self.task, self.valid, self.config, self.device, self.rank, self.ranks)
         with seeded(self.config.seed, self.device), trying("the training data"):
             sample = next(load(self.training, [self.plan.order(0)[:2]], on_fault=lambda fault: None))
-            check_batch_fits(sample, data.batch_size, 2 + data.workers * PREFETCHED / self.parts)
+            batches_in_memory = BATCHES_HELD + data.workers * PREFETCHED / self.parts
+            check_batch_fits(sample, data.batch_size, batches_in_memory)
             if self.saved is None and self.start.needs_preparing:
                 self.model.prepare(self._batches(self.plan.orders(0, parts=1)))
                 self.model.load_state_dict(self.start.inherited, strict=False)
@@ -116,7 +134,8 @@ class Trainer(Assembly):
                 for phase in self.task.phases().values():
                     phase.loss(calibration[0])
                 self.model.calibrate(calibration[:1])
-        names = self.validator.rehearse()
+                self.task.check_data(self._batches(self.plan.orders(0, self.parts)))
+        names = self.validator.dry_run()
         if self.monitor.figure not in names:
             figure = self.monitor.figure
             raise ConfigError(f"trainer.monitor: the model reports no {figure!r}. {hint(figure, names)}")
@@ -139,15 +158,15 @@ class Trainer(Assembly):
             self.experiment.describe(self.resolved)
             first_step = step + 1 if self.progress.history or step else 0
             self.reporter = stack.enter_context(LeadReporter(self.experiment, first_step))
-        self.view = Run(
+        self.callback_view = Run(
             self.model, self.task, self.experiment.folder, self.resolved, self.rank, self.reporter.say, step
         )
-        self._introduce()
+        self._log_start()
         with seeded(self.config.seed, self.device):  # A resumed run must draw the numbers of an unbroken one.
-            stack.enter_context(self.callbacks.running(self.view))
+            stack.enter_context(self.callbacks.running(self.callback_view))
 
-    def _begin(self) -> None:
-        """Know the score to beat: that of the best model so far, or of the model that is being fine-tuned."""
+    def _measure_baseline(self) -> None:
+        """Find the score to beat: that of the best model so far, or of the model that is being fine-tuned."""
         if self.saved is None:
             self._save()
         self.saved = None
@@ -157,8 +176,9 @@ class Trainer(Assembly):
             self.reporter.say(change)
             self._save()
 
-    def _introduce(self) -> None:
-        say, start = self.reporter.say, self.start
+    def _log_start(self) -> None:
+        say = self.reporter.say
+        start = self.start
         sizes = {phase.name: sum(map(torch.numel, phase.parameters)) for phase in self.learner.phases}
         weights, *_ = sizes.values()
         others = "".join(f", and {size:,} of the {name}," for name, size in list(sizes.items())[1:])
@@ -167,6 +187,8 @@ class Trainer(Assembly):
             f"training {weights:,} weights{others} on {self.ranks} x {self.device.type}; {items} training items, "
             f"{self.plan.steps_per_epoch:,} steps an epoch, {len(self.valid):,} validation items"
         )
+        if self.learner.precision != self.config.trainer.precision:
+            say(f"this CPU has no instructions for trainer.precision={self.config.trainer.precision}: using 32 bits")
         if self.valid.note:
             say(f"no data.valid: {self.valid.note}")
         if self.saved and self.progress.step:
@@ -174,11 +196,13 @@ class Trainer(Assembly):
             if self.saved["items"] != len(self.training):
                 say(f"warning: there were {self.saved['items']:,} training items before, so their order changes")
         elif start.inherited:
-            fresh = sorted({".".join(name.split(".")[:2]) for name in start.fresh})
+            fresh = part_names(start.fresh)
             say(f"starting from {self.config.init}" + (f", except for {', '.join(fresh)}" if fresh else ""))
 
-    def _conclude(self) -> None:
-        progress, figure, say = self.progress, self.monitor.figure, self.reporter.say
+    def _log_end(self) -> None:
+        progress = self.progress
+        figure = self.monitor.figure
+        say = self.reporter.say
         counts = {"skipped steps": progress.skipped, "rollbacks": progress.rollbacks}
         say(
             f"done after step {progress.step}: {self.budget.reason_to_stop(progress)}"
@@ -190,7 +214,9 @@ class Trainer(Assembly):
         say(f"best {figure} {best:.5g}, at step {progress.best_step}: {self.experiment.best}")
 
     def _loop(self, loader: Iterator[Batch]) -> None:
-        progress, settings, dataset = self.progress, self.config.trainer, self.training.dataset
+        progress = self.progress
+        settings = self.config.trainer
+        dataset = self.training.dataset
         every = self.plan.steps_per_epoch if settings.validate_every == "epoch" else settings.validate_every
         pace = Pace(self.config.data.batch_size)
 
@@ -208,7 +234,7 @@ class Trainer(Assembly):
             batches = upcoming
             steps = self.learner.backward(batches)
             upcoming = fetch()  # While the device is still busy with the backward pass.
-            outcome = self.learner.settle(steps, time.monotonic() - self.began, self.interrupted.is_set())
+            outcome = self.learner.reduce_gradients(steps, time.monotonic() - self.began, self.interrupted.is_set())
             self._count(outcome, steps, batches)
             self.learner.update(outcome, progress.step, share)
             pace.steps += 1
@@ -235,6 +261,7 @@ class Trainer(Assembly):
         return float(share)
 
     def _count(self, outcome: Outcome, steps: list[list[Step]], batches: list[Batch]) -> None:
+        """Advance the counters and record the step's figures. Too many skipped steps in a row end the run."""
         progress = self.progress
         progress.step += 1
         progress.seconds = outcome.seconds
@@ -248,7 +275,8 @@ class Trainer(Assembly):
         elif not self.learner.overflowed(outcome):
             progress.skipped += 1
             self.skipped_in_a_row += 1
-            ids = [name for part in gather([n for batch in batches for n in batch.ids], self.ranks) for name in part]
+            own_ids = [name for batch in batches for name in batch.ids]
+            ids = [name for rank_ids in gather(own_ids, self.ranks) for name in rank_ids]
             what = "gradient" if outcome.losses_are_finite else "loss"
             self.reporter.say(f"warning: step {progress.step} skipped, its {what} is not finite: {', '.join(ids)}")
             if self.skipped_in_a_row >= MAX_SKIPPED_IN_A_ROW:
@@ -260,39 +288,40 @@ class Trainer(Assembly):
     def _report(self, outcome: Outcome, share: float, pace: Pace) -> None:
         """Tell the user and the callbacks of a finished step."""
         progress = self.progress
-        self.view.step = progress.step
+        self.callback_view.step = progress.step
         self.reporter.advance(progress.step, self.budget.spent(progress), outcome.losses[0])
         for callback in self.callbacks:
-            callback.on_step(self.view)
-        self._heed_callbacks()
+            callback.on_step(self.callback_view)
+        self._share_stop_request()
         if progress.step % self.config.trainer.log_every == 0 or self.budget.reason_to_stop(progress):
             stats = self.meter.means() | pace.restart()
             stats |= {"lr": self.learner.peak_rates[0][0] * share, "gradient_norm": outcome.gradient_norms[0]}
             self.reporter.training(progress.step, stats)
             for callback in self.callbacks:
-                callback.on_log(self.view, stats)
-            self._heed_callbacks()
+                callback.on_log(self.callback_view, stats)
+            self._share_stop_request()
 
-    def _heed_callbacks(self) -> None:
+    def _share_stop_request(self) -> None:
         """If a callback on any rank has stopped the run, stop on all."""
         if self.callbacks.named and not self.progress.stopped:
-            self.progress.stopped = next(filter(None, gather(self.view.reason_to_stop, self.ranks)), None)
+            reasons = gather(self.callback_view.reason_to_stop, self.ranks)
+            self.progress.stopped = next(filter(None, reasons), None)
 
     def _validate(self) -> None:
         """Measure and store the finished weights; then write the checkpoint."""
         with self.selection.finished_weights():
-            stats, improved = self.selection.judge()
+            stats, improved = self.selection.measure()
             if self.rank == 0:
-                self._publish(stats, improved)
+                self._write_results(stats, improved)
             with seeded(0, self.device):
                 for callback in self.callbacks:
-                    callback.on_validation(self.view, stats, improved)
-        self._heed_callbacks()
+                    callback.on_validation(self.callback_view, stats, improved)
+        self._share_stop_request()
         verdict = self.selection.follow_up(stats, improved)
         self.reporter.say(f"validation after step {self.progress.step}: {in_words(stats)}; {verdict}")
         self._save()
 
-    def _publish(self, stats: dict[str, float], improved: bool) -> None:
+    def _write_results(self, stats: dict[str, float], improved: bool) -> None:
         save_model(self.model, self.experiment.last)
         if improved:
             save_model(self.model, self.experiment.best)

@@ -1,5 +1,6 @@
 """Measuring a model on the validation items."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
@@ -38,19 +39,21 @@ class Validator:
         self.metrics = Monitor.of(config.trainer).metrics
         self.has_references = "references" in split.dataset.fields
         check_metrics(self.metrics, self.has_references)
-        size = config.data.valid_batch_size or -(-config.data.batch_size // (ranks * config.trainer.accumulate))
-        orders = validation_orders(split, size)
+        training_size = math.ceil(config.data.batch_size / (ranks * config.trainer.accumulate))
+        orders = validation_orders(split, config.data.valid_batch_size or training_size)
+        middle_batch = orders[len(orders) // 2]
         self.orders = orders[rank::ranks]
         self.workers = config.data.workers if len(self.orders) > 1 else 0
         try:
-            self.sample = next(load(split, [orders[len(orders) // 2][:2]]))
+            self.sample = next(load(split, [middle_batch[:2]]))
             self.kept = self._read_through()
         except InputError as error:
             raise ConfigError(f"a validation item cannot be used: {error}") from error
 
     def _read_through(self) -> list[Batch] | None:
         """Read every item now, so that a damaged one shows before training does. Keep them if they are few."""
-        kept, size = [], 0
+        kept = []
+        size = 0
         for batch in load(self.split, self.orders, self.workers):
             size += size_in_bytes([batch])
             if size <= KEPT_BYTES:  # Cloned, because a worker's tensors each hold shared memory and an open file.
@@ -74,25 +77,28 @@ class Validator:
         figures = Meter(self.ranks)
         scores = Meter(self.ranks)
         with seeded(0, self.device):
-            for batch in load(self.split, self.orders, self.workers) if self.kept is None else self.kept:
+            batches = load(self.split, self.orders, self.workers) if self.kept is None else self.kept
+            for batch in batches:
                 batch = self._ready(batch)
                 figures.add(self.task.evaluate(batch))
-                for pair in waveform_pairs(self.task.model, batch) if self.metrics else ():
+                if not self.metrics:
+                    continue
+                for pair in waveform_pairs(self.task.model, batch):
                     for column, value in self._scores(*pair, self.metrics).items():
                         scores.record(column, value)
         return figures.means() | dict.fromkeys(metric_columns(self.metrics), np.nan) | scores.means()
 
     @torch.no_grad()
-    def rehearse(self) -> list[str]:
+    def dry_run(self) -> list[str]:
         """The names of the figures, from a trial on two items of all that validation does."""
         with seeded(0, self.device), trying("the validation data"):
             stats = self.task.evaluate(self._ready(self.sample)).stats
             self.preview()
             for metric in self.metrics:
-                self._rehearse_metric(metric)
+                self._try_metric(metric)
         return ["loss", *stats, *metric_columns(self.metrics)]
 
-    def _rehearse_metric(self, metric: str) -> None:
+    def _try_metric(self, metric: str) -> None:
         """Stop at the first item that it can score."""
         for pair in self._pairs(chain([self.sample], load(self.split, validation_orders(self.split, 1)))):
             if self._scores(*pair, [metric]):
@@ -107,7 +113,18 @@ class Validator:
 
 
 def validate(config: Mapping[str, Any], model: str | Path) -> dict[str, float]:
-    """A saved model's own loss and statistics, and a training config's metrics, on that config's validation data."""
+    """Measure a saved model on a training config's validation data, as a run does.
+
+    Args:
+        config: A training config. Its `data`, `task`, `trainer.metrics` and `trainer.device` are used.
+        model: A model folder, or the name of a bundled model.
+
+    Returns:
+        The model's own loss and statistics, and the metrics, each a mean over the data.
+
+    Raises:
+        ConfigError: The config is wrong, or the model cannot run on the data.
+    """
     parsed = TrainingConfig.parse(config)
     device = torch.device(choose_accelerator(parsed.trainer.device))
     module = load_model(model).to(device)
@@ -115,5 +132,5 @@ def validate(config: Mapping[str, Any], model: str | Path) -> dict[str, float]:
         task = build_task(parsed.task, module).to(device).eval()
     with explained():
         validator = Validator(task, validation_split(parsed.data, task), parsed, device)
-        validator.rehearse()
+        validator.dry_run()
         return validator.measure()

@@ -5,7 +5,8 @@ import pytest
 import soundfile
 
 import enhkit
-from enhkit.audio import AudioWarning, Interval, write_rttm
+from enhkit.audio import AudioReader, AudioWarning, Interval, write_rttm
+from enhkit.cli import open_estimates
 from enhkit.inference import Findings, Spool, Survey, SurveyingEngine, spool
 
 RATE, HOP = 16000, 160
@@ -89,6 +90,22 @@ def test_other_engines_refuse_to_tell_turns(model_of, noise, cli, tmp_path):
     soundfile.write(tmp_path / "in.wav", noise(RATE), RATE)
     status, _, error = cli("separate", tmp_path / "in.wav", "-o", tmp_path / "out", "--rttm", "--model", "denoise")
     assert status == 2 and "--rttm" in error and not (tmp_path / "out").exists()
+
+
+def test_a_command_gets_estimates_of_either_engine_and_names_the_file_in_notes(model_of, noise, tmp_path, capsys):
+    path = tmp_path / "in.wav"
+    x = noise(RATE)
+    soundfile.write(path, x, RATE, "FLOAT")
+    cases = [
+        (enhkit.load(TwoPasses()), [Interval(0.25, 1.5, "s1")], f"{path}: a note\n"),
+        (model_of(lambda x: x), [], ""),
+    ]
+    for model, turns, said in cases:
+        with AudioReader(path) as reader, open_estimates(model, reader, reader.blocks()) as estimates:
+            sources = np.concatenate(list(estimates.blocks), 1)
+        np.testing.assert_allclose(sources[0, :, 0], x, atol=1e-5)
+        assert estimates.turns == turns
+        assert capsys.readouterr().err == said
 
 
 def test_a_spool_gives_back_any_array():

@@ -102,6 +102,12 @@ def register(monkeypatch):
 
 
 @pytest.fixture
+def native_half(monkeypatch):
+    """Let the trainer use 16 bits on any CPU, so that mixed precision is tested there too."""
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True, "avx512_fp16": True})
+
+
+@pytest.fixture
 def loopback():
     """The environment in which ranks meet on this machine alone."""
     return os.environ | {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}

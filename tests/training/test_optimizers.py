@@ -91,7 +91,7 @@ def test_plateau_follows_torchs_scheduler(seed):
     scheduler = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, factor=0.7, patience=2, threshold=0)
     progress = Progress()
     for cost in np.random.default_rng(seed).normal(np.linspace(2, 0, 40)):
-        progress.judge({}, cost)
+        progress.add_validation({}, cost)
         scheduler.step(cost)
         ours = Plateau(factor=0.7, patience=3)(Moment(1, 0, progress.staleness))  # Torch waits one longer.
         assert ours == pytest.approx(optimizer.param_groups[0]["lr"])
@@ -109,7 +109,7 @@ def test_clipping_equals_torchs(toy, fitter, device, clip_by):
     model = fitter().to(device)
     twin, batch = deepcopy(model), Batch({"x": torch.randn(2, 9), "y": torch.randn(2, 9)}).to(device)
     learner = Learner(Task(model), config, make_fabric(config.trainer)[0])
-    assert learner.settle(learner.backward([batch]), 0, False).gradient_norms[0] > 0.5
+    assert learner.reduce_gradients(learner.backward([batch]), 0, False).gradient_norms[0] > 0.5
     twin(batch).loss.backward()
     for group in [list(twin.parameters())] if clip_by == "global" else twin.parameters():
         nn.utils.clip_grad_norm_(group, 0.5)

@@ -59,6 +59,25 @@ def test_during_the_warm_up_only_the_discriminators_learn_from_the_contest(run_p
     assert all(not torch.equal(before[name], after[name]) for name in before if name.endswith("bias"))
 
 
+def test_metric_gan_trains_on_when_its_first_batches_have_no_speech(run_paired, register):
+    class LateSpeech(enhkit.Dataset):
+        fields = frozenset({"mixture", "references"})
+        endless = True
+
+        def __len__(self):
+            return 20
+
+        def item(self, index, rng):
+            speech, noise = 0.1 * rng.standard_normal((2, 2000), np.float32)
+            if index < 10:
+                speech[:] = 0
+            return {"mixture": speech + noise, "references": speech[None]}
+
+    register("dataset", "late", LateSpeech)
+    done = run_paired("a", ADVERSARIAL, "data.train=late", "trainer.max_steps=3")
+    assert done.progress["step"] == 3 and done.progress["skipped"] == 0
+
+
 def test_a_loss_moves_only_the_weights_of_its_own_phase(run, register):
     class Rivals(Task):
         def __init__(self, model):

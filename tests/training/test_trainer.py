@@ -24,7 +24,7 @@ def same(first, second):
 
 @pytest.mark.parametrize("optimizer", ["adam", "adamw", "sgd", "muon"])
 @pytest.mark.parametrize("precision", [32, "bf16"])
-def test_it_learns_and_resumes(run, device, optimizer, precision):
+def test_it_learns_and_resumes(run, device, optimizer, precision, native_half):
     settings = f"trainer.device={device}", f"optimizer.name={optimizer}", f"trainer.precision={precision}"
     first = run("a", *settings, "trainer.max_steps=2", "trainer.rollback=true", "schedule=constant")
     done = run("a", *settings, "trainer.max_steps=40", "trainer.rollback=true", "schedule=constant")
@@ -32,7 +32,34 @@ def test_it_learns_and_resumes(run, device, optimizer, precision):
     assert done.progress["skipped"] == 0
 
 
-def test_workers_and_half_precision_on_the_device(run, device):
+@pytest.mark.parametrize("precision", ["bf16", 16])
+def test_a_cpu_without_16_bit_instructions_trains_in_32_bits(run, fitter, register, monkeypatch, precision):
+    class Recurrent(fitter):
+        def __init__(self):
+            super().__init__()
+            self.lstm = torch.nn.LSTM(1, 1, batch_first=True)
+
+        def predict(self, batch):
+            return enhkit.Batch({"y": self.lstm(batch["x"][..., None])[0][..., 0]})
+
+    register("model", "recurrent", Recurrent)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True, "avx512_bf16": False})
+    settings = "model=recurrent", "trainer.max_steps=2"
+    asked = run("asked", *settings, f"trainer.precision={precision}")
+    full = run("full", *settings)
+    same(asked.last, full.last)
+    assert f"trainer.precision={precision}: using 32 bits" in asked.log
+    assert "using 32 bits" not in full.log
+
+
+def test_a_cpu_with_16_bit_instructions_uses_them(run, native_half):
+    half = run("half", "trainer.max_steps=2", "trainer.precision=bf16")
+    full = run("full", "trainer.max_steps=2")
+    assert "using 32 bits" not in half.log
+    assert not torch.equal(half.last["net.0.weight"], full.last["net.0.weight"])
+
+
+def test_workers_and_half_precision_on_the_device(run, device, native_half):
     settings = f"trainer.device={device}", "data.workers=1", "trainer.precision=16", "trainer.accumulate=2"
     done = run("a", *settings, "trainer.max_steps=40", "trainer.clip_by=tensor", "model.batch_norm=true")
     assert done.history[-1]["loss"] < done.history[0]["loss"] / 2

@@ -73,13 +73,9 @@ def extract(
         enrolment = resample(sample, sample_rate, reader.rate)
 
         def clean(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-            if not loaded.surveys:
-                yield from (estimates[0] for estimates in loaded.run_blocks(blocks, reader.rate, enrolment=enrolment))
-                return
-            with loaded.survey(blocks, reader.rate, enrolment=enrolment) as surveyed:
-                for note in surveyed.notes:
-                    cli.say(f"{reader.name}: {note}")
-                yield from (estimates[0] for estimates in surveyed.blocks())
+            with cli.open_estimates(loaded, reader, blocks, enrolment=enrolment) as extracted:
+                for estimates in extracted.blocks:
+                    yield estimates[0]
 
         cli.write_cleaned(job, reader, clean, edits, loaded.out_channels(reader.channels))
 
