@@ -42,7 +42,32 @@ def check_input_name(name: object) -> None:
 
 @dataclass(frozen=True)
 class Traits:
-    """A causal model takes 1 to `max_hops` whole hops a call, and its output is `delay` samples late."""
+    """What a program must know of a model in order to run it.
+
+    Args:
+        rate: The model's sample rate, in Hz.
+        hop: The samples from one frame to the next. A causal model takes whole hops.
+        delay: The samples by which a stream's output lags its input; 0 if the model is not causal.
+        max_hops: The most hops that one call in a stream may take.
+        causal: Whether the model streams.
+        num_sources: How many sources it estimates.
+        multichannel: Whether it takes all channels of a recording at once.
+        ref_channel: The microphone that estimates are aligned to, counted from 0.
+        fixed_order: Each output has a role of its own, such as speech or music, so outputs are never reordered.
+        channels: The number of channels that a multichannel model needs, or `None` for any.
+        inputs: The kind of each signal that it takes beside the mixture, `aligned` or `once`, in the order declared.
+        out_channels: The number of channels in each estimate, or `None` for estimates without that axis.
+        stochastic: Its output depends on a seed as well as on the input.
+        speech_probability: In a stream, it also tells how likely each source is to speak in each hop.
+        declip: Clipped peaks are restored before a recording reaches the network. Not for a causal model.
+
+    Examples:
+        >>> traits = Traits(16000, hop=256, delay=256, max_hops=250, causal=True, num_sources=1, multichannel=False)
+        >>> traits.latency
+        512
+        >>> Traits.from_metadata(traits.to_metadata()) == traits
+        True
+    """
 
     rate: int
     hop: int
@@ -52,19 +77,12 @@ class Traits:
     num_sources: int
     multichannel: bool
     ref_channel: int = 0
-    #: Each output has a role of its own, such as speech and music, so outputs are never reordered.
     fixed_order: bool = False
-    #: The only number of channels that a multichannel model takes, if it has such a limit.
     channels: int | None = None
-    #: The kind of each signal that it takes beside the mixture, in the order declared.
     inputs: Mapping[str, InputKind] = field(default_factory=dict, hash=False)
-    #: The channels of each estimate, if estimates have an axis for channels.
     out_channels: int | None = None
-    #: It is a sampler: its output depends on a seed as well as on the input.
     stochastic: bool = False
-    #: In a stream, it also tells how likely each source is to speak in each hop.
     speech_probability: bool = False
-    #: Clipped peaks of a recording are restored before the network hears it. Not for a causal model.
     declip: bool = False
 
     @property
@@ -73,11 +91,25 @@ class Traits:
         return self.delay + self.hop if self.causal else 0
 
     def named(self, kind: InputKind) -> list[str]:
-        """The names of the inputs of one kind."""
+        """List the inputs of one kind.
+
+        Args:
+            kind: `aligned` or `once`.
+
+        Returns:
+            Their names, in the order declared.
+        """
         return [name for name, own_kind in self.inputs.items() if own_kind == kind]
 
     def check_inputs(self, names: Iterable[str]) -> None:
-        """Raise `ConfigError` unless `names` are exactly the model's inputs."""
+        """Check that a caller has given exactly the model's inputs.
+
+        Args:
+            names: The names of the inputs that were given.
+
+        Raises:
+            ConfigError: One is unknown, or one is missing.
+        """
         given = list(names)
         for name in given:
             if name not in self.inputs:
@@ -90,7 +122,8 @@ class Traits:
         """The traits as an exported graph states them. `channels` is left out: the graph's shapes give it."""
         values = {name: getattr(self, name) for name in (*_NUMBERS, *_FLAGS)}
         values["latency"] = self.latency
-        values["enhkit_format"] = GRAPH_FORMAT if self.inputs or self.out_channels or self.speech_probability else 1
+        needs_format_2 = self.inputs or self.out_channels or self.speech_probability
+        values["enhkit_format"] = GRAPH_FORMAT if needs_format_2 else 1
         metadata = {name: str(int(value)) for name, value in values.items() if value is not None}
         if self.inputs:
             metadata["inputs"] = json.dumps(dict(self.inputs))
@@ -98,7 +131,18 @@ class Traits:
 
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, str], channels: int | None = None) -> "Traits":
-        """The reverse of `to_metadata`. Raises `ValueError` if an entry is missing or malformed."""
+        """Read the traits of an exported graph; the reverse of `to_metadata`.
+
+        Args:
+            metadata: The graph's metadata.
+            channels: The number of channels that the graph's input has, if it is multichannel.
+
+        Returns:
+            The traits.
+
+        Raises:
+            ValueError: An entry is missing or malformed.
+        """
         stated: dict[str, Any] = {name: int(metadata[name]) for name in _NUMBERS if name in metadata}
         stated |= {name: bool(int(metadata[name])) for name in _FLAGS if name in metadata}
         inputs = json.loads(metadata.get("inputs", "{}"))

@@ -5,7 +5,15 @@ from torch import Tensor
 
 
 def join_channels(waveforms: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor | None]:
-    """Lay channels end to end, `(B, S, C, N)` to `(B, S, C * N)` with all padding last, and give the new lengths."""
+    """Lay the channels of each source end to end, so that a criterion treats them as one signal.
+
+    Args:
+        waveforms: The sources, `(B, S, C, N)`.
+        lengths: Each item's number of samples, `(B,)`, or `None`.
+
+    Returns:
+        The joined waveforms, `(B, S, C * N)`, with all padding at the end; and their lengths.
+    """
     joined = waveforms.flatten(2)
     if lengths is None:
         return joined, None

@@ -15,9 +15,17 @@ _PERIOD = 2**23  # Frames. A stream counts them in float32, which holds every wh
 
 
 def seeded_noise(like: Tensor, seed: Sequence[int], state: State | None = None) -> Tensor:
-    """Noise of unit variance with the shape and type of `like`, `(B, ..., T, F)`. All items get the same.
+    """Gaussian noise of unit variance that is the same for a whole signal, in a stream and in an ONNX graph.
 
-    A value depends only on `seed` and on its place in the item, however many frames there are or came before.
+    A value depends only on `seed` and on its position in the item, so all items of a batch get the same noise.
+
+    Args:
+        like: A real or complex tensor, `(B, ..., T, F)`.
+        seed: Whole numbers that choose the noise.
+        state: `None` for whole signals, or the stream's state, which counts the frames.
+
+    Returns:
+        Noise with the shape, type and device of `like`.
     """
     real = torch.view_as_real(like) if like.is_complex() else like.unsqueeze(-1)
     batch, *groups, count, size, parts = real.shape
@@ -43,6 +51,7 @@ def _gaussian(counters: Tensor, seed: Sequence[int]) -> Tensor:
 
     for _ in range(_ROUNDS):
         counters = scramble(counters)
-    radius = (-2 * ((counters + 1).float() / (_PRIME + 1)).log()).sqrt()
+    uniform = (counters + 1).float() / (_PRIME + 1)
+    radius = (-2 * uniform.log()).sqrt()
     angle = scramble(counters).float() * (2 * math.pi / _PRIME)
     return radius * angle.cos()

@@ -10,7 +10,16 @@ from enhkit.layers import State
 
 
 class ConvEncoder(Encoder):
-    """`size` filters of `window` samples, applied every `hop`: a strided convolution."""
+    """A learned filterbank: a strided convolution without a bias.
+
+    Args:
+        rate: The sample rate, in Hz.
+        size: The number of filters, N in the paper.
+        window: The length of a filter in samples, L in the paper.
+        hop: The stride, in samples.
+        activation: `relu` keeps the frames non-negative.
+        align: Where the first window lies; see `enhkit.dsp.Framing`. Only `causal` streams.
+    """
 
     def __init__(
         self,
@@ -26,4 +35,6 @@ class ConvEncoder(Encoder):
         self.activation = nn.ReLU() if activation == "relu" else nn.Identity()
 
     def forward(self, waveform: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
-        return self.activation(self.filters(self.space.framing.split(waveform, lengths, state)))
+        """Map a waveform `(B, ..., N)` to real frames `(B, ..., T, size)`."""
+        windows = self.space.framing.split(waveform, lengths, state)
+        return self.activation(self.filters(windows))

@@ -11,9 +11,22 @@ from enhkit.layers import State
 
 
 class StftEncoder(Encoder):
-    """Complex spectra of `window` samples every `hop`. A longer `fft` pads each window with zeros on both sides.
+    """The short-time Fourier transform.
 
-    With `remove_offset`, a DC offset that is large beside the sound is taken out, at no cost in latency.
+    Args:
+        rate: The sample rate, in Hz.
+        window: The length of a window, in samples.
+        hop: The samples from one window to the next.
+        fft: The size of the FFT; by default, `window`. A longer one pads each window with zeros on both sides.
+        shape: The window function; see `enhkit.dsp.make_window`.
+        align: Where the first window lies; see `enhkit.dsp.Framing`. Only `causal` streams.
+        remove_offset: Take out a DC offset that is large beside the sound. It adds no latency.
+
+    Examples:
+        >>> import torch
+        >>> frames = StftEncoder(16000, window=512, hop=256)(torch.zeros(1, 16000))
+        >>> frames.shape, frames.dtype
+        (torch.Size([1, 64, 257]), torch.complex64)
     """
 
     taper: Tensor
@@ -36,6 +49,7 @@ class StftEncoder(Encoder):
         self.offset_remover = OffsetRemover(self.space.frame_rate) if remove_offset else None
 
     def forward(self, waveform: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
+        """Map a waveform `(B, ..., N)` to complex spectra `(B, ..., T, fft // 2 + 1)`."""
         windows = self.space.framing.split(waveform, lengths, state)
         if self.offset_remover is not None:
             windows = self.offset_remover(windows, state)

@@ -1,4 +1,9 @@
-"""The abstract classes that plugins fill in."""
+"""The abstract classes that plugins implement, and the records that pass between them.
+
+Shapes use B for the items of a batch, S for sources, C for channels, N for samples, T for frames and F for features.
+An axis in square brackets is optional. `lengths` is `(B,)`, or `None` when no item is padded. `state` is `None` for a
+whole signal, or a `State` for the next block of a stream.
+"""
 
 from enhkit.installation import saying_what_to_install
 

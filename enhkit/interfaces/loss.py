@@ -11,10 +11,13 @@ from torch import Tensor, nn
 
 @dataclass
 class Scene:
-    """The frames that labels are made from, each `(B, count, [C,] T, F)`.
+    """The frames from which a `Target` computes its labels.
 
-    `signals` get a label each. They compete with each other and with `others`, which is all else in the mixture.
-    `mixture` has a count of 1, and `lengths` counts frames.
+    Args:
+        signals: The K signals that each get a label, `(B, K, [C,] T, F)`.
+        others: The J other parts of the mixture, such as the noise, `(B, J, [C,] T, F)`.
+        mixture: The mixture, `(B, 1, [C,] T, F)`.
+        lengths: Each item's number of frames, `(B,)`, or `None` if none is padded.
     """
 
     signals: Tensor
@@ -24,38 +27,110 @@ class Scene:
 
 
 class Target(nn.Module, ABC):
-    """Makes the labels for one of a separator's extras."""
+    """The base class of training targets, such as an ideal mask. A target makes the labels for a separator's extra.
+
+    The constructor's arguments are its keys in a config. It is also given `space` if it names that argument.
+
+    Attributes:
+        bounds: The lowest and highest label, if known. A model whose output cannot reach them is refused.
+        complex: Whether the labels are complex.
+
+    Examples:
+        >>> import torch
+        >>> class WienerMask(Target):
+        ...     bounds = (0.0, 1.0)
+        ...
+        ...     def forward(self, scene):
+        ...         powers = torch.cat([scene.signals, scene.others], 1).abs().square()
+        ...         return scene.signals.abs().square() / powers.sum(1, keepdim=True).clamp(min=1e-12)
+        >>> speech = noise = torch.ones(1, 1, 1, 2)
+        >>> WienerMask()(Scene(speech, noise, speech + noise))
+        tensor([[[[0.5000, 0.5000]]]])
+    """
 
     bounds: tuple[float, float] | None = None
     complex: bool = False
 
     @abstractmethod
     def forward(self, scene: Scene) -> Tensor:
-        """Labels in the shape of `scene.signals`."""
+        """Compute the labels.
+
+        Args:
+            scene: The frames of the signals and of the rest of the mixture.
+
+        Returns:
+            Labels in the shape of the extra that they train, usually that of `scene.signals`.
+        """
 
     def fit(self, scenes: Iterable[Scene]) -> None:
-        """Fit statistics into buffers before training. `scenes` may be endless: take what you need."""
+        """Measure statistics of the data before training, and keep them in buffers. By default it does nothing.
+
+        Args:
+            scenes: The training data. It may be endless, so take only as many as you need.
+        """
 
 
 class Criterion(nn.Module, ABC):
-    """How far estimates are from references; lower is better. The constructor is given `rate` if it names it."""
+    """The base class of losses: how far estimates are from their references. Lower is better.
 
-    #: `waveform` is `(B, S, N)`; `frames` is `(B, S, [C,] T, F)`.
+    Implement `forward` for estimates that are already in the references' order; the model finds that order.
+    The constructor's arguments are its keys in a config. It is also given `rate` and `space` if it names them.
+
+    Attributes:
+        domain: What it takes: a `waveform` `(B, S, N)`, `frames` `(B, S, [C,] T, F)`, or `any` of the two.
+        scale_invariant: It ignores the estimate's gain and sign. The level of a model that is trained with such
+            criteria alone is restored afterwards.
+        logits: It takes logits, and labels from 0 to 1.
+        extras: Names of the separator's extras that `forward` takes as keywords, if the separator gives them.
+            They are not permuted.
+
+    Examples:
+        >>> import torch
+        >>> from enhkit.layers import masked_mean
+        >>> class Cubic(Criterion):
+        ...     domain = "waveform"
+        ...
+        ...     def forward(self, estimates, references, lengths=None):
+        ...         return masked_mean((estimates - references).abs() ** 3, lengths, over=[2], dim=2)
+        >>> Cubic()(torch.full((1, 2, 100), 2.0), torch.zeros(1, 2, 100))
+        tensor([[8., 8.]])
+    """
+
     domain: Literal["waveform", "frames", "any"] = "any"
-    #: It ignores the estimate's gain and sign, so a model trained by it alone has its level restored.
     scale_invariant: bool = False
-    #: It takes logits, which reach any label from 0 to 1.
     logits: bool = False
-    #: Further extras that `forward` takes as keywords, where the separator gives them. They are not permuted.
     extras: tuple[str, ...] = ()
 
     @abstractmethod
     def forward(self, estimates: Tensor, references: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """The loss of each source of each item, `(B, S)`."""
+        """Compare each estimate with the reference at the same index.
+
+        Args:
+            estimates: Waveforms `(B, S, N)` or frames `(B, S, [C,] T, F)`, as `domain` says.
+            references: References or labels of the same shape.
+            lengths: Each item's number of samples or frames, `(B,)`, or `None` if none is padded.
+
+        Returns:
+            The loss of each source of each item, `(B, S)`. Padding must not affect it.
+        """
 
     def pairwise(self, estimates: Tensor, references: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """`(B, S, S)`: at `[b, r, e]`, the loss of estimate `e` against reference `r`."""
+        """Compare every estimate with every reference, for permutation-invariant training.
+
+        The default calls `forward` S times. Override it if there is a cheaper way.
+
+        Args:
+            estimates: As for `forward`.
+            references: As for `forward`.
+            lengths: As for `forward`.
+
+        Returns:
+            Losses `(B, S, S)`, where `[b, r, e]` is that of estimate `e` against reference `r`.
+        """
         count = references.shape[1]
-        by_shift = torch.stack([self(estimates.roll(-shift, 1), references, lengths) for shift in range(count)], 2)
-        index = torch.arange(count, device=by_shift.device)
-        return by_shift[:, index[:, None], (index - index[:, None]) % count]
+        rotations = [self(estimates.roll(-shift, 1), references, lengths) for shift in range(count)]
+        by_shift = torch.stack(rotations, 2)  # At [b, r, shift]: estimate (r + shift) % count against reference r.
+        estimate_index = torch.arange(count, device=by_shift.device)
+        reference_index = estimate_index[:, None]
+        shifts = (estimate_index - reference_index) % count
+        return by_shift[:, reference_index, shifts]

@@ -17,14 +17,20 @@ from enhkit.layers.state import State, delay
 from enhkit.traits import InputKind
 
 Owner = Literal["references", "noises", "dereverberated"]
+"""The field of a batch whose signals an `Output` describes."""
 
 
 @dataclass(frozen=True)
 class Input:
-    """Declares a signal that a separator takes beside the mixture.
+    """Declares a signal that a separator takes beside the mixture. List these by name in the separator's `inputs`.
 
-    An `aligned` input has the mixture's timing, as the far end of a call does, and arrives as frames `(B, T, F)`.
-    A `once` input has a length of its own, as a sample of a voice does, and arrives as the separator's `embed` left it.
+    Args:
+        kind: `aligned` for a signal with the mixture's timing, such as the far end of a call. The separator gets its
+            frames, `(B, T, F)`. `once` for a signal with a length of its own, such as a sample of a voice. The
+            separator gets its embedding.
+
+    Examples:
+        >>> inputs = {"far_end": Input("aligned"), "enrolment": Input("once")}
     """
 
     kind: InputKind
@@ -36,9 +42,14 @@ class Input:
 
 @dataclass(frozen=True)
 class Output:
-    """Declares an extra that a loss can train: whose it is, and the values that it can take (`None`: not stated).
+    """Declares an extra: a further output of a separator, such as a mask, that a loss can train.
 
-    An `estimate` holds frames of the signals themselves, as an early stage of a network gives them, and not a label.
+    Args:
+        of: The field of the batch that its labels are made from.
+        bounds: The lowest and highest value that it can take, or `None` if not stated.
+        complex: Whether it is complex, or `None` if not stated.
+        estimate: It holds frames of the signals themselves, as an early stage of a network gives them. A loss then
+            compares it with those signals, and needs no `Target`.
     """
 
     of: Owner = "references"
@@ -48,16 +59,26 @@ class Output:
 
     @classmethod
     def from_head(cls, head: MaskHead, of: Owner = "references") -> "Output":
+        """Declare the masks that a `MaskHead` gives.
+
+        Args:
+            head: The layer.
+            of: The field of the batch that the labels are made from.
+
+        Returns:
+            A declaration with the head's bounds and type.
+        """
         return cls(of, head.bounds, head.complex)
 
 
 @dataclass
 class Separation:
-    """What a separator gives.
+    """What a separator returns.
 
-    `estimates` is `(B, S, T, F)`, or `(B, S, C, T, F)` if the separator states `gives_channels`.
-    An extra is `(B, K, T, F)`, or `(B, K, C, T, F)` with one for each channel.
-    `losses` are the separator's own, each `(B,)`; they are added to the model's loss as they are.
+    Args:
+        estimates: The sources' frames, `(B, S, T, F)`, or `(B, S, C, T, F)` if the separator states `gives_channels`.
+        extras: Further outputs by name, such as masks. Each is `(B, K, [C,] T, F)` for K signals.
+        losses: The separator's own losses by name, each `(B,)`. They are added to the model's loss without a weight.
     """
 
     estimates: Tensor
@@ -66,67 +87,146 @@ class Separation:
 
 
 class Separator(nn.Module, ABC):
-    """The constructor is given `space` and `num_sources` (and `ref_channel`, if it names it); the rest is config.
+    """The base class of networks that turn the frames of a mixture into the frames of its sources.
 
-    The attributes below may be set on the class or in the constructor.
+    Implement `forward`, or subclass `MaskSeparator` if the network predicts masks. The model gives the constructor
+    `space` and `num_sources`, and `ref_channel` if it names that argument. Its other arguments are its keys in a
+    config. The flags and counts below may be set on the class or in the constructor.
 
-    One with a `once` input may write `embed(self, name, frames, lengths)`. It reduces that input's frames, `(B, T, F)`,
-    to a real tensor `(B, ...)` of a fixed shape, once for each recording, and is trained with the rest.
-    Without it the input arrives as `enhkit.dsp.average_spectrum` of its frames, `(B, F)`, which no gain changes.
+    To take further signals, set `inputs` to a dict of `Input`s by name; `forward` then gets each as a keyword.
+    For a `once` input you may write `embed(self, name, frames, lengths)`, which reduces that input's frames,
+    `(B, T, F)`, to a real tensor `(B, ...)` of a fixed shape. It runs once for each recording, and is trained with the
+    rest. Without it, the embedding is `enhkit.dsp.average_spectrum` of the frames, `(B, F)`.
+
+    Args:
+        space: Describes the encoder's frames. `space.size` is F.
+        num_sources: How many sources to estimate, S.
+
+    Attributes:
+        causal: No output depends on a later frame. Such a separator streams, if it passes `state` to its layers.
+        look_ahead: How many frames ahead a causal network may see. Its output at frame t then describes frame
+            t - `look_ahead`; the model compensates for the shift.
+        graph_extras: Names of extras, `(B, S, T, ...)`, that the ONNX graph of a causal model also outputs. As in
+            any stream, they are `look_ahead` frames late.
+        multichannel: It takes all channels, `(B, C, T, F)`. Otherwise it gets the reference channel, `(B, T, F)`.
+        takes_channels: The number of channels that a multichannel separator needs, or `None` for any.
+        gives_channels: The number of channels in each estimate, or `None` for estimates without that axis.
+        batch_first: It promises that its state has the batch on axis 0, so that streams can share a call.
+            `enhkit check` then fails if they cannot.
+        stochastic: Its output depends on its `seed`; see `Sampler`.
+        ref_channel: The microphone that estimates are aligned to, counted from 0. The model sets it.
+        outputs: The extras that a loss may name, each declared by an `Output`. Fill it in the constructor.
+        targets: Its own `Target`s, by the name that a loss uses. They are fitted before training and stored with it.
+        default_loss: Loss terms, written as in a config, that apply when the config gives none.
+
+    Examples:
+        >>> import torch
+        >>> from enhkit.dsp import Framing
+        >>> class Mapping(Separator):
+        ...     causal = True
+        ...
+        ...     def __init__(self, space, num_sources):
+        ...         super().__init__(space, num_sources)
+        ...         self.linear = torch.nn.Linear(space.size, num_sources * space.size)
+        ...
+        ...     def forward(self, frames, lengths=None, state=None):
+        ...         estimates = self.linear(frames).unflatten(-1, (self.num_sources, -1))
+        ...         return Separation(estimates.transpose(1, 2))
+        >>> space = FeatureSpace(8000, size=64, framing=Framing(16, 8), learned=True)
+        >>> Mapping(space, num_sources=2)(torch.randn(1, 10, 64)).estimates.shape
+        torch.Size([1, 2, 10, 64])
     """
 
-    #: No output depends on a later frame. Such a separator streams, if it passes `state` to its layers.
     causal: bool = False
-    #: Its output at frame t is about frame t - `look_ahead`, so a causal network sees as many frames ahead.
     look_ahead: int = 0
-    #: Extras `(B, S, T, ...)` that its graph gives too, if it is causal. As in any stream, they are `look_ahead` late.
     graph_extras: tuple[str, ...] = ()
-    #: It takes `(B, C, T, F)`. Otherwise it gets the reference channel alone, `(B, T, F)`.
     multichannel: bool = False
-    #: The only number of channels that a multichannel separator takes, if it has such a limit.
     takes_channels: int | None = None
-    #: It gives this many channels of each source, `(B, S, C, T, F)`.
     gives_channels: int | None = None
-    #: Its state has the batch on axis 0, so that streams can share a call. `enhkit check` holds it to that.
     batch_first: bool = False
-    #: Its output depends on its `seed`; see `Sampler`.
     stochastic: bool = False
-    #: The microphone that estimates are aligned to. The model sets it.
     ref_channel: int = 0
-    # `inputs`, a dict of `Input`s by name, declares further signals, which `forward` gets as keywords. Like `embed`,
-    # it has no default here, which would hide a separator's own layer of that name.
+    # `inputs` and `embed` have no default here, which would hide a separator's own layer of either name.
 
     def __init__(self, space: FeatureSpace, num_sources: int) -> None:
         super().__init__()
         self.space = space
         self.num_sources = num_sources
-        #: The extras that a loss may name.
         self.outputs: dict[str, Output] = {}
-        #: `Target`s of its own, by the name that a loss uses. They are fitted before training and stored with it.
         self.targets = nn.ModuleDict()
-        #: Loss terms, as a config would give them, for when the config gives none.
         self.default_loss: list[dict[str, Any]] = []
 
     @abstractmethod
     def forward(self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Separation:
-        """`lengths` counts frames. What is returned for the padding does not matter. Inputs come as keywords."""
+        """Estimate the frames of each source. Each declared input arrives as a further keyword.
+
+        Args:
+            frames: The mixture's frames, `(B, T, F)`, or `(B, C, T, F)` if `multichannel`.
+            lengths: Each item's number of frames, `(B,)`, or `None` if none is padded.
+            state: `None` for whole signals, or the stream's state. Pass it to each layer that looks along time.
+
+        Returns:
+            The estimates and any extras. Their values in the padding do not matter.
+        """
 
     def training_forward(self, frames: Tensor, references: Tensor, lengths: Tensor | None, **inputs: Any) -> Separation:
-        """Write this if training must see the references' frames, `(B, S, [C,] T, F)`, as flow matching must.
+        """Override this if training must see the references, as flow matching does.
 
-        It then takes the place of `forward` in training steps. Validation still runs `forward`.
+        It then replaces `forward` in training steps. Validation still runs `forward`.
+
+        Args:
+            frames: As for `forward`.
+            references: The references' frames, `(B, S, [C,] T, F)`.
+            lengths: As for `forward`.
+            **inputs: The declared inputs.
+
+        Returns:
+            The same as `forward`, usually with `losses` of its own.
         """
         return self(frames, lengths, None, **inputs)
 
     def delayed(self, frames: Tensor, state: State | None) -> Tensor:
-        """Frames `(B, ..., T, F)` made late by `look_ahead`, so that they have the timing of the output."""
+        """Delay frames by `look_ahead`, to give them the timing of the output before a mask is applied to them.
+
+        Args:
+            frames: Frames with the mixture's timing, `(B, ..., T, F)`.
+            state: As `forward` was given it.
+
+        Returns:
+            The delayed frames, in the same shape.
+        """
         return delay(frames, self.look_ahead, state, -2)
 
 
 class MaskSeparator(Separator):
-    """A separator that multiplies the mixture's frames by one mask for each source.
+    """The base class of separators that multiply the mixture's frames by one mask for each source.
 
-    If it is multichannel, the masks apply to the reference channel; or with `gives_channels`, to all channels.
+    Implement `masks`. A multichannel separator's masks apply to the reference channel, or to all channels if it
+    states `gives_channels`. A loss can train the masks as the extra `mask`.
+
+    Args:
+        space: Describes the encoder's frames. `space.size` is F.
+        num_sources: How many sources to estimate, S.
+
+    Examples:
+        >>> import torch
+        >>> from enhkit.dsp import magnitude
+        >>> from enhkit.encoders import StftEncoder
+        >>> from enhkit.layers import RNN
+        >>> class GruMasks(MaskSeparator):
+        ...     causal = True
+        ...
+        ...     def __init__(self, space, num_sources, hidden: int = 16):
+        ...         super().__init__(space, num_sources)
+        ...         self.rnn = RNN(space.size, hidden, cell="gru")
+        ...         self.head = self.mask_head(hidden)
+        ...
+        ...     def masks(self, frames, lengths, state):
+        ...         return self.head(self.rnn(magnitude(frames), lengths, state))
+        >>> encoder = StftEncoder(16000)
+        >>> frames = encoder(torch.randn(1, 4096))
+        >>> GruMasks(encoder.space, num_sources=2)(frames).estimates.shape
+        torch.Size([1, 2, 17, 257])
     """
 
     def __init__(self, space: FeatureSpace, num_sources: int) -> None:
@@ -134,21 +234,49 @@ class MaskSeparator(Separator):
         self.outputs["mask"] = Output()
 
     def mask_head(self, in_size: int, activation: Activation = "sigmoid") -> MaskHead:
-        """A last layer for `masks`. Its range is declared, so a label that it cannot reach is refused."""
+        """Build the last layer for `masks`, and declare its range, so that a label that it cannot reach is refused.
+
+        Args:
+            in_size: The width of the features that it takes.
+            activation: The masks' activation; see `enhkit.layers.MaskHead`.
+
+        Returns:
+            A layer from `(B, T, in_size)` to `(B, S, T, F)`. Keep it as an attribute.
+        """
         head = MaskHead(in_size, self.space.size, self.num_sources, activation)
         self.outputs["mask"] = Output.from_head(head)
         return head
 
     @abstractmethod
     def masks(self, frames: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
-        """`(B, [C,] T, F)` to real or complex masks `(B, S, T, F)`. Each input is a further keyword.
+        """Predict the masks. Each declared input arrives as a further keyword.
 
-        With `gives_channels` they may also be `(B, S, C, T, F)`, one for each channel.
+        Args:
+            frames: The mixture's frames, `(B, T, F)`, or `(B, C, T, F)` if `multichannel`.
+            lengths: Each item's number of frames, `(B,)`, or `None` if none is padded.
+            state: `None` for whole signals, or the stream's state. Pass it to each layer that looks along time.
+
+        Returns:
+            Real or complex masks, `(B, S, T, F)`. With `gives_channels` they may also be `(B, S, C, T, F)`.
         """
 
     def forward(
         self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None, **inputs: Tensor
     ) -> Separation:
+        """Apply `masks` to the mixture.
+
+        Args:
+            frames: As for `masks`.
+            lengths: As for `masks`.
+            state: As for `masks`.
+            **inputs: The declared inputs.
+
+        Returns:
+            The masked frames, with the masks as the extra `mask`.
+
+        Raises:
+            ConfigError: The masks have the wrong shape.
+        """
         masks = self.masks(frames, lengths, state, **inputs)
         if not torch.compiler.is_exporting():
             self._check_masks(masks, frames)
@@ -157,7 +285,8 @@ class MaskSeparator(Separator):
             frames = pick_channel(frames.movedim(1, 2), self.ref_channel)
         elif frames.ndim == 3 and self.gives_channels:
             frames = add_axis(frames, 1)
-        return Separation(apply_masks(self.delayed(frames, state), factors), {"mask": masks})
+        estimates = apply_masks(self.delayed(frames, state), factors)
+        return Separation(estimates, {"mask": masks})
 
     def _check_masks(self, masks: Tensor, frames: Tensor) -> None:
         """Refuse masks that broadcasting would spread over the wrong axes. One value for all of an axis is allowed."""
@@ -172,7 +301,13 @@ class MaskSeparator(Separator):
 
 
 class Sampler(Separator):
-    """A separator that draws random numbers, as flow and diffusion models do. Take them from `noise`."""
+    """The base class of separators that draw random numbers, as flow and diffusion models do. Take them from `noise`.
+
+    Args:
+        space: Describes the encoder's frames.
+        num_sources: How many sources to estimate, S.
+        seed: Chooses the noise outside training.
+    """
 
     stochastic = True
 
@@ -181,11 +316,18 @@ class Sampler(Separator):
         self.seed = seed
 
     def noise(self, like: Tensor, state: State | None = None, draw: int = 0) -> Tensor:
-        """Gaussian noise of unit variance, real or complex, with the shape of `like`, `(B, ..., T, F)`.
+        """Draw Gaussian noise of unit variance.
 
-        In training it is new at each call. Otherwise it depends only on `seed`, `draw` and the place in the item,
+        In training it is new at each call. Otherwise it depends only on `seed`, `draw` and the position in the item,
         so a recording gives the same result alone, in a batch, streamed and exported.
-        Give each call within one `forward` a `draw` of its own, such as the number of the sampling step.
+
+        Args:
+            like: A real or complex tensor, `(B, ..., T, F)`.
+            state: As `forward` was given it.
+            draw: A different number for each call within one `forward`, such as the number of the sampling step.
+
+        Returns:
+            Noise with the shape, type and device of `like`.
         """
         if self.training:
             return torch.randn_like(like)

@@ -1,4 +1,10 @@
-"""Building blocks for whole signals and for streams. Time is axis 1 and features come last: `(B, T, ..., C)`."""
+"""Building blocks that handle padded batches, streams and export with one `forward`.
+
+Time is axis 1 and features come last: `(B, T, ..., C)`. Here C counts features, not microphones.
+
+Most layers are called as `layer(x, lengths, state)`. `lengths` holds each item's number of steps, `(B,)`, or is `None`
+when no item is padded. `state` is `None` for a whole signal, or a `State` for the next block of a stream.
+"""
 
 from enhkit.installation import saying_what_to_install
 

@@ -9,20 +9,34 @@ from torch import Tensor, nn
 from enhkit.layers.padding import valid_mask, zero_padding
 from enhkit.layers.state import State, with_history
 
-#: Windowed attention takes at least this many queries at a time. Taking a few keeps its cost linear in the length.
+#: Windowed attention runs on spans of at least this many queries. Working in spans keeps its cost linear in the length.
 _MIN_QUERIES = 128
 
 
 def attend(
     query: Tensor, key: Tensor, value: Tensor, window: int | None, lengths: Tensor | None, state: State | None
 ) -> Tensor:
-    """Attention on `(B, heads, T, size)`: over each item's whole length, or causally over the last `window` frames."""
+    """Scaled dot-product attention over each item's whole length, or causally over a window.
+
+    Args:
+        query: The queries, `(B, heads, T, size)`.
+        key: The keys, `(B, heads, T, size)`.
+        value: The values, `(B, heads, T, value_size)`.
+        window: How many frames each query sees, its own and those before it; or `None` for all, which cannot stream.
+        lengths: Each item's number of frames, `(B,)`, or `None`.
+        state: `None` for whole signals, or the stream's state.
+
+    Returns:
+        The attended values, `(B, heads, T, value_size)`.
+    """
     if window is not None:
         return _attend_to_past(query, key, value, window, state)
     if lengths is None:
         return F.scaled_dot_product_attention(query, key, value)
     valid = valid_mask(key, lengths.clamp(min=1), 2).transpose(2, 3)
-    return F.scaled_dot_product_attention(query, zero_padding(key, lengths, 2), zero_padding(value, lengths, 2), valid)
+    key = zero_padding(key, lengths, 2)
+    value = zero_padding(value, lengths, 2)
+    return F.scaled_dot_product_attention(query, key, value, valid)
 
 
 def _attend_to_past(query: Tensor, key: Tensor, value: Tensor, window: int, state: State | None) -> Tensor:
@@ -36,7 +50,8 @@ def _attend_to_past(query: Tensor, key: Tensor, value: Tensor, window: int, stat
     def attend_span(query: Tensor, key: Tensor, value: Tensor, valid: Tensor) -> Tensor:
         steps = torch.arange(key.shape[2], device=key.device)
         offset = steps - steps[: query.shape[2], None]
-        return F.scaled_dot_product_attention(query, key, value, (offset >= 0) & (offset <= past) & valid)
+        in_window = (offset >= 0) & (offset <= past)
+        return F.scaled_dot_product_attention(query, key, value, in_window & valid)
 
     if torch.compiler.is_exporting():
         return attend_span(query, key, value, valid)
@@ -50,7 +65,19 @@ def _attend_to_past(query: Tensor, key: Tensor, value: Tensor, window: int, stat
 
 
 class SelfAttention(nn.Module):
-    """Multi-head self-attention on `(B, T, size)`. With a `window` of frames it is causal and streams."""
+    """Multi-head self-attention without positional information.
+
+    Args:
+        size: The width of the input and the output; a multiple of `heads`.
+        heads: The number of heads.
+        window: How many frames each frame sees, itself and those before it. The layer is then causal and streams.
+            With `None`, each frame sees the whole item.
+
+    Examples:
+        >>> import torch
+        >>> SelfAttention(16, heads=4, window=5)(torch.randn(2, 10, 16)).shape
+        torch.Size([2, 10, 16])
+    """
 
     def __init__(self, size: int, heads: int, window: int | None = None) -> None:
         super().__init__()
@@ -64,13 +91,15 @@ class SelfAttention(nn.Module):
         self.project_out = nn.Linear(size, size)
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
-        parts = self.project_in(x).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        query, key = self._place(parts[:2], state)
+        """Map `(B, T, size)` to the same shape."""
+        parts = self.project_in(x).unflatten(2, (3, self.heads, -1))
+        parts = parts.permute(2, 0, 3, 1, 4)  # Queries, keys and values, each (B, heads, T, size / heads).
+        query, key = self._encode_positions(parts[:2], state)
         attended = attend(query, key, parts[2], self.window, lengths, state)
         return self.project_out(attended.transpose(1, 2).flatten(2))
 
-    def _place(self, queries_and_keys: Tensor, state: State | None) -> Tensor:
-        """Mark `(2, B, heads, T, size)` with the frames' positions. This attention sees none."""
+    def _encode_positions(self, queries_and_keys: Tensor, state: State | None) -> Tensor:
+        """Add positional information to `(2, B, heads, T, size / heads)`. This class adds none."""
         return queries_and_keys
 
 
@@ -78,6 +107,11 @@ class RelativeAttention(SelfAttention):
     """Self-attention that sees how far apart two frames are, by rotary embedding (Su et al., "RoFormer", 2021).
 
     Each rotation makes a whole number of turns in `PERIOD` frames, so a stream of any length keeps its precision.
+
+    Args:
+        size: The width of the input and the output; a multiple of twice `heads`.
+        heads: The number of heads.
+        window: As for `SelfAttention`.
     """
 
     PERIOD = 2**15
@@ -87,17 +121,19 @@ class RelativeAttention(SelfAttention):
         super().__init__(size, heads, window)
         if size % (2 * heads):
             raise ValueError(f"the size ({size}) must be a multiple of twice the number of heads ({heads})")
-        radians = torch.logspace(0, -3, size // heads // 2)
-        self.register_buffer("turns", (radians * self.PERIOD / math.tau).round().long(), persistent=False)
+        radians_per_frame = torch.logspace(0, -3, size // heads // 2)  # One rate for each pair of a head's features.
+        turns_per_period = (radians_per_frame * self.PERIOD / math.tau).round().long()
+        self.register_buffer("turns", turns_per_period, persistent=False)
 
-    def _place(self, queries_and_keys: Tensor, state: State | None) -> Tensor:
+    def _encode_positions(self, queries_and_keys: Tensor, state: State | None) -> Tensor:
         _, batch, _, steps, _ = queries_and_keys.shape
         weight = self.project_in.weight
         position = torch.arange(steps, device=weight.device)[None]
         if state is not None:
             state = state.scope()
             position = position + state.read((batch, 1), weight).long()
-            state.write(((position[:, -1:] + 1) % self.PERIOD).to(weight.dtype))
+            next_position = (position[:, -1:] + 1) % self.PERIOD
+            state.write(next_position.to(weight.dtype))
         angles = (position[:, None, :, None] * self.turns % self.PERIOD) * (math.tau / self.PERIOD)
         cos = angles.cos().to(queries_and_keys.dtype)
         sin = angles.sin().to(queries_and_keys.dtype)

@@ -11,7 +11,7 @@ from enhkit.layers.state import State, delay, fold_state
 
 #: The power that is added to every bin; a frame with less than this of its own is digital silence.
 _SILENCE = 1e-18
-#: The root of the magnitude, over that of the average bin, below which a bin counts as nothing: 60 dB.
+#: Added to each bin's root magnitude, as a share of the mean over all bins. It is a floor 60 dB below that mean.
 _FLOOR = 0.03
 #: How many bins on each side of its own a band sees: of the magnitude features, and of the phase features.
 _MAGNITUDE_MARGIN = 6
@@ -22,12 +22,13 @@ _NUM_PHASE_FEATURES = 4
 class BinFeatures(nn.Module):
     """Causal features of each bin of a spectrum, which do not depend on the recording's level.
 
-    For all bins: the log magnitude over that bin's running mean (its rise), and over the running mean of all bins.
-    For the lowest: how the phase turns since the last frame and towards the next bin, which marks harmonics.
+    All bins get two. The *rise* is the log of the magnitude over that bin's running mean. The *shape* is the log of
+    the magnitude's square root over the running mean of all bins. The lowest bins get four more, which mark harmonics:
+    the cosine and sine of the phase difference to the previous frame, and to the next bin.
 
     Args:
         low: How many bins get the phase features.
-        frames: The time constant of the running means.
+        frames: The time constant of the running means, in frames.
     """
 
     products: Tensor
@@ -36,29 +37,39 @@ class BinFeatures(nn.Module):
         super().__init__()
         self.low = low
         self.running = RunningMean(frames)
-        # Takes the products of (re, im) with two other (re, im) pairs to the cosine and sine of both phase differences.
-        turn = torch.tensor([[[1.0, 0.0], [0.0, -1.0]], [[0.0, 1.0], [1.0, 0.0]]])
-        products = torch.einsum("ijk,ab->iajbk", turn, torch.eye(2)).reshape(8, _NUM_PHASE_FEATURES)
+        # A matrix that turns the 8 real products of a with two neighbours b into both of the complex a · conj(b).
+        conjugate_product = torch.tensor([[[1.0, 0.0], [0.0, -1.0]], [[0.0, 1.0], [1.0, 0.0]]])
+        products = torch.einsum("ijk,ab->iajbk", conjugate_product, torch.eye(2)).reshape(8, _NUM_PHASE_FEATURES)
         self.register_buffer("products", products / 2, persistent=False)
 
     def forward(self, frames: Tensor, state: State | None = None) -> tuple[Tensor, Tensor]:
-        """Complex `(B, T, F)` to the rise, `(B, T, F)`, and to all features laid end to end, `(B, T, 2 F + 4 low)`."""
-        energy = power(frames) + _SILENCE
-        magnitude = energy.sqrt()
-        loudness = magnitude.sqrt()
-        sounding = (energy.amax(-1, keepdim=True) > 2 * _SILENCE).to(magnitude.dtype)
-        mean = self.running(loudness, state, sounding)
-        level = mean.mean(-1, keepdim=True) + _SILENCE**0.25
+        """Compute the features.
+
+        Args:
+            frames: A complex spectrum, `(B, T, F)`.
+            state: `None` for whole signals, or the stream's state.
+
+        Returns:
+            The rise, `(B, T, F)`; and rise, shape and phase features laid end to end, `(B, T, 2 F + 4 low)`.
+        """
+        powers = power(frames) + _SILENCE
+        magnitude = powers.sqrt()
+        compressed = magnitude.sqrt()
+        active = (powers.amax(-1, keepdim=True) > 2 * _SILENCE).to(magnitude.dtype)
+        mean = self.running(compressed, state, active)
+        level = mean.mean(-1, keepdim=True) + _SILENCE**0.25  # The fourth root of a power is a root magnitude.
         floor = _FLOOR * level
-        floored = loudness + floor
+        floored = compressed + floor
         rise = 2 * (floored / (mean + floor)).log()
         shape = (floored / level).log()
 
-        phase = torch.view_as_real(frames)[:, :, : self.low + 1] / magnitude[:, :, : self.low + 1, None]
-        own = phase[:, :, :-1]
-        others = torch.cat([delay(own, 1, state), phase[:, :, 1:]], -1)
-        turns = (own[..., None] * others[..., None, :]).flatten(-2) @ self.products
-        return rise, torch.cat([rise, shape, turns.flatten(-2)], -1)
+        phasors = torch.view_as_real(frames)[:, :, : self.low + 1] / magnitude[:, :, : self.low + 1, None]
+        own = phasors[:, :, :-1]
+        previous_frame = delay(own, 1, state)
+        next_bin = phasors[:, :, 1:]
+        neighbours = torch.cat([previous_frame, next_bin], -1)
+        phase_differences = (own[..., None] * neighbours[..., None, :]).flatten(-2) @ self.products
+        return rise, torch.cat([rise, shape, phase_differences.flatten(-2)], -1)
 
 
 def band_index(first: int, count: int, width: int, num_bins: int, low: int) -> Tensor:
@@ -88,7 +99,14 @@ def band_index(first: int, count: int, width: int, num_bins: int, low: int) -> T
 
 
 def row_norm(x: Tensor) -> Tensor:
-    """A layer norm without weights of each row of `(N, C)`, in the precision of `x`."""
+    """A layer norm without weights, computed in the precision of its input.
+
+    Args:
+        x: Rows of features, `(N, C)`.
+
+    Returns:
+        Each row with zero mean and unit variance, `(N, C)`.
+    """
     with torch.autocast(x.device.type, enabled=False):  # Autocast would widen every row to 32 bits and back.
         return F.layer_norm(x, x.shape[1:])
 
@@ -116,7 +134,16 @@ class BandBlock(nn.Module):
         self.out = nn.Linear(inner, size)
 
     def forward(self, x: Tensor, batch: int, state: State | None = None) -> Tensor:
-        """Rows to rows; `batch` is B."""
+        """Apply the block, with its residual connections.
+
+        Args:
+            x: The rows, `(T * B * bands, size)`.
+            batch: The number of items, B.
+            state: `None` for whole signals, or the stream's state.
+
+        Returns:
+            Rows of the same shape.
+        """
         size = x.shape[1]
         features = row_norm(x)
         if self.rnn is not None:
@@ -125,5 +152,6 @@ class BandBlock(nn.Module):
             memory = memory.transpose(0, 1).reshape(-1, size).to(x.dtype)
             x = x + memory
             features = torch.cat([features, memory], 1)
-        gate = self.across @ F.relu(self.gate(features)).reshape(-1, self.bands, self.gate.out_features)
+        gate = F.relu(self.gate(features)).reshape(-1, self.bands, self.gate.out_features)
+        gate = self.across @ gate
         return x + self.out(self.value(features) * gate.flatten(0, 1))

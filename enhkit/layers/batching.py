@@ -15,9 +15,23 @@ _TOLERANCE = 1e-3
 
 
 def join_states(states: Sequence[State]) -> State:
-    """One state for the next block of several streams, given the state that each would take alone.
+    """Join the states of several streams, so that their next blocks can run as one batch.
 
-    A stream that has not begun, `State()`, joins as one item of zeros.
+    Args:
+        states: The state that each stream would take alone. One that has not begun, `State()`, joins as zeros.
+
+    Returns:
+        One state, with the streams along axis 0 of its tensors.
+
+    Examples:
+        >>> import torch
+        >>> from enhkit.layers import delay
+        >>> running = State([torch.tensor([[7.0]])])
+        >>> shared = join_states([running, State()])
+        >>> delay(torch.tensor([[1.0, 2.0], [3.0, 4.0]]), 1, shared).tolist()
+        [[7.0, 1.0], [0.0, 3.0]]
+        >>> [state.previous for state in split_state(shared, 2)]
+        [[tensor([[2.]])], [tensor([[4.]])]]
     """
     begun = [state.previous for state in states if state.previous]
     if not begun:
@@ -28,7 +42,15 @@ def join_states(states: Sequence[State]) -> State:
 
 
 def split_state(state: State, count: int) -> list[State]:
-    """The state that each of `count` streams takes next, given the `state` that their shared call has just used."""
+    """Split the state of a shared call into those of its streams.
+
+    Args:
+        state: The state that the call has just used.
+        count: The number of streams.
+
+    Returns:
+        The state for each stream's next block.
+    """
     return [State([tensor[item : item + 1] for tensor in state.tensors]) for item in range(count)]
 
 
@@ -41,6 +63,9 @@ def is_batch_first(run: Callable[[Block, State], Tensor], blocks: Sequence[Block
     Args:
         run: Takes a block and a state, and gives an output with the batch on axis 0.
         blocks: Successive blocks of several streams; more blocks than streams.
+
+    Returns:
+        Whether they do, to 60 dB.
     """
     count = len(next(iter(blocks[0].values())))
     alone = [State() for _ in range(count)]

@@ -14,11 +14,13 @@ _MAGNITUDE_FLOOR = 1e-7
 
 
 class Bottleneck(nn.Module):
-    """The way into a mask network: real frames, or the log magnitudes of complex ones, normalised and projected.
+    """The first layer of a mask network: a layer norm and a linear projection of the frames.
+
+    Complex frames are first turned into log magnitudes.
 
     Args:
         in_size: The size of a frame, `space.size`.
-        size: The width of the result, `(B, T, size)`.
+        size: The width of the result.
         causal: Normalise over the past alone, so that it streams.
     """
 
@@ -28,12 +30,20 @@ class Bottleneck(nn.Module):
         self.linear = Pointwise(in_size, size)
 
     def forward(self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
+        """Map frames `(B, T, in_size)` to features `(B, T, size)`."""
         features = (magnitude(frames) + _MAGNITUDE_FLOOR).log() if frames.is_complex() else frames
         return self.linear(self.norm(features, lengths, state))
 
 
 class ProjectedRnn(nn.Module):
-    """An RNN of width `hidden`, bidirectional unless `causal`, and a linear layer back to the input's `size`."""
+    """One recurrent layer, and a linear layer back to the width of its input.
+
+    Args:
+        size: The width of the input and the output.
+        hidden: The width of the RNN, in each direction.
+        causal: Run forwards only, so that it streams. Otherwise it is bidirectional.
+        cell: The kind of RNN.
+    """
 
     def __init__(self, size: int, hidden: int, causal: bool, cell: Literal["lstm", "gru"] = "lstm") -> None:
         super().__init__()
@@ -41,4 +51,5 @@ class ProjectedRnn(nn.Module):
         self.linear = Pointwise(self.rnn.out_size, size)
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
+        """Map `(B, T, size)` to the same shape."""
         return self.linear(self.rnn(x, lengths, state))

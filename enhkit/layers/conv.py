@@ -4,12 +4,28 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from enhkit.layers.fast import runs_on_cpu
 from enhkit.layers.padding import zero_padding
 from enhkit.layers.state import State, with_history
 
 
 class TimeConv(nn.Conv1d):
-    """A length-keeping convolution, `(B, T, in)` to `(B, T, out)`. The causal form streams; the other is centred."""
+    """A convolution over time that keeps the length. It has the weights of an `nn.Conv1d`.
+
+    Args:
+        in_size: The width of the input.
+        out_size: The width of the output.
+        kernel: The number of taps.
+        dilation: The steps from one tap to the next.
+        groups: As for `nn.Conv1d`; `in_size` gives a depthwise convolution.
+        bias: Whether to add a bias.
+        causal: See only the present and the past, so that it streams. Otherwise the kernel is centred.
+
+    Examples:
+        >>> import torch
+        >>> TimeConv(8, 16, kernel=3, dilation=2)(torch.randn(1, 10, 8)).shape
+        torch.Size([1, 10, 16])
+    """
 
     def __init__(
         self,
@@ -26,24 +42,35 @@ class TimeConv(nn.Conv1d):
         self.context = (kernel - 1) * dilation
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
-        if state is None and x.device.type == "cpu" and not torch.compiler.is_compiling():
+        """Map `(B, T, in_size)` to `(B, T, out_size)`."""
+        if state is None and runs_on_cpu(x):
             return self._folded(x if self.causal else zero_padding(x, lengths))
         if self.causal:
             x = with_history(x, self.context, state)
         else:
-            x = F.pad(zero_padding(x, lengths), (0, 0, self.context // 2, self.context - self.context // 2))
+            before = self.context // 2
+            x = F.pad(zero_padding(x, lengths), (0, 0, before, self.context - before))
         return super().forward(x.transpose(1, 2)).transpose(1, 2)
 
     def _folded(self, x: Tensor) -> Tensor:
-        """The same as an undilated convolution down rows of `dilation` steps, channels last: far faster on the CPU."""
-        steps = x.shape[1]
+        """The same convolution in a form that is far faster on the CPU.
+
+        Time is folded into rows of `dilation` steps, so that the dilated kernel becomes a plain one down the columns.
+        """
+        batch, steps, size = x.shape
         dilation = self.dilation[0]
         before = self.context if self.causal else self.context // 2
-        rows = 0 if self.causal or self.kernel_size[0] % 2 == 0 else before // dilation  # The kernel pads these.
-        before, after = before - rows * dilation, self.context - before - rows * dilation + -steps % dilation
+        after = self.context - before + -steps % dilation  # This also fills the last row.
+
+        # `conv2d` can add padding that is equal on both sides itself, without a copy.
+        is_symmetric = not self.causal and self.kernel_size[0] % 2 == 1
+        padded_rows = before // dilation if is_symmetric else 0
+        before -= padded_rows * dilation
+        after -= padded_rows * dilation
         if before or after:
-            x = torch.cat([x.new_zeros(len(x), before, x.shape[2]), x, x.new_zeros(len(x), after, x.shape[2])], 1)
+            x = torch.cat([x.new_zeros(batch, before, size), x, x.new_zeros(batch, after, size)], 1)
+
         image = x.unflatten(1, (-1, dilation)).permute(0, 3, 1, 2)
-        image = F.conv2d(image, self.weight[..., None], self.bias, padding=(rows, 0), groups=self.groups)
+        image = F.conv2d(image, self.weight[..., None], self.bias, padding=(padded_rows, 0), groups=self.groups)
         x = image.permute(0, 2, 3, 1).flatten(1, 2)
         return x[:, :steps] if steps % dilation else x

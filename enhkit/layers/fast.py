@@ -16,15 +16,19 @@ def runs_on_cpu(x: Tensor) -> bool:
 
 
 class Pointwise(nn.Linear):
-    """A linear layer that runs as a 1 × 1 convolution in oneDNN, which on AMD processors is twice as fast as MKL."""
+    """A drop-in `nn.Linear`, with the same arguments and weights: `Pointwise(in_features, out_features, bias=True)`.
+
+    On the CPU it runs large inputs as a 1 × 1 convolution in oneDNN, which on AMD processors is twice as fast as MKL.
+    """
 
     def forward(self, x: Tensor) -> Tensor:
+        """Map `(..., in_features)` to `(..., out_features)`."""
         if not runs_on_cpu(x) or x.ndim < 3 or x.numel() * self.out_features < MIN_PRODUCTS:
             return super().forward(x)
         if not x.is_contiguous() and x.transpose(0, 1).is_contiguous():  # As an RNN leaves its output.
             return self.forward(x.transpose(0, 1)).transpose(0, 1)
         image = x.reshape(1, 1, -1, self.in_features).permute(0, 3, 1, 2)
-        # A dilation means nothing to a kernel of 1, but without it torch passes oneDNN over on one thread.
+        # A dilation has no effect on a kernel of 1, but without it torch does not choose oneDNN on a single thread.
         image = F.conv2d(image, self.weight[:, :, None, None], self.bias, dilation=2)
         return image.permute(0, 2, 3, 1).reshape(*x.shape[:-1], self.out_features)
 
@@ -38,17 +42,19 @@ class _Prelu(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
         x, slope = context.saved_tensors
-        to_slope = torch.dot(gradient.flatten(), x.clamp(max=0).flatten())[None]
-        return torch.ops.aten.leaky_relu_backward(gradient, x, slope.item(), False), to_slope
+        slope_gradient = torch.dot(gradient.flatten(), x.clamp(max=0).flatten())[None]
+        x_gradient = torch.ops.aten.leaky_relu_backward(gradient, x, slope.item(), False)
+        return x_gradient, slope_gradient
 
 
 class Prelu(nn.PReLU):
-    """PReLU with one slope. Torch's own backward pass on the CPU is not vectorised."""
+    """A drop-in `nn.PReLU()`, with one slope. Its backward pass on the CPU is vectorised, unlike torch's own."""
 
     def __init__(self) -> None:
         super().__init__()
 
     def forward(self, x: Tensor) -> Tensor:
+        """Apply the activation to a tensor of any shape."""
         if x.requires_grad and runs_on_cpu(x) and x.dtype == self.weight.dtype:
             return _Prelu.apply(x, self.weight)
         return super().forward(x)

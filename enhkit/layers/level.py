@@ -7,16 +7,22 @@ from enhkit.layers.norms import RunningMean
 from enhkit.layers.padding import masked_mean
 from enhkit.layers.state import State
 
+#: The time constant of the causal level.
 MEMORY_SECONDS = 4.0
 _POWER_FLOOR = 1e-16
 
 
 class Level(nn.Module):
-    """The RMS of real or complex frames `(B, T, F)`.
+    """The RMS of frames. Divide them by it to make a network independent of the recording's level.
 
     Args:
-        frame_rate: Frames a second, `space.frame_rate`.
-        causal: Give the level of the last seconds at each frame, `(B, T, 1)`, not that of the whole item, `(B, 1, 1)`.
+        frame_rate: Frames per second, `space.frame_rate`.
+        causal: Give a running level, with a time constant of 4 seconds. Otherwise give that of the whole item.
+
+    Examples:
+        >>> import torch
+        >>> Level(62.5, causal=False)(torch.full((1, 10, 4), 3.0))
+        tensor([[[3.]]])
     """
 
     def __init__(self, frame_rate: float, causal: bool) -> None:
@@ -24,6 +30,9 @@ class Level(nn.Module):
         self.running = RunningMean(MEMORY_SECONDS * frame_rate) if causal else None
 
     def forward(self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
+        """Map real or complex frames `(B, T, F)` to their level: `(B, T, 1)` if causal, and `(B, 1, 1)` if not."""
         energy = power(frames).mean(-1, keepdim=True)
-        mean = masked_mean(energy, lengths, [1], keepdim=True) if self.running is None else self.running(energy, state)
-        return (mean + _POWER_FLOOR).sqrt()
+        if self.running is None:
+            whole = masked_mean(energy, lengths, [1], keepdim=True)
+            return (whole + _POWER_FLOOR).sqrt()
+        return (self.running(energy, state) + _POWER_FLOOR).sqrt()

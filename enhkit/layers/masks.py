@@ -8,20 +8,34 @@ import torch
 from torch import Tensor, nn
 
 Activation = Literal["sigmoid", "relu", "tanh", "linear", "complex"]
+"""The activations that a `MaskHead` offers."""
+
+#: The largest real or imaginary part of a complex mask. The label `cirm` is clipped to the same range.
+_COMPLEX_LIMIT = 2.0
 
 _ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], tuple[float, float]]] = {
     "sigmoid": (torch.sigmoid, (0.0, 1.0)),
     "relu": (torch.relu, (0.0, math.inf)),
     "tanh": (torch.tanh, (-1.0, 1.0)),
     "linear": (nn.Identity(), (-math.inf, math.inf)),
-    "complex": (torch.tanh, (-2.0, 2.0)),
+    "complex": (torch.tanh, (-_COMPLEX_LIMIT, _COMPLEX_LIMIT)),
 }
 
 
 class MaskHead(nn.Module):
-    """A linear layer and an activation, `(B, T, in_size)` to `count` masks `(B, count, T, size)`.
+    """The last layer of a mask network: a linear layer and an activation.
 
-    `complex` gives complex masks whose real and imaginary parts each lie within -2 to 2.
+    Args:
+        in_size: The width of the input.
+        size: The size of a mask's frame, F.
+        count: The number of masks.
+        activation: `sigmoid` (0 to 1), `relu` (0 and up), `tanh` (-1 to 1), `linear`, or `complex`, which gives
+            complex masks whose real and imaginary parts each lie within -2 to 2.
+
+    Examples:
+        >>> import torch
+        >>> MaskHead(16, 257, count=2)(torch.randn(1, 10, 16)).shape
+        torch.Size([1, 2, 10, 257])
     """
 
     def __init__(self, in_size: int, size: int, count: int, activation: Activation = "sigmoid") -> None:
@@ -32,6 +46,10 @@ class MaskHead(nn.Module):
         self.linear = nn.Linear(in_size, count * size * (2 if self.complex else 1))
 
     def forward(self, x: Tensor) -> Tensor:
+        """Map features `(B, T, in_size)` to masks `(B, count, T, size)`."""
         masks = self.activation(self.linear(x).to(self.linear.weight.dtype))
         masks = masks.unflatten(-1, (self.count, -1)).transpose(1, 2)
-        return torch.view_as_complex((2 * masks).unflatten(-1, (-1, 2)).contiguous()) if self.complex else masks
+        if not self.complex:
+            return masks
+        parts = (_COMPLEX_LIMIT * masks).unflatten(-1, (-1, 2))
+        return torch.view_as_complex(parts.contiguous())

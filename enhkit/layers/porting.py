@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from torch import Tensor, nn
 
-from enhkit.layers.state import State, fold_state, with_history
+from enhkit.layers.state import State, fold_state, slice_axis, with_history
 
 Layer = TypeVar("Layer", bound=nn.Module)
 
@@ -19,11 +19,24 @@ _carried: ContextVar[State | None] = ContextVar("carried", default=None)
 
 @contextmanager
 def carry(state: State | None, batch: int) -> Iterator[None]:
-    """Within the block, in this thread, the layers from `streaming_rnn` and `streaming_conv` use `state`.
+    """A context in which the layers from `streaming_rnn` and `streaming_conv` use `state`. It holds for one thread.
 
     Args:
-        state: As `forward` was given it. With `None`, the layers do just what they did before.
+        state: As `forward` was given it. With `None`, the layers behave as torch's own.
         batch: The number of items. A layer may have another axis folded into its batch, item after item.
+
+    Examples:
+        >>> import torch
+        >>> gru = streaming_rnn(torch.nn.GRU(3, 4, batch_first=True))
+        >>> x = torch.randn(1, 6, 3)
+        >>> state = State()
+        >>> for block in x.split(2, dim=1):
+        ...     with carry(state, batch=1):
+        ...         output, _ = gru(block)
+        ...     state = state.next()
+        >>> whole, _ = gru(x)
+        >>> torch.allclose(output, whole[:, -2:], atol=1e-5)
+        True
     """
     token = _carried.set(fold_state(state, batch))
     try:
@@ -33,7 +46,7 @@ def carry(state: State | None, batch: int) -> Iterator[None]:
 
 
 class _Recurrent(nn.RNNBase):
-    """The state holds how far the memory is from the caller's initial one, so that zeros start a stream."""
+    """The stream's state holds the hidden state less the caller's initial one, so that zeros start a stream."""
 
     def forward(self, x: Tensor, hx: Any = None) -> Any:
         state = _carried.get()
@@ -49,12 +62,14 @@ class _Recurrent(nn.RNNBase):
             memories = [memory + start for memory, start in zip(memories, initial, strict=True)]
         output, last = super().forward(x, tuple(memories) if is_lstm else memories[0])
         for index, memory in enumerate(last if is_lstm else [last]):
-            state.write((memory if initial is None else memory - initial[index]).transpose(0, 1))
+            if initial is not None:
+                memory = memory - initial[index]
+            state.write(memory.transpose(0, 1))
         return output, last
 
 
 class _Convolution(nn.Module):
-    """`reach` counts the past steps that the kernel sees. Zeros stand for them, from the caller or from the layer."""
+    """`reach` counts the past steps that the kernel sees. In a stream they replace the zeros that stood for them."""
 
     time_axis: int
     reach: int
@@ -65,11 +80,12 @@ class _Convolution(nn.Module):
         if state is None:
             return super().forward(x)
         if self.caller_pads:
-            return super().forward(with_history(self._after_reach(x), self.reach, state, self.time_axis))
-        return self._after_reach(super().forward(with_history(x, self.reach, state, self.time_axis)))
+            x = self._drop_reach(x)  # The caller's zeros.
+        output = super().forward(with_history(x, self.reach, state, self.time_axis))
+        return output if self.caller_pads else self._drop_reach(output)
 
-    def _after_reach(self, x: Tensor) -> Tensor:
-        return x[(slice(None),) * self.time_axis + (slice(self.reach, None),)]
+    def _drop_reach(self, x: Tensor) -> Tensor:
+        return slice_axis(x, self.time_axis, self.reach, None)
 
 
 class StreamingGRU(_Recurrent, nn.GRU):  # type: ignore[misc]
@@ -106,11 +122,22 @@ _CONVOLUTIONS: dict[type, type] = {
 
 
 def streaming_rnn(rnn: Layer) -> Layer:
-    """Make an `nn.GRU` or `nn.LSTM` that runs along time remember the last block, under `carry`. Changes it in place.
+    """Make a torch RNN that runs along time remember its state from block to block, under `carry`.
 
-    >>> gru = streaming_rnn(nn.GRU(3, 4))
-    >>> isinstance(gru, nn.GRU), next(iter(gru.state_dict()))
-    (True, 'weight_ih_l0')
+    Args:
+        rnn: An `nn.GRU` or `nn.LSTM`. It is changed in place.
+
+    Returns:
+        The same layer, with the same weights under the same names.
+
+    Raises:
+        ValueError: It is bidirectional, or of another class.
+
+    Examples:
+        >>> from torch import nn
+        >>> gru = streaming_rnn(nn.GRU(3, 4))
+        >>> isinstance(gru, nn.GRU), next(iter(gru.state_dict()))
+        (True, 'weight_ih_l0')
     """
     streaming = _streaming_class(rnn, _RECURRENT)
     if rnn.bidirectional:
@@ -120,22 +147,29 @@ def streaming_rnn(rnn: Layer) -> Layer:
 
 
 def streaming_conv(conv: Layer, time_axis: int = 2) -> Layer:
-    """Make a causal convolution, or a transposed one, remember the last block, under `carry`. Changes it in place.
+    """Make a causal torch convolution remember its input from block to block, under `carry`.
 
     Its padding tells how the network makes it causal. If the layer shortens its input by the kernel's reach, the
     network must put that many zeros in front. If it lengthens its input, the network must cut the end off.
 
     Args:
-        conv: An `nn.Conv1d`, `nn.Conv2d`, `nn.ConvTranspose1d` or `nn.ConvTranspose2d`.
-        time_axis: Of its input: 2 for `(B, C, T)` and `(B, C, T, F)`, and 3 for `(B, C, F, T)`.
+        conv: An `nn.Conv1d`, `nn.Conv2d`, `nn.ConvTranspose1d` or `nn.ConvTranspose2d`. It is changed in place.
+        time_axis: The time axis of its input: 2 for `(B, C, T)` and `(B, C, T, F)`, and 3 for `(B, C, F, T)`.
+
+    Returns:
+        The same layer, with the same weights under the same names.
+
+    Raises:
+        ValueError: It has a stride along time, its padding is not causal or not zeros, or it is of another class.
     """
     streaming = _streaming_class(conv, _CONVOLUTIONS)
     layer: Any = conv
-    axis = time_axis - 2
+    axis = time_axis - 2  # The kernel has no axes for the batch and the channels.
     if not 0 <= axis < len(layer.kernel_size):
         raise ValueError(f"the input of {conv} has no time_axis {time_axis}")
     reach = (layer.kernel_size[axis] - 1) * layer.dilation[axis]
-    padding = {"valid": 0, "same": reach / 2}[layer.padding] if isinstance(layer.padding, str) else layer.padding[axis]
+    named_paddings = {"valid": 0, "same": reach / 2}
+    padding = named_paddings[layer.padding] if isinstance(layer.padding, str) else layer.padding[axis]
     if layer.stride[axis] != 1 or layer.output_padding[axis]:
         raise ValueError(f"{conv} cannot stream: it changes the frame rate")
     if padding not in (0, reach):

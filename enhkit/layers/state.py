@@ -10,21 +10,34 @@ from torch import Tensor
 class State:
     """The memory of a stream during one block. Modules hold none, so one model serves many streams.
 
-    Every `forward` takes `state`: `None` for a whole signal, or a `State` for the next block of a stream.
-    Layers find their tensors by the order of their calls to `read`, and answer each `read` with a `write`.
-    The tensors are real and keep their shapes, and all zeros stand for a stream that has not begun.
-    Those of the built-in layers have the batch on axis 0.
+    Every `forward` takes `state`: `None` for a whole signal, or a `State` for the next block of a stream. Start with
+    `State()`, and call `next` after each block. A network that is made of enhkit's layers only has to pass it on.
 
-    >>> state = State()
-    >>> for block in torch.arange(1.0, 7.0).view(3, 1, 2):
-    ...     print(with_history(block, 1, state).tolist())
-    ...     state = state.next()
-    [[0.0, 1.0, 2.0]]
-    [[2.0, 3.0, 4.0]]
-    [[4.0, 5.0, 6.0]]
+    A layer with a memory of its own calls `read` to get a tensor from the previous block, and then `write` to replace
+    it. Tensors are identified by the order of the calls to `read`, so every block must make the same calls. They must
+    be real and keep their shapes, and all zeros must stand for a stream that has not begun. Put the batch on axis 0,
+    as the built-in layers do, so that streams can share a call.
 
     Args:
-        tensors: The `tensors` of the last block's state, or none for the first block.
+        tensors: The `tensors` of the previous block's state; none for the first block.
+
+    Attributes:
+        previous: The tensors that this block started from.
+        tensors: The tensors for the next block, complete once `forward` has returned.
+
+    Examples:
+        >>> import torch
+        >>> def running_total(x, state):
+        ...     totals = state.read((len(x), 1), like=x) + x.cumsum(1)
+        ...     state.write(totals[:, -1:])
+        ...     return totals
+        >>> state = State()
+        >>> for block in torch.ones(3, 1, 2):
+        ...     print(running_total(block, state).tolist())
+        ...     state = state.next()
+        [[1.0, 2.0]]
+        [[3.0, 4.0]]
+        [[5.0, 6.0]]
     """
 
     def __init__(self, tensors: Sequence[Tensor] = ()) -> None:
@@ -33,7 +46,15 @@ class State:
         self._unanswered: list[int] = []  # Places in `tensors` that were read and are yet to be written.
 
     def read(self, shape: Sequence[int], like: Tensor) -> Tensor:
-        """What answered this `read` in the last block; in the first, zeros of `shape` with `like`'s type and device."""
+        """Get the next tensor that the previous block left. Follow it with a `write`.
+
+        Args:
+            shape: The tensor's shape.
+            like: A tensor with its type and device.
+
+        Returns:
+            What was written for this `read` in the previous block, or zeros in the first.
+        """
         place = len(self.tensors)
         tensor = self.previous[place] if self.previous else like.new_zeros(tuple(shape))
         self.tensors.append(tensor)
@@ -41,7 +62,13 @@ class State:
         return tensor
 
     def write(self, tensor: Tensor) -> None:
-        """Keep `tensor` for the next block. It answers the earliest unanswered `read`, preferring one of its shape."""
+        """Keep a tensor for the next block.
+
+        It belongs to the earliest `read` that has no `write` yet, preferring one of the same shape.
+
+        Args:
+            tensor: What that `read` will return in the next block.
+        """
         places = self._unanswered
         if not places:
             self.tensors.append(tensor)
@@ -52,7 +79,7 @@ class State:
         self._unanswered.remove(places[0])
 
     def scope(self) -> "State":
-        """This state for one layer, whose writes then answer its own reads and never its caller's."""
+        """A view of this state for one layer, whose writes are paired with its own reads and never its caller's."""
         view = copy(self)
         view._unanswered = []
         return view
@@ -63,6 +90,8 @@ class State:
 
 
 class _FoldedState(State):
+    """A view that stores a layer's `(batch * K, ...)` tensors as `(batch, K, ...)`."""
+
     def __init__(self, whole: State, batch: int) -> None:
         self.previous = whole.previous
         self.tensors = whole.tensors
@@ -81,12 +110,44 @@ class _FoldedState(State):
 
 
 def fold_state(state: State | None, batch: int) -> State | None:
-    """The state for a layer that runs on `(batch * K, ...)`, item after item. It keeps `(batch, K, ...)`."""
+    """Adapt a state for a layer that has another axis, such as bands, folded into its batch.
+
+    Args:
+        state: `None` for whole signals, or the stream's state.
+        batch: The true number of items. The layer runs on `(batch * K, ...)`, item after item.
+
+    Returns:
+        The state to give that layer. It stores the tensors as `(batch, K, ...)`, so that streams can share a call.
+    """
     return None if state is None else _FoldedState(state, batch)
 
 
+def slice_axis(x: Tensor, dim: int, start: int | None, stop: int | None) -> Tensor:
+    """`x[start:stop]` along the axis `dim`."""
+    earlier_axes = (slice(None),) * (dim % x.ndim)
+    return x[(*earlier_axes, slice(start, stop))]
+
+
 def with_history(x: Tensor, count: int, state: State | None, dim: int = 1) -> Tensor:
-    """Put the `count` steps that came before `x` in front of it along `dim`: zeros at the start of a signal."""
+    """Put the steps that came before a block in front of it, as a causal convolution needs.
+
+    Args:
+        x: A real or complex signal or block, `(B, ...)`.
+        count: How many earlier steps. Those before the start of a signal are zeros.
+        state: `None` for whole signals, or the stream's state.
+        dim: The time axis of `x`.
+
+    Returns:
+        A tensor that is `count` steps longer along `dim`.
+
+    Examples:
+        >>> import torch
+        >>> state = State()
+        >>> with_history(torch.tensor([[1.0, 2.0]]), 1, state).tolist()
+        [[0.0, 1.0, 2.0]]
+        >>> with_history(torch.tensor([[3.0, 4.0]]), 1, state.next()).tolist()
+        [[2.0, 3.0, 4.0]]
+    """
     if count == 0:
         return x
     if x.is_complex():
@@ -97,12 +158,27 @@ def with_history(x: Tensor, count: int, state: State | None, dim: int = 1) -> Te
         return torch.cat([x.new_zeros(shape), x], dim)
     state = state.scope()
     joined = torch.cat([state.read(shape, x), x], dim)
-    state.write(joined[(slice(None),) * (dim % x.ndim) + (slice(-count, None),)])
+    state.write(slice_axis(joined, dim, -count, None))
     return joined
 
 
 def delay(x: Tensor, count: int, state: State | None, dim: int = 1) -> Tensor:
-    """`x`, `count` steps late along `dim`: zeros come first, and the last `count` steps wait for the next block."""
+    """Delay a signal. Zeros come first; the last steps come out in a stream's next block, or are dropped.
+
+    Args:
+        x: A real or complex signal or block, `(B, ...)`.
+        count: The delay, in steps.
+        state: `None` for whole signals, or the stream's state.
+        dim: The time axis of `x`.
+
+    Returns:
+        A tensor of the same shape.
+
+    Examples:
+        >>> import torch
+        >>> delay(torch.tensor([[1.0, 2.0, 3.0]]), 1, None).tolist()
+        [[0.0, 1.0, 2.0]]
+    """
     if count == 0:
         return x
-    return with_history(x, count, state, dim)[(slice(None),) * (dim % x.ndim) + (slice(-count),)]
+    return slice_axis(with_history(x, count, state, dim), dim, None, -count)

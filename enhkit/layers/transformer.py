@@ -8,14 +8,31 @@ from enhkit.layers.state import State
 
 
 def feed_forward(size: int, hidden: int, activation: nn.Module, dropout: float) -> nn.Sequential:
-    """The position-wise network, from `size` through `hidden` and back, with its norm in front."""
+    """Build a Transformer's position-wise feed-forward network, with a layer norm in front.
+
+    Args:
+        size: The width of the input and the output.
+        hidden: The width of the inner layer.
+        activation: The inner layer's activation, such as `nn.ReLU()`.
+        dropout: The dropout probability of the output.
+
+    Returns:
+        A module from `(B, T, size)` to the same shape, without the residual connection.
+    """
     return nn.Sequential(
         nn.LayerNorm(size), Pointwise(size, hidden), activation, Pointwise(hidden, size), nn.Dropout(dropout)
     )
 
 
 class TransformerLayer(nn.Module):
-    """`attention` and a feed-forward network of width `hidden`, each after a norm and with a residual connection."""
+    """A pre-norm Transformer layer: attention, then a feed-forward network, each with a residual connection.
+
+    Args:
+        attention: A `SelfAttention` or `RelativeAttention` of width `size`. The layer streams if it has a window.
+        size: The width of the input and the output.
+        hidden: The inner width of the feed-forward network.
+        dropout: The dropout probability of both branches.
+    """
 
     def __init__(self, attention: SelfAttention, size: int, hidden: int, dropout: float) -> None:
         super().__init__()
@@ -25,5 +42,6 @@ class TransformerLayer(nn.Module):
         self.feed_forward = feed_forward(size, hidden, nn.ReLU(), dropout)
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
+        """Map `(B, T, size)` to the same shape."""
         x = x + self.dropout(self.attention(self.norm(x), lengths, state))
         return x + self.feed_forward(x)

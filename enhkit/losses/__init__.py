@@ -1,4 +1,7 @@
-"""Criteria, mask labels and permutation solvers. Each also works alone, in any torch loop."""
+"""Criteria and permutation solvers. Each also works alone, in any torch loop.
+
+Every criterion is called as `criterion(estimates, references, lengths)`, and gives the loss of each source, `(B, S)`.
+"""
 
 from enhkit.installation import saying_what_to_install
 

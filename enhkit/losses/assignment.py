@@ -1,4 +1,4 @@
-"""Which estimate answers which reference: permutation-invariant and mixture-invariant training."""
+"""Matching estimates to references: permutation-invariant training (PIT) and mixture-invariant training (MixIT)."""
 
 from collections.abc import Callable
 from functools import cache
@@ -9,8 +9,11 @@ from torch import Tensor
 
 from enhkit.interfaces import Criterion
 
+#: Up to this many sources, all permutations are tried. Beyond it, the Hungarian method is used.
 MAX_ENUMERATED = 4
 MAX_MIXIT_GROUPINGS = 4096
+#: Stands in for NaN and infinite costs, which SciPy refuses.
+_HUGE_COST = 1e30
 
 
 @cache
@@ -20,31 +23,76 @@ def _permutations(count: int, device: torch.device) -> Tensor:
 
 
 def best_permutation(costs: Tensor) -> Tensor:
-    """From `costs[b, reference, estimate]`, the estimate for each reference at the least total cost, `(B, S)`."""
+    """Find the assignment of estimates to references with the least total cost.
+
+    Args:
+        costs: Costs `(B, S, S)`, where `[b, r, e]` is that of estimate `e` against reference `r`.
+
+    Returns:
+        The index of the estimate for each reference, `(B, S)`.
+
+    Examples:
+        >>> import torch
+        >>> best_permutation(torch.tensor([[[5.0, 1.0], [2.0, 7.0]]]))
+        tensor([[1, 0]])
+    """
     count = costs.shape[1]
     if count <= MAX_ENUMERATED:
         orders = _permutations(count, costs.device)
-        return orders[costs[:, torch.arange(count, device=costs.device), orders].sum(-1).argmin(1)]
+        references = torch.arange(count, device=costs.device)
+        totals = costs[:, references, orders].sum(-1)
+        return orders[totals.argmin(1)]
     from scipy.optimize import linear_sum_assignment
 
-    matrices = costs.detach().float().nan_to_num(1e30, 1e30, -1e30).cpu().numpy()
-    return torch.stack([torch.from_numpy(linear_sum_assignment(matrix)[1]) for matrix in matrices]).to(costs.device)
+    matrices = costs.detach().float().nan_to_num(nan=_HUGE_COST, posinf=_HUGE_COST, neginf=-_HUGE_COST)
+    best = []
+    for matrix in matrices.cpu().numpy():
+        _, estimates = linear_sum_assignment(matrix)
+        best.append(torch.from_numpy(estimates))
+    return torch.stack(best).to(costs.device)
 
 
 def permute(estimates: Tensor, permutation: Tensor) -> Tensor:
-    """Put `(B, S, ...)` in the order of the references."""
-    return estimates[torch.arange(len(estimates), device=estimates.device)[:, None], permutation]
+    """Put estimates in the order of the references.
+
+    Args:
+        estimates: The estimates, `(B, S, ...)`.
+        permutation: The index of the estimate for each reference, `(B, S)`.
+
+    Returns:
+        The reordered estimates, `(B, S, ...)`.
+    """
+    items = torch.arange(len(estimates), device=estimates.device)
+    return estimates[items[:, None], permutation]
 
 
 def pit_loss(
     criterion: Criterion, estimates: Tensor, references: Tensor, lengths: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
-    """Each item's mean loss under its best permutation, `(B,)`, and that permutation, `(B, S)`."""
+    """The utterance-level permutation-invariant loss (Kolbæk, Yu, Tan and Jensen, 2017).
+
+    Args:
+        criterion: Compares an estimate with a reference.
+        estimates: Waveforms `(B, S, N)` or frames `(B, S, [C,] T, F)`, in any order.
+        references: References of the same shape.
+        lengths: Each item's number of samples or frames, `(B,)`, or `None`.
+
+    Returns:
+        Each item's mean loss under its best permutation, `(B,)`; and that permutation, `(B, S)`, for `permute`.
+
+    Examples:
+        >>> import torch
+        >>> from enhkit.losses import Mse
+        >>> references = torch.randn(1, 2, 100)
+        >>> pit_loss(Mse(), references.flip(1), references)
+        (tensor([0.]), tensor([[1, 0]]))
+    """
     if estimates.shape != references.shape:
         raise ValueError(f"estimates {tuple(estimates.shape)} and references {tuple(references.shape)} differ in shape")
     with torch.no_grad():
         permutation = best_permutation(criterion.pairwise(estimates, references, lengths))
-    return criterion(permute(estimates, permutation), references, lengths).mean(1), permutation
+    losses = criterion(permute(estimates, permutation), references, lengths)
+    return losses.mean(1), permutation
 
 
 def groupings(num_estimates: int, num_mixtures: int) -> Tensor:
@@ -69,9 +117,21 @@ def best_grouping(cost: Callable[[Tensor], Tensor], estimates: Tensor, num_mixtu
 def mixit_loss(
     criterion: Criterion, estimates: Tensor, mixtures: Tensor, lengths: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
-    """MixIT (Wisdom et al., 2020): add estimates `(B, S, N)` up to the mixtures `(B, M, N)` whose sum was separated.
+    """The mixture-invariant loss (Wisdom et al., 2020), which needs no clean references.
 
-    Gives each item's loss under its best grouping, `(B,)`, and that grouping, `(B, M, S)`.
+    The model separates the sum of M mixtures. Each estimate is given to one of them, in the way that fits best.
+
+    Args:
+        criterion: Compares a sum of estimates with a mixture.
+        estimates: The waveforms that were separated from the sum, `(B, S, N)`.
+        mixtures: The mixtures that were summed, `(B, M, N)`.
+        lengths: Each item's number of samples, `(B,)`, or `None`.
+
+    Returns:
+        Each item's loss under its best grouping, `(B,)`; and that grouping as zeros and ones, `(B, M, S)`.
+
+    Raises:
+        ValueError: There are more than 4,096 groupings to try.
     """
 
     def cost(grouping: Tensor) -> Tensor:

@@ -14,36 +14,53 @@ class Pointwise(Criterion):
     """The mean of `error` over each source's own length."""
 
     @abstractmethod
-    def error(self, estimates: Tensor, references: Tensor) -> Tensor: ...
+    def error(self, estimates: Tensor, references: Tensor) -> Tensor:
+        """The error of each value, in the shape of the inputs."""
 
     def forward(self, estimates: Tensor, references: Tensor, lengths: Tensor | None = None) -> Tensor:
-        time = -1 if references.ndim == 3 else -2
-        error = self.error(zero_padding(estimates, lengths, time), zero_padding(references, lengths, time))
-        return masked_mean(error, lengths, range(2, error.ndim), time)
+        """Map estimates and references, `(B, S, N)` or `(B, S, [C,] T, F)`, to losses `(B, S)`."""
+        time_axis = -1 if references.ndim == 3 else -2
+        estimates = zero_padding(estimates, lengths, time_axis)
+        references = zero_padding(references, lengths, time_axis)
+        error = self.error(estimates, references)
+        return masked_mean(error, lengths, range(2, error.ndim), time_axis)
 
 
 class Mse(Pointwise):
-    """Mean of |estimate - reference|²."""
+    """The mean of |estimate - reference|², on waveforms or on real or complex frames.
+
+    Examples:
+        >>> import torch
+        >>> Mse()(torch.full((1, 2, 100), 3.0), torch.ones(1, 2, 100))
+        tensor([[4., 4.]])
+    """
 
     def error(self, estimates: Tensor, references: Tensor) -> Tensor:
+        """The squared error of each value."""
         return power(estimates - references)
 
 
 class LogMse(Mse):
-    """10·log10 of the mean squared error, with a soft floor at `floor_db`."""
+    """The mean squared error in dB, on waveforms or frames.
+
+    Args:
+        floor_db: The level at which the loss flattens out. Its power is added to the error.
+    """
 
     def __init__(self, floor_db: float = -80.0) -> None:
         super().__init__()
         self.floor = 10 ** (floor_db / 10)
 
     def forward(self, estimates: Tensor, references: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """Map estimates and references, `(B, S, N)` or `(B, S, [C,] T, F)`, to losses in dB, `(B, S)`."""
         return 10 * (super().forward(estimates, references, lengths) + self.floor).log10()
 
 
 class L1(Pointwise):
-    """Mean of |estimate - reference|."""
+    """The mean of |estimate - reference|, on waveforms or on real or complex frames."""
 
     def error(self, estimates: Tensor, references: Tensor) -> Tensor:
+        """The absolute error of each value."""
         return magnitude(estimates - references)
 
 
@@ -54,4 +71,5 @@ class Bce(Pointwise):
     logits = True
 
     def error(self, estimates: Tensor, references: Tensor) -> Tensor:
+        """The cross-entropy of each value."""
         return F.binary_cross_entropy_with_logits(estimates, references, reduction="none")

@@ -19,17 +19,19 @@ def _all_magnitudes(scene: Scene) -> Tensor:
 
 
 class Ibm(Target):
-    """1 where |S| is at least as large as every competitor, the noise included."""
+    """The ideal binary mask: 1 where |S| is at least as large as every other signal, the noise included."""
 
     bounds = (0.0, 1.0)
 
     def forward(self, scene: Scene) -> Tensor:
         magnitudes = _all_magnitudes(scene)
-        return (magnitudes >= magnitudes.amax(1, keepdim=True))[:, : scene.signals.shape[1]].to(magnitudes.dtype)
+        is_largest = magnitudes >= magnitudes.amax(1, keepdim=True)
+        num_signals = scene.signals.shape[1]
+        return is_largest[:, :num_signals].to(magnitudes.dtype)
 
 
 class Irm(Target):
-    """|S| over the sum of the magnitudes of S and all competitors."""
+    """The ideal ratio mask: |S| over the summed magnitudes of S and all other signals."""
 
     bounds = (0.0, 1.0)
 
@@ -38,7 +40,7 @@ class Irm(Target):
 
 
 class Iam(Target):
-    """|S| / |X|."""
+    """The ideal amplitude mask: |S| / |X|, clipped."""
 
     bounds = (0.0, 1.0)
 
@@ -47,7 +49,7 @@ class Iam(Target):
 
 
 class Psm(Target):
-    """|S| / |X| · cos θ."""
+    """The phase-sensitive mask: |S| / |X| · cos θ, clipped."""
 
     bounds = (-1.0, 1.0)
 
@@ -62,7 +64,7 @@ class Npsm(Psm):
 
 
 class PowerPsm(Target):
-    """|S|² / |X|² · cos θ."""
+    """The phase-sensitive mask of powers: |S|² / |X|² · cos θ, clipped."""
 
     bounds = (-1.0, 1.0)
 
@@ -72,7 +74,7 @@ class PowerPsm(Target):
 
 
 class Cirm(Target):
-    """S / X, with the real and the imaginary part each clipped to -2..2, so that it applies without decoding."""
+    """The complex ideal ratio mask: S / X. Each part is clipped, not compressed, so the mask applies as it is."""
 
     bounds = (-2.0, 2.0)
     complex = True

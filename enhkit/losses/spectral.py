@@ -1,4 +1,4 @@
-"""Criteria that weigh a spectrum's quiet parts more as hearing does."""
+"""Criteria on compressed or logarithmic spectra, which give quiet parts more weight, as hearing does."""
 
 from collections.abc import Sequence
 
@@ -11,48 +11,76 @@ from enhkit.interfaces import Criterion
 from enhkit.layers import masked_mean
 from enhkit.losses.distances import Pointwise
 
+#: Added to powers and magnitudes, to keep roots, logarithms and their gradients finite at zero.
+_POWER_FLOOR = 1e-10
+_MAGNITUDE_FLOOR = 1e-5
+_CONVERGENCE_FLOOR = 1e-12
+#: Spectral convergence divides by the reference's power. For a silent one, it takes this share of that of all sources,
+_SILENT_SHARE = 1e-3
+#: plus this.
+_SILENT_POWER = 1e-6
+
 
 class Compressed(Pointwise):
-    """Squared error of spectra whose magnitudes are raised to `exponent` (Braun and Tashev, 2021).
+    """The squared error of power-law compressed spectra `(B, S, [C,] T, F)` (Braun and Tashev, 2021).
 
-    `phase_weight` is the share of the complex error; the rest goes to the error of the magnitudes alone,
-    which counts `removal_weight` times where the estimate is too weak.
+    Args:
+        exponent: The power that magnitudes are raised to; c in the paper.
+        phase_weight: The share of the complex error, from 0 to 1. The rest goes to the error of the magnitudes.
+        removal_weight: How many times the magnitudes' error counts where the estimate is too weak. Above 1, the
+            model removes less speech and leaves more noise.
     """
 
     domain = "frames"
 
     def __init__(self, exponent: float = 0.3, phase_weight: float = 0.3, removal_weight: float = 1.0) -> None:
         super().__init__()
-        self.exponent, self.phase_weight, self.removal_weight = exponent, phase_weight, removal_weight
+        self.exponent = exponent
+        self.phase_weight = phase_weight
+        self.removal_weight = removal_weight
 
     def _compress(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        floored = power(x) + 1e-10
+        """The compressed magnitude, and the compressed spectrum with its phase."""
+        floored = power(x) + _POWER_FLOOR
         compressed = floored ** (self.exponent / 2)
         return compressed, x * (compressed * floored.rsqrt())
 
     def error(self, estimates: Tensor, references: Tensor) -> Tensor:
-        (size, value), (true_size, true_value) = self._compress(estimates), self._compress(references)
-        gap = nn.functional.leaky_relu(size - true_size, self.removal_weight**0.5)
-        return torch.lerp(gap * gap, power(value - true_value), self.phase_weight)
+        """The weighted error of each bin."""
+        estimate_magnitude, estimate_spectrum = self._compress(estimates)
+        reference_magnitude, reference_spectrum = self._compress(references)
+        # The slope scales negative differences, and is squared with them.
+        difference = nn.functional.leaky_relu(estimate_magnitude - reference_magnitude, self.removal_weight**0.5)
+        magnitude_error = difference * difference
+        complex_error = power(estimate_spectrum - reference_spectrum)
+        return torch.lerp(magnitude_error, complex_error, self.phase_weight)
 
 
 class MultiResolutionStft(Criterion):
-    """Spectral convergence plus L1 of log magnitudes, averaged over `windows` (Yamamoto, Song and Kim, 2020)."""
+    """Spectral convergence plus the L1 error of log magnitudes, at several resolutions (Yamamoto, Song and Kim, 2020).
+
+    Args:
+        windows: The lengths of the Hann windows, in samples. Each hop is a quarter of its window.
+    """
 
     domain = "waveform"
 
     def __init__(self, windows: Sequence[int] = (256, 512, 1024)) -> None:
         super().__init__()
+        # The rate has no effect on an STFT's values, so 1 stands for any.
         self.encoders = nn.ModuleList(StftEncoder(1, size, size // 4, shape="hann", align="center") for size in windows)
 
     def forward(self, estimates: Tensor, references: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """Map estimates and references, `(B, S, N)`, to the mean loss over the resolutions, `(B, S)`."""
         losses = []
         for encoder in self.encoders:
             assert isinstance(encoder, StftEncoder)
-            frames = encoder.space.framing.frame_lengths(lengths)
-            estimate, reference = (magnitude(encoder(x, lengths)) + 1e-5 for x in (estimates, references))
-            errors = torch.stack([(estimate - reference) ** 2, reference**2, (estimate / reference).log().abs()], 1)
-            squared, energy, logs = masked_mean(errors, frames, (-2, -1), -2).unbind(1)
-            floor = 1e-3 * energy.sum(1, keepdim=True) + 1e-6  # Keeps the ratio in scale for a silent reference.
-            losses.append((squared / torch.maximum(energy, floor) + 1e-12).sqrt() + logs)
+            frame_lengths = encoder.space.framing.frame_lengths(lengths)
+            estimate = magnitude(encoder(estimates, lengths)) + _MAGNITUDE_FLOOR
+            reference = magnitude(encoder(references, lengths)) + _MAGNITUDE_FLOOR
+            per_bin = torch.stack([(estimate - reference) ** 2, reference**2, (estimate / reference).log().abs()], 1)
+            error_power, reference_power, log_error = masked_mean(per_bin, frame_lengths, (-2, -1), -2).unbind(1)
+            floor = _SILENT_SHARE * reference_power.sum(1, keepdim=True) + _SILENT_POWER
+            convergence = (error_power / torch.maximum(reference_power, floor) + _CONVERGENCE_FLOOR).sqrt()
+            losses.append(convergence + log_error)
         return torch.stack(losses).mean(0)

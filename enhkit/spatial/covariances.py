@@ -5,18 +5,35 @@ from torch import Tensor
 
 #: Added to denominators. Everything here is in double precision, where audio never comes near it.
 TINY = 1e-60
+#: The share of its trace that is added to a covariance's diagonal before it is inverted.
 LOADING = 1e-7
+#: The power iteration squares its matrix this often, which raises it to the power of 1024.
+_SQUARINGS = 10
 
 
 def for_double(tensor: Tensor) -> Tensor:
-    """`tensor` on a device that has double precision: its own, or the CPU in place of Apple's `mps`."""
+    """Move a tensor to a device that has double precision, which Apple's `mps` lacks.
+
+    Args:
+        tensor: Any tensor.
+
+    Returns:
+        A copy on the CPU if it is on `mps`, and otherwise the tensor itself. Its type is unchanged.
+    """
     return tensor.cpu() if tensor.device.type == "mps" else tensor
 
 
 def covariance(frames: Tensor, weights: Tensor | None = None) -> Tensor:
-    """The mean over time of weight · x xᴴ: frames `(..., C, T, F)` and weights `(..., T, F)` to `(..., F, C, C)`.
+    """The spatial covariance of each bin: the mean over time of weight · x xᴴ.
 
     With complementary masks as weights, the covariances of speech and noise add up to the mixture's.
+
+    Args:
+        frames: The complex spectra x, `(..., C, T, F)`.
+        weights: A real mask, `(..., T, F)`; by default, all ones.
+
+    Returns:
+        Covariances `(..., F, C, C)`, in double precision.
     """
     vectors = by_bin(frames)
     weighted = vectors if weights is None else vectors * by_bin(weights.unsqueeze(-3))
@@ -43,7 +60,8 @@ def load_diagonal(matrices: Tensor, loading: float = LOADING) -> Tensor:
     """Add `loading` times the trace to the diagonal, which makes a covariance invertible at any level."""
     matrices = for_double(matrices).to(torch.complex128)
     size = trace(matrices)
-    return matrices + torch.where(size > TINY, loading * size, 1) * torch.eye(matrices.shape[-1], device=size.device)
+    added = torch.where(size > TINY, loading * size, 1)  # A matrix of zeros becomes the identity.
+    return matrices + added * torch.eye(matrices.shape[-1], device=size.device)
 
 
 def solve(matrices: Tensor, right: Tensor, loading: float = LOADING) -> Tensor:
@@ -60,6 +78,6 @@ def principal_vector(speech: Tensor, noise: Tensor, ref_channel: int = 0, loadin
     It squares Φn⁻¹ Φs repeatedly, because the gradient of `eigh` is infinite where eigenvalues coincide.
     """
     matrices = unit_trace(solve(noise, speech, loading))
-    for _ in range(10):
+    for _ in range(_SQUARINGS):
         matrices = unit_trace(matrices @ matrices)
     return matrices[..., ref_channel]

@@ -8,8 +8,10 @@ import numpy as np
 MAX_LAG_SECONDS = 0.05
 #: Hum, rumble and offsets say nothing about how the speech in two channels is related.
 LOWEST_HZ = 100
-#: A channel is moved or turned if it then correlates this well with the loudest, and better by `MIN_GAIN` than it did.
-MIN_CORRELATION, MIN_GAIN = 0.3, 0.1
+#: A channel is shifted or inverted only if it then correlates at least this well with the loudest,
+MIN_CORRELATION = 0.3
+#: and this much better than it did before.
+MIN_IMPROVEMENT = 0.1
 #: Correlations are summed over stretches of about this length.
 _STRETCH_SECONDS = 1.0
 
@@ -33,14 +35,23 @@ class ChannelAlignment:
 
 
 def downmix(samples: np.ndarray, rate: int) -> np.ndarray:
-    """Float `(samples, channels)` to float32 `(samples,)`: the mean of the channels, once they are aligned.
+    """Average the channels of a recording, after aligning them.
 
-    A channel that holds another's sound inverted, or up to 50 ms late, would cancel it or colour it. It is turned or
-    moved first. The result has the timing of the earliest such channel and the polarity of the first.
+    In a plain mean, a channel that holds another's sound inverted, or up to 50 ms late, would cancel it or colour it.
+    Such a channel is first inverted or shifted.
 
-    >>> speech = np.random.default_rng(0).standard_normal(8000).astype(np.float32)
-    >>> np.array_equal(downmix(np.stack([speech, -speech], 1), 8000), speech)
-    True
+    Args:
+        samples: Floats, `(samples, channels)` or `(samples,)`.
+        rate: The sample rate, in Hz.
+
+    Returns:
+        Float32 `(samples,)`, with the timing of the earliest such channel and the polarity of the first.
+
+    Examples:
+        >>> import numpy as np
+        >>> speech = np.random.default_rng(0).standard_normal(8000).astype(np.float32)
+        >>> np.array_equal(downmix(np.stack([speech, -speech], 1), 8000), speech)
+        True
     """
     if samples.ndim == 1 or samples.shape[1] == 1:
         return samples.reshape(-1).astype(np.float32, copy=False)
@@ -54,7 +65,8 @@ def align_channels(samples: np.ndarray, rate: int) -> ChannelAlignment:
     peaks = np.abs(correlations).argmax(1)
     best = np.take_along_axis(correlations, peaks[:, None], 1)[:, 0]
     related = np.abs(best) > MIN_CORRELATION
-    changed = related & (np.abs(best) > correlations[:, max_lag] + MIN_GAIN)
+    unchanged = correlations[:, max_lag]  # At a lag of 0.
+    changed = related & (np.abs(best) > unchanged + MIN_IMPROVEMENT)
     lags = np.where(changed, peaks - max_lag, 0)
     signs = np.where(changed & (best < 0), -1, 1)
     if changed.any():  # So that the result does not depend on which channel happens to be the loudest.
@@ -67,7 +79,7 @@ def _correlations(samples: np.ndarray, rate: int, max_lag: int) -> np.ndarray:
     """Each channel's correlation with the loudest, from -1 to 1, at lags of -`max_lag` to `max_lag` samples."""
     channels = samples.shape[1]
     loudest = np.einsum("nc,nc->c", samples, samples, dtype=np.float64).argmax()
-    fft = 1 << round(_STRETCH_SECONDS * rate).bit_length()
+    fft = 2 ** round(_STRETCH_SECONDS * rate).bit_length()  # The next power of two.
     stretch = fft - max_lag
     cross = np.zeros((channels, fft // 2 + 1), np.complex128)
     energies = np.zeros(channels)
