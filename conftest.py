@@ -8,6 +8,7 @@ import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.pop("GITHUB_ACTIONS", None)  # Typer would put colour codes into the messages that tests read.
 
 # Pipecat pins older versions of shared packages, so .ci/runtime tests it in an environment of its own.
 collect_ignore = [] if find_spec("pipecat") else ["plugins/pipecat/enhkit_pipecat"]

@@ -16,7 +16,8 @@ from mkdocs.structure.pages import Page
 
 #: The path in `[text](path#anchor)`. A URL does not match, because it holds a colon.
 LINK = re.compile(r"(?<=\]\()[^\s:#()]+(?=[#)])")
-MEDIA_SUFFIXES = {".png", ".jpg", ".svg", ".wav", ".flac", ".opus"}
+#: Files that a browser uses as they are.
+MEDIA_SUFFIXES = {".css", ".png", ".jpg", ".svg", ".wav", ".flac", ".opus"}
 #: Longer than any fence that a source file holds.
 FENCE = "``````"
 
@@ -68,12 +69,11 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     root = repository(config)
     docs = Path(config.docs_dir)
     waiting = list(nav_paths(config.nav))
-    waiting += [path.relative_to(root).as_posix() for path in sorted(docs.glob("*.md"))]
+    for pattern in "*.md", "*.css":
+        waiting += [path.relative_to(root).as_posix() for path in sorted(docs.glob(pattern))]
 
     # MkDocs has named the files in docs/ from that folder. They are added again below, named from the root.
     site = Files([file for file in files if file.src_dir != config.docs_dir])
-    for path in config.extra_css:
-        site.append(File(path, str(root), config.site_dir, config.use_directory_urls))
 
     while waiting:
         path = waiting.pop()
