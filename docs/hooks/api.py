@@ -126,6 +126,8 @@ def module_pages() -> Iterator[tuple[str, str]]:
             first_path = described_as.setdefault(member.path, public_path)
             if member.is_module or first_path != public_path:
                 links.append(f"[`{name}`][{first_path}]")
+            elif member.is_attribute:
+                blocks.append(f"::: {public_path}\n    options: {{show_if_no_docstring: true}}")
             else:
                 blocks.append(f"::: {public_path}")
         introduction = [f"::: {module_name}\n    options: {{heading_level: 1, members: false}}"]

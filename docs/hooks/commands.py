@@ -19,6 +19,14 @@ def cell(text: str) -> str:
     return text
 
 
+def parameter_row(parameter: Any, context: typer.Context) -> str:
+    """A table's row with what `--help` says about one argument or option."""
+    spelling, meaning = parameter.get_help_record(context)
+    if parameter.param_type_name == "argument":
+        spelling = parameter.metavar or parameter.name  # Without the Python type that Typer appends.
+    return f"| <code>{cell(spelling)}</code> | {cell(meaning)} |"
+
+
 def command_section(name: str) -> str:
     """A command's heading, description, usage and table of parameters."""
     group: Any = typer.main.get_command(_application(name))  # It loads only the command that it is built for.
@@ -29,8 +37,7 @@ def command_section(name: str) -> str:
     usage = " ".join(["enhkit", name, "[OPTIONS]", *(argument.metavar or argument.name for argument in arguments)])
     lines = [f"## enhkit {name}", "", command.help, "", "```text", usage, "```", ""]
 
-    records = [parameter.get_help_record(context) for parameter in command.params]
-    rows = [f"| <code>{cell(spelling)}</code> | {cell(meaning)} |" for spelling, meaning in filter(None, records)]
+    rows = [parameter_row(parameter, context) for parameter in command.params if not parameter.hidden]
     if rows:
         lines += ["| Argument or option | Meaning |", "|---|---|", *rows]
     return "\n".join(lines)
