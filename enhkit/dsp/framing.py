@@ -143,7 +143,7 @@ class Framing:
 
         Returns:
             The samples, `(B, ..., N)`. A whole signal starts at its sample 0, and has spare samples at the end.
-                A stream gets one hop for each window, `lead` samples late.
+            A stream gets one hop for each window, `lead` samples late.
         """
         extra = self.overlap - 1
         if self.window % self.hop:

@@ -49,7 +49,16 @@ class StftEncoder(Encoder):
         self.offset_remover = OffsetRemover(self.space.frame_rate) if remove_offset else None
 
     def forward(self, waveform: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
-        """Map a waveform `(B, ..., N)` to complex spectra `(B, ..., T, fft // 2 + 1)`."""
+        """Compute the spectra.
+
+        Args:
+            waveform: The samples, `(B, ..., N)`. In a stream, N is a whole number of hops.
+            lengths: Each item's number of samples, `(B,)`, or `None` if none is padded.
+            state: `None` for whole signals, or the stream's state.
+
+        Returns:
+            Complex spectra, `(B, ..., T, fft // 2 + 1)`.
+        """
         windows = self.space.framing.split(waveform, lengths, state)
         if self.offset_remover is not None:
             windows = self.offset_remover(windows, state)

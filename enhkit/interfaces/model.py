@@ -142,7 +142,7 @@ class Model(nn.Module, ABC):
 
         Returns:
             The step, the estimates and their references. Both waveforms are `(B, S, [C,] N)`, in the same order,
-                with the mixture's lengths and zeros beyond them. Gradients pass through the estimates.
+            with the mixture's lengths and zeros beyond them. Gradients pass through the estimates.
 
         Raises:
             ConfigError: The data has no references, or the model gives no waveform.

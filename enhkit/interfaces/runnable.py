@@ -31,7 +31,7 @@ class Runnable(Protocol):
 
         Returns:
             The sources, `(B, S, N)`, or `(B, S, C, N)` if the traits state `out_channels`. In a stream they are
-                `traits.delay` samples late.
+            `traits.delay` samples late.
         """
 
     def embed(self, name: str, waveform: Tensor, lengths: Tensor | None = None) -> Tensor:

@@ -91,7 +91,16 @@ class SelfAttention(nn.Module):
         self.project_out = nn.Linear(size, size)
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
-        """Map `(B, T, size)` to the same shape."""
+        """Let each frame attend to the others.
+
+        Args:
+            x: Features, `(B, T, size)`.
+            lengths: Each item's number of frames, `(B,)`, or `None` if none is padded.
+            state: `None` for whole signals, or the stream's state.
+
+        Returns:
+            Features of the same shape.
+        """
         parts = self.project_in(x).unflatten(2, (3, self.heads, -1))
         parts = parts.permute(2, 0, 3, 1, 4)  # Queries, keys and values, each (B, heads, T, size / heads).
         query, key = self._encode_positions(parts[:2], state)

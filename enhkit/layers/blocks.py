@@ -30,7 +30,16 @@ class Bottleneck(nn.Module):
         self.linear = Pointwise(in_size, size)
 
     def forward(self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
-        """Map frames `(B, T, in_size)` to features `(B, T, size)`."""
+        """Normalise and project the frames.
+
+        Args:
+            frames: Real or complex frames, `(B, T, in_size)`.
+            lengths: Each item's number of frames, `(B,)`, or `None` if none is padded.
+            state: `None` for whole signals, or the stream's state.
+
+        Returns:
+            Real features, `(B, T, size)`.
+        """
         features = (magnitude(frames) + _MAGNITUDE_FLOOR).log() if frames.is_complex() else frames
         return self.linear(self.norm(features, lengths, state))
 
@@ -51,5 +60,14 @@ class ProjectedRnn(nn.Module):
         self.linear = Pointwise(self.rnn.out_size, size)
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
-        """Map `(B, T, size)` to the same shape."""
+        """Run the RNN and the projection.
+
+        Args:
+            x: Features, `(B, T, size)`.
+            lengths: Each item's number of frames, `(B,)`, or `None` if none is padded.
+            state: `None` for whole signals, or the stream's state.
+
+        Returns:
+            Features of the same shape.
+        """
         return self.linear(self.rnn(x, lengths, state))

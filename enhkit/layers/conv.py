@@ -42,7 +42,16 @@ class TimeConv(nn.Conv1d):
         self.context = (kernel - 1) * dilation
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
-        """Map `(B, T, in_size)` to `(B, T, out_size)`."""
+        """Convolve along time.
+
+        Args:
+            x: Features, `(B, T, in_size)`.
+            lengths: Each item's number of frames, `(B,)`, or `None` if none is padded.
+            state: `None` for whole signals, or the stream's state.
+
+        Returns:
+            Features, `(B, T, out_size)`.
+        """
         if state is None and runs_on_cpu(x):
             return self._folded(x if self.causal else zero_padding(x, lengths))
         if self.causal:

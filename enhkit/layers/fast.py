@@ -16,13 +16,25 @@ def runs_on_cpu(x: Tensor) -> bool:
 
 
 class Pointwise(nn.Linear):
-    """A drop-in `nn.Linear`, with the same arguments and weights: `Pointwise(in_features, out_features, bias=True)`.
+    """A drop-in `nn.Linear`, with the same weights and results.
 
     On the CPU it runs large inputs as a 1 × 1 convolution in oneDNN, which on AMD processors is twice as fast as MKL.
+
+    Args:
+        in_features (int): The width of the input.
+        out_features (int): The width of the output.
+        bias (bool): Whether to add a bias; true by default.
     """
 
     def forward(self, x: Tensor) -> Tensor:
-        """Map `(..., in_features)` to `(..., out_features)`."""
+        """Apply the linear map to the last axis.
+
+        Args:
+            x: Features, `(..., in_features)`.
+
+        Returns:
+            Features, `(..., out_features)`.
+        """
         if not runs_on_cpu(x) or x.ndim < 3 or x.numel() * self.out_features < MIN_PRODUCTS:
             return super().forward(x)
         if not x.is_contiguous() and x.transpose(0, 1).is_contiguous():  # As an RNN leaves its output.
@@ -54,7 +66,14 @@ class Prelu(nn.PReLU):
         super().__init__()
 
     def forward(self, x: Tensor) -> Tensor:
-        """Apply the activation to a tensor of any shape."""
+        """Multiply the negative values by the learned slope.
+
+        Args:
+            x: A tensor of any shape.
+
+        Returns:
+            A tensor of the same shape.
+        """
         if x.requires_grad and runs_on_cpu(x) and x.dtype == self.weight.dtype:
             return _Prelu.apply(x, self.weight)
         return super().forward(x)

@@ -121,7 +121,16 @@ class GridConv(nn.Conv2d):
         self.reach = (2, 0) if causal else (1, 1)
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
-        """Map `(B, T, K, in_size)` to `(B, T, K, out_size)`."""
+        """Convolve along T and K.
+
+        Args:
+            x: The grid, `(B, T, K, in_size)`.
+            lengths: Each item's number of frames, `(B,)`, or `None` if none is padded.
+            state: `None` for whole signals, or the stream's state.
+
+        Returns:
+            A grid, `(B, T, K, out_size)`.
+        """
         before, after = self.reach
         image = pad_time(x, before, after, lengths, state).permute(0, 3, 1, 2)
         return super().forward(image).permute(0, 2, 3, 1)

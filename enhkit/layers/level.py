@@ -30,7 +30,16 @@ class Level(nn.Module):
         self.running = RunningMean(MEMORY_SECONDS * frame_rate) if causal else None
 
     def forward(self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
-        """Map real or complex frames `(B, T, F)` to their level: `(B, T, 1)` if causal, and `(B, 1, 1)` if not."""
+        """Measure the level.
+
+        Args:
+            frames: Real or complex frames, `(B, T, F)`.
+            lengths: Each item's number of frames, `(B,)`, or `None` if none is padded.
+            state: `None` for whole signals, or the stream's state.
+
+        Returns:
+            The RMS: `(B, T, 1)` if causal, and `(B, 1, 1)` if not.
+        """
         energy = power(frames).mean(-1, keepdim=True)
         if self.running is None:
             whole = masked_mean(energy, lengths, [1], keepdim=True)

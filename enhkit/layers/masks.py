@@ -46,7 +46,14 @@ class MaskHead(nn.Module):
         self.linear = nn.Linear(in_size, count * size * (2 if self.complex else 1))
 
     def forward(self, x: Tensor) -> Tensor:
-        """Map features `(B, T, in_size)` to masks `(B, count, T, size)`."""
+        """Predict the masks.
+
+        Args:
+            x: Features, `(B, T, in_size)`.
+
+        Returns:
+            The masks, `(B, count, T, size)`.
+        """
         masks = self.activation(self.linear(x).to(self.linear.weight.dtype))
         masks = masks.unflatten(-1, (self.count, -1)).transpose(1, 2)
         if not self.complex:

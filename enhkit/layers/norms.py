@@ -108,7 +108,16 @@ class RunningNorm(_FeatureNorm):
         self.running = RunningMean(frames)
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
-        """Normalise `(B, T, ..., C)`, keeping its shape."""
+        """Normalise each frame by the mean and variance so far.
+
+        Args:
+            x: Features, `(B, T, ..., C)`.
+            lengths: Not used, since padding comes after an item's own frames.
+            state: `None` for whole signals, or the stream's state.
+
+        Returns:
+            Features of the same shape.
+        """
         flat = x.flatten(2).to(self.weight.dtype)
         frame_moments = torch.stack([flat.mean(-1), flat.square().mean(-1)], -1)
         moments = self.running(frame_moments, state)
@@ -129,7 +138,16 @@ class GlobalNorm(_FeatureNorm):
     """
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
-        """Normalise `(B, T, ..., C)`, keeping its shape."""
+        """Normalise each item by its own mean and variance.
+
+        Args:
+            x: Features, `(B, T, ..., C)`.
+            lengths: Each item's number of frames, `(B,)`, or `None` if none is padded.
+            state: Not used. It is accepted so that both norms are called alike.
+
+        Returns:
+            Features of the same shape.
+        """
         # Torch 2.13 crashes in this kernel's backward pass when the weights need a gradient and the input does not.
         fusable = x.requires_grad or not torch.is_grad_enabled()
         if lengths is None and fusable and runs_on_cpu(x):

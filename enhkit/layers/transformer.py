@@ -42,6 +42,15 @@ class TransformerLayer(nn.Module):
         self.feed_forward = feed_forward(size, hidden, nn.ReLU(), dropout)
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
-        """Map `(B, T, size)` to the same shape."""
+        """Apply attention and the feed-forward network.
+
+        Args:
+            x: Features, `(B, T, size)`.
+            lengths: Each item's number of frames, `(B,)`, or `None` if none is padded.
+            state: `None` for whole signals, or the stream's state.
+
+        Returns:
+            Features of the same shape.
+        """
         x = x + self.dropout(self.attention(self.norm(x), lengths, state))
         return x + self.feed_forward(x)

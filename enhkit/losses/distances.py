@@ -18,7 +18,16 @@ class Pointwise(Criterion):
         """The error of each value, in the shape of the inputs."""
 
     def forward(self, estimates: Tensor, references: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """Map estimates and references, `(B, S, N)` or `(B, S, [C,] T, F)`, to losses `(B, S)`."""
+        """Average the error of each estimate, leaving the padding out.
+
+        Args:
+            estimates: Waveforms `(B, S, N)` or frames `(B, S, [C,] T, F)`.
+            references: References of the same shape.
+            lengths: Each item's number of samples or frames, `(B,)`, or `None` if none is padded.
+
+        Returns:
+            The losses, `(B, S)`.
+        """
         time_axis = -1 if references.ndim == 3 else -2
         estimates = zero_padding(estimates, lengths, time_axis)
         references = zero_padding(references, lengths, time_axis)
@@ -52,7 +61,16 @@ class LogMse(Mse):
         self.floor = 10 ** (floor_db / 10)
 
     def forward(self, estimates: Tensor, references: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """Map estimates and references, `(B, S, N)` or `(B, S, [C,] T, F)`, to losses in dB, `(B, S)`."""
+        """Compute the mean squared error of each estimate, in dB.
+
+        Args:
+            estimates: Waveforms `(B, S, N)` or frames `(B, S, [C,] T, F)`.
+            references: References of the same shape.
+            lengths: Each item's number of samples or frames, `(B,)`, or `None` if none is padded.
+
+        Returns:
+            The losses, `(B, S)`.
+        """
         return 10 * (super().forward(estimates, references, lengths) + self.floor).log10()
 
 

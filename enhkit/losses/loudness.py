@@ -183,7 +183,16 @@ class Loudness(Criterion):
         return symmetric, asymmetric
 
     def forward(self, estimates: Tensor, references: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """Map estimates and references, `(B, S, N)`, to losses `(B, S)`."""
+        """Compute the disturbance of each estimate.
+
+        Args:
+            estimates: Waveforms, `(B, S, N)`.
+            references: References of the same shape.
+            lengths: Each item's number of samples, `(B,)`, or `None` if none is padded.
+
+        Returns:
+            The losses, `(B, S)`.
+        """
         frame_lengths = self.encoder.space.framing.frame_lengths(lengths)
         estimate = power(self.encoder(estimates, lengths))
         reference = power(self.encoder(references, lengths))

@@ -96,7 +96,16 @@ class SiSnr(Criterion):
     scale_invariant = True
 
     def forward(self, estimates: Tensor, references: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """Map estimates and references, `(B, S, N)`, to losses `(B, S)`."""
+        """Compute the negative SI-SNR of each estimate, in dB.
+
+        Args:
+            estimates: Waveforms, `(B, S, N)`.
+            references: References of the same shape.
+            lengths: Each item's number of samples, `(B,)`, or `None` if none is padded.
+
+        Returns:
+            The losses, `(B, S)`.
+        """
         estimates = _centre(estimates, lengths)
         references = _centre(references, lengths)
         estimate_energy = _energy(estimates)
@@ -107,7 +116,16 @@ class SiSnr(Criterion):
         return _loss_or_leak(snr, estimate_energy, reference_energy, level, _num_samples(estimates, lengths))
 
     def pairwise(self, estimates: Tensor, references: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """The losses of all pairs, `(B, S, S)`, from one matrix product."""
+        """Compare every estimate with every reference, by one matrix product.
+
+        Args:
+            estimates: Waveforms, `(B, S, N)`.
+            references: References of the same shape.
+            lengths: Each item's number of samples, `(B,)`, or `None` if none is padded.
+
+        Returns:
+            Losses `(B, S, S)`, where `[b, r, e]` is that of estimate `e` against reference `r`.
+        """
         estimate_energy, reference_energy, inner = _products(_centre(estimates, lengths), _centre(references, lengths))
         target_energy = inner * inner / (reference_energy + _TINY)
         level = torch.minimum(estimate_energy.sum(2, keepdim=True), reference_energy.sum(1, keepdim=True))
@@ -130,7 +148,16 @@ class Snr(Criterion):
         return _loss_or_leak(snr, estimate_energy, reference_energy, level, num_samples)
 
     def forward(self, estimates: Tensor, references: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """Map estimates and references, `(B, S, N)`, to losses `(B, S)`."""
+        """Compute the negative SNR of each estimate, in dB.
+
+        Args:
+            estimates: Waveforms, `(B, S, N)`.
+            references: References of the same shape.
+            lengths: Each item's number of samples, `(B,)`, or `None` if none is padded.
+
+        Returns:
+            The losses, `(B, S)`.
+        """
         estimates = zero_padding(estimates, lengths, -1)
         references = zero_padding(references, lengths, -1)
         estimate_energy = _energy(estimates)
@@ -139,7 +166,16 @@ class Snr(Criterion):
         return self._loss(estimate_energy, reference_energy, error_energy, _num_samples(estimates, lengths))
 
     def pairwise(self, estimates: Tensor, references: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """The losses of all pairs, `(B, S, S)`, from one matrix product."""
+        """Compare every estimate with every reference, by one matrix product.
+
+        Args:
+            estimates: Waveforms, `(B, S, N)`.
+            references: References of the same shape.
+            lengths: Each item's number of samples, `(B,)`, or `None` if none is padded.
+
+        Returns:
+            Losses `(B, S, S)`, where `[b, r, e]` is that of estimate `e` against reference `r`.
+        """
         estimates = zero_padding(estimates, lengths, -1)
         references = zero_padding(references, lengths, -1)
         estimate_energy, reference_energy, inner = _products(estimates, references)

@@ -71,7 +71,16 @@ class MultiResolutionStft(Criterion):
         self.encoders = nn.ModuleList(StftEncoder(1, size, size // 4, shape="hann", align="center") for size in windows)
 
     def forward(self, estimates: Tensor, references: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """Map estimates and references, `(B, S, N)`, to the mean loss over the resolutions, `(B, S)`."""
+        """Compute the loss of each estimate, as the mean over the resolutions.
+
+        Args:
+            estimates: Waveforms, `(B, S, N)`.
+            references: References of the same shape.
+            lengths: Each item's number of samples, `(B,)`, or `None` if none is padded.
+
+        Returns:
+            The losses, `(B, S)`.
+        """
         losses = []
         for encoder in self.encoders:
             assert isinstance(encoder, StftEncoder)

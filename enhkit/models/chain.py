@@ -1,4 +1,4 @@
-"""An encoder, a separator and a decoder in a row: the half of the enhancement model that runs."""
+"""An encoder, a separator and a decoder in a row: all of the enhancement model that inference needs."""
 
 import torch
 import torch.nn.functional as F
@@ -20,7 +20,9 @@ from enhkit.models.declarations import (
 from enhkit.models.look_ahead import LookAhead
 from enhkit.traits import Traits
 
-MAX_HOPS, MAX_SECONDS = 1024, 4  # Of one call in a stream: running statistics and attention cost its length squared.
+#: The limits of one call in a stream, since running statistics and attention cost the square of its length.
+MAX_HOPS = 1024
+MAX_SECONDS = 4
 
 
 class Chain(Model):
@@ -48,7 +50,8 @@ class Chain(Model):
         self.ref_channel = ref_channel
         self.mixture_consistency = mixture_consistency
         self.encoder: Encoder = encoder.build("encoder", rate=rate)
-        self.space = space = self.encoder.space
+        space = self.encoder.space
+        self.space = space
         self.separator: Separator = separator.build(
             "separator", space=space, num_sources=num_sources, ref_channel=ref_channel
         )
@@ -66,7 +69,8 @@ class Chain(Model):
         self._embedding_shapes = {name: self._probe_embedding(name) for name in self.traits.named("once")}
 
     def _derive_traits(self, fixed_order: bool) -> Traits:
-        separator, hop = self.separator, self.space.hop
+        separator = self.separator
+        hop = self.space.hop
         causal = self.encoder.causal and separator.causal and self.decoder.causal
         return Traits(
             rate=self.rate,
@@ -90,7 +94,8 @@ class Chain(Model):
         """The shape of one item's embedding, found without touching any running statistics."""
         modes = {module: module.training for module in self.modules()}
         self.eval()
-        embedding, longer = (self._embed(name, torch.zeros(1, seconds * self.rate), None) for seconds in (1, 2))
+        embedding = self._embed(name, torch.zeros(1, self.rate), None)
+        longer = self._embed(name, torch.zeros(1, 2 * self.rate), None)
         for module, mode in modes.items():
             module.training = mode
         if not isinstance(embedding, Tensor) or not embedding.is_floating_point() or embedding.shape[:1] != (1,):
@@ -112,6 +117,7 @@ class Chain(Model):
 
     @property
     def multichannel(self) -> bool:
+        """Whether the separator takes all channels of a recording at once."""
         return self.traits.multichannel
 
     @property
@@ -120,7 +126,16 @@ class Chain(Model):
         return self.traits.delay
 
     def embed(self, name: str, waveform: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """Reduce the `once` input `name`, `(B, M)` at the model's rate, to the `(B, ...)` that `separate` takes."""
+        """Reduce a `once` input to the embedding that `separate` takes.
+
+        Args:
+            name: The input's name.
+            waveform: Its samples at the model's rate, `(B, M)`.
+            lengths: Each item's number of samples, `(B,)`, or `None` if none is padded.
+
+        Returns:
+            The embedding, `(B, ...)`.
+        """
         if name not in self._embedding_shapes:
             raise ConfigError(f"this model has no input named {name} of the kind once")
         if waveform.ndim != 2 or waveform.shape[-1] == 0:
@@ -142,7 +157,14 @@ class Chain(Model):
         return average_spectrum(frames, frame_lengths)
 
     def inputs_of(self, batch: Batch) -> dict[str, Tensor]:
-        """The keywords for `separate` or `analyse`, from the fields of a batch."""
+        """Take the separator's further inputs from a batch, embedding those of the kind `once`.
+
+        Args:
+            batch: Data with a field for each declared input.
+
+        Returns:
+            The keywords for `separate` or `analyse`.
+        """
         inputs = {}
         for name, kind in self.traits.inputs.items():
             if name not in batch:
@@ -153,11 +175,21 @@ class Chain(Model):
     def separate(
         self, mixture: Tensor, lengths: Tensor | None = None, state: State | None = None, **inputs: Tensor
     ) -> Tensor:
-        """`(B, [C,] N)` to `(B, S, [C,] N)`, differentiably, each source at its level in the mixture.
+        """Separate waveforms, differentiably.
 
-        An aligned input is `(B, N)`. A `once` input is its embedding, or its waveform `(B, M)` with no padding;
-        one item of it may serve the whole batch.
-        With a `state`, the signals are a stream's next whole hops, and the result is `delay` samples late.
+        Args:
+            mixture: Waveforms at the model's rate, `(B, [C,] N)`. In a stream, N is a whole number of hops.
+            lengths: Each item's number of samples, `(B,)`, or `None` if none is padded.
+            state: `None` for whole signals, or the stream's state.
+            **inputs: Each `aligned` input as a waveform `(B, N)`. Each `once` input as its embedding, or as its
+                waveform `(B, M)` without padding; one item of it may serve the whole batch.
+
+        Returns:
+            The sources, `(B, S, [C,] N)`, each at its level in the mixture. In a stream they are `delay` samples late.
+
+        Raises:
+            ConfigError: A model that is not causal is given a `state`, or an input is missing or unknown.
+            InputError: The mixture or an input has the wrong shape.
         """
         if state is not None and not self.causal:
             raise ConfigError("this model is not causal, so it cannot stream; run it on whole recordings")
@@ -165,10 +197,20 @@ class Chain(Model):
         if mixture.shape[-1] == 0:
             check_signals(self.traits, mixture, inputs)
             return mixture.new_zeros(len(mixture), self.num_sources, *channels, 0)
-        return self._waveforms(self.analyse(mixture, lengths, state, **inputs), mixture, lengths, state)
+        separation = self.analyse(mixture, lengths, state, **inputs)
+        return self._waveforms(separation, mixture, lengths, state)
 
     def separate_and_detect(self, mixture: Tensor, state: State, **inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """`separate` for a stream's next hops, with the separator's extra `speech_probability` as `(B, S, hops)`."""
+        """Separate a stream's next block, and report the separator's extra `speech_probability`.
+
+        Args:
+            mixture: The block, `(B, [C,] N)`, a whole number of hops.
+            state: The stream's state.
+            **inputs: As for `separate`.
+
+        Returns:
+            The sources as from `separate`, and the probability that each speaks in each hop, `(B, S, hops)`.
+        """
         separation = self.analyse(mixture, None, state, **inputs)
         probability = separation.extras.get("speech_probability")
         if probability is None or probability.ndim != 4 or probability.shape[-1] != 1:
@@ -187,9 +229,17 @@ class Chain(Model):
     def analyse(
         self, mixture: Tensor, lengths: Tensor | None = None, state: State | None = None, **inputs: Tensor
     ) -> Separation:
-        """Run the encoder and the separator: the estimates' frames, and extras such as masks.
+        """Run the encoder and the separator, without the decoder.
 
-        For a whole signal they have the mixture's timing. In a stream they are late by the separator's look-ahead.
+        Args:
+            mixture: As for `separate`.
+            lengths: As for `separate`.
+            state: As for `separate`.
+            **inputs: As for `separate`.
+
+        Returns:
+            The estimates' frames, and extras such as masks. For a whole signal they have the mixture's timing.
+            In a stream they are late by the separator's look-ahead.
         """
         return self._analyse(mixture, lengths, state, inputs, None)
 
@@ -201,7 +251,7 @@ class Chain(Model):
         inputs: dict[str, Tensor],
         reference_frames: Tensor | None,
     ) -> Separation:
-        """Given `reference_frames`, it is the separator's `training_forward` that runs."""
+        """`analyse`; or with `reference_frames`, the same through the separator's `training_forward`."""
         check_signals(self.traits, mixture, inputs)
         if not self.multichannel:
             mixture = self._reference_channel(mixture)
@@ -229,7 +279,7 @@ class Chain(Model):
         return self._look_ahead.align(separation) if state is None else separation
 
     def _embedding(self, name: str, given: Tensor, mixture: Tensor) -> Tensor:
-        """A `once` input as the separator takes it. What has not the shape of an embedding is taken for a waveform."""
+        """A `once` input as the separator takes it. A tensor of another shape than the embedding's is a waveform."""
         shape = self._embedding_shapes[name]
         embedding = given if given.shape[1:] == shape else self.embed(name, given)
         if embedding.shape[0] not in (1, mixture.shape[0]):
@@ -239,19 +289,31 @@ class Chain(Model):
     def decode(
         self, separation: Separation, mixture: Tensor, lengths: Tensor | None, state: State | None = None
     ) -> Tensor:
-        """The estimates' waveforms, `(B, S, [C,] N)`, before their level is restored."""
+        """Run the decoder, and apply mixture consistency if the model has it.
+
+        Args:
+            separation: The result of `analyse`.
+            mixture: The waveforms that it came from, `(B, [C,] N)`.
+            lengths: Each item's number of samples, `(B,)`, or `None`.
+            state: `None` for whole signals, or the stream's state.
+
+        Returns:
+            The estimates' waveforms, `(B, S, [C,] N)`, before their level is restored.
+        """
         waveforms = self._synthesise(separation.estimates, mixture, lengths, state)
         if not self.mixture_consistency:
             return waveforms
         whole = self._like_estimates(mixture, lengths)
         if state is not None:
             whole = delay(whole, self.delay, state, -1)
-        return waveforms + (whole - waveforms.sum(1, keepdim=True)) / self.num_sources
+        residual = whole - waveforms.sum(1, keepdim=True)
+        return waveforms + residual / self.num_sources
 
     def _synthesise(self, frames: Tensor, mixture: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
-        """Frames as `analyse` gives them to waveforms of the mixture's length, with zeros as their padding."""
+        """Decode frames from `analyse` into waveforms of the mixture's length, with zeros as their padding."""
+        frame_lengths = self.space.framing.frame_lengths(lengths)
         with torch.autocast(mixture.device.type, enabled=False):
-            waveforms = self._look_ahead.decode(self.decoder, frames, self.space.framing.frame_lengths(lengths), state)
+            waveforms = self._look_ahead.decode(self.decoder, frames, frame_lengths, state)
         if state is None:
             waveforms = F.pad(waveforms, (0, mixture.shape[-1] - waveforms.shape[-1]))
         return zero_padding(waveforms, lengths, -1)

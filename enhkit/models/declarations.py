@@ -1,4 +1,4 @@
-"""Holding a separator to what it declares: when the model is built, and for each signal that goes in or comes out."""
+"""Checks that a separator does what it declares: when the model is built, and for each signal in or out."""
 
 import inspect
 from collections.abc import Mapping
@@ -24,8 +24,8 @@ def declared_inputs(separator: Separator) -> dict[str, InputKind]:
     inputs = getattr(separator, "inputs", {})
     if isinstance(inputs, Mapping) and all(isinstance(declared, Input) for declared in inputs.values()):
         return {name: declared.kind for name, declared in inputs.items()}
-    values = inputs.values() if isinstance(inputs, Mapping) else inputs if isinstance(inputs, list | tuple) else []
-    if any(isinstance(value, Input | str) for value in values):
+    values = list(inputs.values()) if isinstance(inputs, Mapping) else inputs
+    if isinstance(values, list | tuple) and any(isinstance(value, Input | str) for value in values):
         example = '{"far_end": enhkit.Input("aligned")}'
         raise ValueError(f"{type(separator).__name__}.inputs must look like {example}, not {inputs!r}")
     return {}
@@ -116,7 +116,8 @@ def check_separation(separator: Separator, separation: object, frames: Tensor) -
     estimates = {"estimates": (separation.estimates, separator.num_sources)}
     for name, declared in separator.outputs.items():
         if declared.estimate and (extra := separation.extras.get(name)) is not None:
-            count = separator.num_sources if declared.of == "references" or extra.ndim < 2 else extra.shape[1]
+            has_own_count = declared.of != "references" and extra.ndim >= 2  # Of noise types, for example.
+            count = extra.shape[1] if has_own_count else separator.num_sources
             estimates[name] = (extra, count)
     for name, (value, count) in estimates.items():
         expected = (len(frames), count, *channels, *frames.shape[-2:])

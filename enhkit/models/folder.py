@@ -23,12 +23,26 @@ from enhkit.models.locate import (
 )
 from enhkit.registry.catalog import Entry
 
+#: How much of torch's list of mismatched weights a message quotes.
+_MAX_CAUSE_CHARACTERS = 400
+
 
 def build_model(config: Mapping[str, Any] | str, path: str = "model") -> Model:
-    """An untrained model from the `model` section of a config. Without a `name` it is the enhancement model.
+    """Build an untrained model.
 
-    >>> build_model({"encoder": "stft", "separator": {"name": "rnn", "hidden": 64}}).causal
-    True
+    Args:
+        config: The `model` section of a config. Without a `name`, it describes an `EnhancementModel`.
+        path: What error messages call that section.
+
+    Returns:
+        The torch module, in training mode on the CPU.
+
+    Raises:
+        ConfigError: A name or key is unknown, a value is refused, or the parts do not fit each other.
+
+    Examples:
+        >>> build_model({"encoder": "stft", "separator": {"name": "rnn", "hidden": 64}}).causal
+        True
     """
     model = _build(config, path)
     model.check_trainable()
@@ -36,7 +50,9 @@ def build_model(config: Mapping[str, Any] | str, path: str = "model") -> Model:
 
 
 def _build(config: Mapping[str, Any] | str, path: str = "model") -> Model:
-    part = Part({"name": "enhancement", **config} if isinstance(config, Mapping) else config, path)
+    if isinstance(config, Mapping):
+        config = {"name": "enhancement", **config}
+    part = Part(config, path)
     model = part.build("model")
     model.config = part
     return model
@@ -52,16 +68,35 @@ def stored_form(model: Model, half: bool = False) -> tuple[dict[str, Any], bytes
     used: list[Entry] = []
     config = to_plain(model.config, used)
     plugins = {entry.distribution: entry.version for entry in used if entry.distribution}
-    matrices = {name for name, value in model.named_parameters() if half and value.ndim > 1}
-    weights = {
-        name: value.detach().to("cpu", torch.float16 if name in matrices else None, copy=True).contiguous()
-        for name, value in model.state_dict().items()
-    }
+    halved = {name for name, value in model.named_parameters() if half and value.ndim > 1}
+    weights = {}
+    for name, value in model.state_dict().items():
+        dtype = torch.float16 if name in halved else value.dtype
+        weights[name] = value.detach().to("cpu", dtype, copy=True).contiguous()
     return {"format": FORMAT, "plugins": plugins, "model": config}, safetensors.torch.save(weights)
 
 
 def save_model(model: Model, folder: str | Path, half: bool = False) -> None:
-    """Write a model folder. `half` stores weight matrices in 16 bits, which halves it; they load as 32 bits."""
+    """Write a model folder: `config.yaml` and `model.safetensors`.
+
+    A model that is already there is replaced, and the ONNX graphs that were exported from it are removed.
+
+    Args:
+        model: A model from `build_model` or `load_model`.
+        folder: Where to write it.
+        half: Store the weight matrices in 16 bits, which halves the file. They load as 32 bits.
+
+    Raises:
+        ConfigError: The model was constructed directly, and so has no config.
+
+    Examples:
+        >>> import tempfile
+        >>> model = build_model({"rate": 8000, "separator": {"name": "rnn", "hidden": 8}})
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     save_model(model, folder)
+        ...     load_model(folder).rate
+        8000
+    """
     folder = Path(folder)
     config, weights = stored_form(model, half)
     with atomic_path(folder / WEIGHTS) as partial:
@@ -72,7 +107,18 @@ def save_model(model: Model, folder: str | Path, half: bool = False) -> None:
 
 
 def load_model(model: str | Path, overrides: Iterable[str] = ()) -> Model:
-    """The torch module of any model, in evaluation mode on the CPU. Overrides look like `separator.gain=wf`."""
+    """Load a model as a torch module, to train it further or to use it on tensors. For audio, use `enhkit.load`.
+
+    Args:
+        model: A bundled model's name, a model folder, an experiment, or `hf://owner/repo[@revision]`.
+        overrides: Changes to its config, such as `separator.gain=wf`.
+
+    Returns:
+        The module, in evaluation mode on the CPU.
+
+    Raises:
+        ConfigError: There is no such model, it has no torch weights, they do not fit, or a plugin is missing.
+    """
     folder = locate_model(model)
     if folder.is_file():
         raise ConfigError(f"{model} is an exported graph; this needs the model folder that it was exported from")
@@ -91,6 +137,6 @@ def load_model(model: str | Path, overrides: Iterable[str] = ()) -> Model:
     try:
         module.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
     except (RuntimeError, safetensors.SafetensorError) as error:
-        cause = " ".join(str(error).split())[:400]
+        cause = " ".join(str(error).split())[:_MAX_CAUSE_CHARACTERS]
         raise ConfigError(f"{folder / WEIGHTS} is damaged or does not fit the config: {cause}") from error
     return module.eval()

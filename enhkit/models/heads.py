@@ -18,10 +18,16 @@ from enhkit.traits import Traits
 
 @dataclass
 class HeadConfig:
-    """Give `init`, a trained model to copy, or `model`, the config of a new one.
+    """One entry under `model.heads` in a config. Give either `init` or `model`.
 
-    `input` is `estimates` or an earlier head. `loss` is `match` (bring the head's result on the estimate close to
-    its result on the reference; needs no labels), `own` (the head's own loss and data fields) or `none`.
+    Args:
+        init: A trained model to copy.
+        model: The config of a new one.
+        input: What it reads: `estimates`, or the name of an earlier head.
+        frozen: Keep its weights fixed.
+        loss: `match` brings its result on the estimate close to its result on the reference, and needs no labels.
+            `own` uses its own loss and data fields. `none` adds no loss.
+        weight: The factor of that loss.
     """
 
     init: str | None = None
@@ -46,6 +52,8 @@ def _keep_weights(head: nn.Module, weights: dict[str, Tensor], prefix: str, *_: 
 
 
 class Head(nn.Module):
+    """One attached model. `offered` describes the signals that it may read, by name."""
+
     def __init__(self, name: str, config: HeadConfig, offered: Mapping[str, Signal]) -> None:
         super().__init__()
         if (config.init is None) == (config.model is None):
@@ -53,12 +61,14 @@ class Head(nn.Module):
         self.is_new = config.init is None
         self.model: Model = config.model.build("model") if config.model else _load(name, str(config.init))
         # The stored config describes the head in full, so the folder does not depend on where `init` pointed.
-        config.model = self.model.config = config.model or self.model.config
+        config.model = config.model or self.model.config
+        self.model.config = config.model
         config.init = None
         self.config = config
         if self.model.takes is None or self.model.gives is None:
             raise ValueError(f"heads.{name}: the model {config.model.name} states no `takes` and `gives`")
-        self.takes, self.gives = self.model.takes, self.model.gives
+        self.takes = self.model.takes
+        self.gives = self.model.gives
         if config.input not in offered:
             raise ValueError(
                 f"heads.{name}.input: nothing earlier is named {config.input}. {hint(config.input, offered)}"
@@ -80,6 +90,7 @@ class Head(nn.Module):
         return self
 
     def feed(self, batch: Batch, signal: tuple[Tensor, Tensor | None]) -> Batch:
+        """`batch` with `signal`, a tensor and its lengths, as the field that the head reads."""
         return batch.with_field(self.takes.field, *signal)
 
 
@@ -103,7 +114,8 @@ class Heads(nn.Module):
                 raise ValueError(f"heads.{name}: labels belong to one source, so loss: own needs num_sources: 1")
             if config.loss == "own" and traits.out_channels:
                 raise ValueError(f"heads.{name}: loss: own needs a separator that gives one channel")
-            self.named[name] = head = Head(name, config, offered)
+            head = Head(name, config, offered)
+            self.named[name] = head
             wanted = head.model.traits.inputs if is_runnable(head.model) else {}
             for input_name, kind in wanted.items():
                 if traits.inputs.get(input_name) != kind:
@@ -124,6 +136,7 @@ class Heads(nn.Module):
         }
 
     def _signal(self, name: str, results: dict[str, Batch]) -> tuple[Tensor, Tensor | None]:
+        """The main result of the head `name`, or the estimates, with its lengths."""
         field = self.named[name].gives.field if name in self.named else name
         result = self._result(name, results)
         return result[field], result.lengths(field)
@@ -132,8 +145,8 @@ class Heads(nn.Module):
         """A head's prediction, made on demand along with those that feed it."""
         if name not in results:
             head = self.named[name]
-            start = results["estimates"]
-            results[name] = head.model.predict(head.feed(start, self._signal(head.config.input, results)))
+            signal = self._signal(head.config.input, results)
+            results[name] = head.model.predict(head.feed(results["estimates"], signal))
         return results[name]
 
     def _start(self, batch: Batch, waveforms: Tensor) -> dict[str, Batch]:
@@ -152,9 +165,11 @@ class Heads(nn.Module):
         """Each head's main result for the `estimates` of `batch`, as `(name, (B, S, [C,] ...), lengths)`."""
         results = self._start(batch, estimates)
         leading = estimates.shape[:-1]
+        copies = leading[1:].numel()
         for name in self.named:
-            value, sizes = self._signal(name, results)
-            yield name, value.unflatten(0, leading), None if sizes is None else sizes[:: leading[1:].numel()]
+            value, lengths = self._signal(name, results)
+            item_lengths = None if lengths is None else lengths[::copies]
+            yield name, value.unflatten(0, leading), item_lengths
 
     def check_trainable(self) -> None:
         for head in self.trained.values():

@@ -4,9 +4,13 @@ from torch import nn
 
 
 def hold(module: nn.Module) -> None:
-    """Put `module` in evaluation mode, in a way that still lets gradients pass through it on any device.
+    """Put a module in evaluation mode, in a way that still lets gradients pass through it on any device.
 
-    cuDNN has no backward pass for a recurrent layer in evaluation mode, so it stays in training mode, without dropout.
+    Use it in place of `eval()` for a frozen network within a loss. cuDNN has no backward pass for a recurrent layer in
+    evaluation mode, so those stay in training mode, with their dropout set to 0. It does not change `requires_grad`.
+
+    Args:
+        module: The module, which is changed in place.
     """
     module.eval()
     for layer in module.modules():

@@ -1,4 +1,4 @@
-"""From what a user calls a model to where it is. No torch here."""
+"""Finding a model's folder from its name, path or address. No torch here."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -11,7 +11,9 @@ from enhkit.errors import ConfigError, MissingPackageError
 from enhkit.installation import FRAMEWORK
 from enhkit.registry.catalog import get_registry, hint
 
-CONFIG, WEIGHTS, ONNX = "config.yaml", "model.safetensors", "model.onnx"
+CONFIG = "config.yaml"
+WEIGHTS = "model.safetensors"
+ONNX = "model.onnx"
 #: A further graph that a folder may hold, which runs many streams in one call.
 STREAMS_ONNX = "streams.onnx"
 #: The format of a model folder's config.
@@ -29,7 +31,10 @@ def locate_model(model: str | Path) -> Path:
         if not _is_model_folder(path):
             raise ConfigError(f"the bundled model {model} is missing from {path}: install its package again")
         return path
-    path = _download(model[5:]) if isinstance(model, str) and model.startswith("hf://") else Path(model).expanduser()
+    if isinstance(model, str) and model.startswith("hf://"):
+        path = _download(model.removeprefix("hf://"))
+    else:
+        path = Path(model).expanduser()
     if path.is_file() and path.suffix.lower() == ".onnx":
         return path
     for folder in (path, path / "model"):

@@ -39,10 +39,12 @@ class LookAhead:
         """Give the output for a whole signal the timing of the mixture."""
         if not self.count:
             return separation
-        extras = {
-            name: extra[..., self.count :, :] if extra.ndim >= 4 else extra for name, extra in separation.extras.items()
-        }
-        return replace(separation, estimates=separation.estimates[..., self.count :, :], extras=extras)
+        extras = dict(separation.extras)
+        for name, extra in separation.extras.items():
+            if extra.ndim >= 4:  # It has an axis of frames.
+                extras[name] = extra[..., self.count :, :]
+        estimates = separation.estimates[..., self.count :, :]
+        return replace(separation, estimates=estimates, extras=extras)
 
     def decode(self, decoder: Decoder, frames: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         """Decode aligned frames, or a stream's late ones; `lengths` counts frames.
@@ -56,5 +58,5 @@ class LookAhead:
             return waveforms[..., self.count * decoder.space.hop :]
         real = frames.real if frames.is_complex() else frames
         ones = real.new_ones(frames.shape[0], *[1] * (frames.ndim - 3), frames.shape[-2], 1)
-        started = delay(ones, self.count, state, -2)
+        started = delay(ones, self.count, state, -2)  # 0 for the stream's first `count` frames, and 1 after them.
         return decoder(scale(frames, started), lengths, state)

@@ -15,6 +15,9 @@ from enhkit.models.references import ADVICE, References
 from enhkit.models.terms import SPECTRAL, LossTerm, Term
 from enhkit.registry.catalog import get_registry
 
+#: A sigmoid's output is kept this far from 0 and 1 when it is turned back into logits.
+_LOGIT_MARGIN = 1e-7
+
 Assignment = Literal["pit", "fixed", "mixit"]
 #: Decoded estimates, `(B, S, [C,] N)`: the final ones under `None`, and those of an extra under its name.
 Decoded = Mapping[str | None, Tensor]
@@ -22,9 +25,14 @@ Decoded = Mapping[str | None, Tensor]
 
 @dataclass
 class Losses:
-    """`total` and each of `terms` is `(B,)`. `permutation[b, r]` is the estimate that answers reference `r`.
+    """The losses of each item of a batch.
 
-    `waveforms` are the estimates in the order of the references (under MixIT, summed into them), when decoded.
+    Args:
+        total: The weighted sum, `(B,)`.
+        terms: Each term before its weight, `(B,)`, by name.
+        permutation: The index of the estimate for each reference, `(B, S)`; `None` under MixIT.
+        waveforms: The estimates in the order of the references, or under MixIT summed into them; `None` if they
+            were not decoded.
     """
 
     total: Tensor
@@ -35,11 +43,16 @@ class Losses:
 
 @dataclass
 class _Pair:
+    """What one term compares: estimates, in the separator's order, and their references or labels."""
+
     term: Term
     estimates: Tensor
     labels: Tensor
     lengths: Tensor | None
     extras: dict[str, Tensor] = field(default_factory=dict)
+
+    def pairwise(self) -> Tensor:
+        return self.term.criterion.pairwise(self.estimates, self.labels, self.lengths)
 
     def loss(self, estimates: Tensor) -> Tensor:
         return self.term.criterion(estimates, self.labels, self.lengths, **self.extras).mean(1)
@@ -61,6 +74,7 @@ class Objective(nn.Module):
         """Raise `ConfigError` if the loss cannot be computed."""
 
     def _reencodes(self, term: Term) -> bool:
+        """Whether the term needs the frames of the decoded waveform, rather than the separator's own."""
         adjusted = self.mixture_consistency and term.stage is None
         return term.stft_consistency or (adjusted and term.output in SPECTRAL)
 
@@ -88,7 +102,8 @@ class Objective(nn.Module):
                 waveforms = torch.einsum("bms,bs...->bm...", grouping, waveforms)
         else:
             if permutation is None:
-                permutation = self._permutation([p for p in pairs if p.term.of == "references"], separation.estimates)
+                source_pairs = [pair for pair in pairs if pair.term.of == "references"]
+                permutation = self._permutation(source_pairs, separation.estimates)
             matched = self._permuted(pairs, permutation)
             if waveforms is not None and waveforms.shape[1] > 1:
                 waveforms = permute(waveforms, permutation)
@@ -97,7 +112,8 @@ class Objective(nn.Module):
         total = torch.stack([*weighted, *separation.losses.values()]).sum(0)
         names = [pair.term.name for pair in pairs]
         names = [name if names.count(name) == 1 else f"{name}_{index}" for index, name in enumerate(names)]
-        return Losses(total, dict(zip(names, values, strict=True)) | separation.losses, permutation, waveforms)
+        terms = dict(zip(names, values, strict=True)) | separation.losses
+        return Losses(total, terms, permutation, waveforms)
 
     def _pairs(
         self, separator: Separator, separation: Separation, decoded: Decoded, references: References
@@ -115,12 +131,13 @@ class Objective(nn.Module):
             else:
                 frames = separation.extras[term.stage] if term.stage else separation.estimates
                 pair = _spectral_pair(term, frames, references)
-            ours, theirs = pair.estimates.shape[1], pair.labels.shape[1]
-            if ours != theirs and self.assignment != "mixit":
+            num_estimates = pair.estimates.shape[1]
+            num_labels = pair.labels.shape[1]
+            if num_estimates != num_labels and self.assignment != "mixit":
                 remedy = "set model.num_sources, or " if term.of == "references" else ""
                 raise ConfigError(
-                    f"the model gives {ours} of {term.stage or term.output} and the data has {theirs} {term.of}: "
-                    f"{remedy}{ADVICE[term.of]}"
+                    f"the model gives {num_estimates} of {term.stage or term.output} "
+                    f"and the data has {num_labels} {term.of}: {remedy}{ADVICE[term.of]}"
                 )
             wanted = [name for name in term.criterion.extras if name in separation.extras]
             pair.extras = {name: _full_precision(separation.extras[name]) for name in wanted}
@@ -132,19 +149,19 @@ class Objective(nn.Module):
         size, count = estimates.shape[:2]
         if self.assignment == "fixed" or count == 1 or not pairs:
             return torch.arange(count, device=estimates.device).expand(size, count)
-        costs = [p.term.weight * p.term.criterion.pairwise(p.estimates, p.labels, p.lengths) for p in pairs]
+        costs = [pair.term.weight * pair.pairwise() for pair in pairs]
         return best_permutation(torch.stack(costs).sum(0))
 
     def _permuted(self, pairs: Sequence[_Pair], permutation: Tensor) -> list[Tensor]:
         """Each pair's estimates in the order of its labels. Noise types have a permutation of their own."""
         noises = [pair for pair in pairs if pair.term.of == "noises"]
         noise_order = self._permutation(noises, noises[0].estimates) if noises else permutation
-        return [
-            pair.estimates
-            if pair.estimates.shape[1] == 1
-            else permute(pair.estimates, noise_order if pair.term.of == "noises" else permutation)
-            for pair in pairs
-        ]
+        permuted = []
+        for pair in pairs:
+            order = noise_order if pair.term.of == "noises" else permutation
+            is_single = pair.estimates.shape[1] == 1
+            permuted.append(pair.estimates if is_single else permute(pair.estimates, order))
+        return permuted
 
     def _grouping(self, pairs: Sequence[_Pair]) -> Tensor:
         num_mixtures = pairs[0].labels.shape[1]
@@ -182,7 +199,7 @@ def _spectral_pair(term: Term, frames: Tensor, references: References) -> _Pair:
 def _label_pair(term: Term, separator: Separator, extra: Tensor, references: References) -> _Pair:
     extra = _full_precision(extra)
     if term.undo_sigmoid:
-        extra = extra.logit(1e-7)
+        extra = extra.logit(_LOGIT_MARGIN)
     labels = references.labels(term.target(separator), term.of, per_channel=extra.ndim == 5)
     return _Pair(term, extra, labels, references.frame_lengths)
 

@@ -18,7 +18,10 @@ ADVICE = {
 
 
 class References:
-    """Encodes each field at most once. `per_channel` keeps all channels; otherwise `ref_channel` is taken."""
+    """A batch's signals as waveforms, frames or labels. It encodes each field at most once.
+
+    Each method takes the `name` of a field. With `per_channel` it keeps all channels; otherwise it takes `ref_channel`.
+    """
 
     def __init__(self, batch: Batch, encoder: Encoder, ref_channel: int, out_channels: int | None = None) -> None:
         self.batch = batch
@@ -30,7 +33,7 @@ class References:
         self._frames: dict[tuple[str, bool], Tensor] = {}
 
     def waveforms(self, name: str, per_channel: bool = False) -> Tensor:
-        """`(B, count, [C,] N)`."""
+        """A field's signals, `(B, count, [C,] N)`, with zeros as their padding."""
         if name not in self.batch:
             raise ConfigError(f"the data has no {name}: {ADVICE[name]}")
         signal = self.batch[name][:, None] if name == "mixture" else self.batch[name]
@@ -60,14 +63,15 @@ class References:
         return self._frames[key]
 
     def frames(self, name: str, per_channel: bool = False) -> Tensor:
-        """`(B, count, [C,] T, F)`."""
+        """The frames of `waveforms`, `(B, count, [C,] T, F)`."""
         if (name, per_channel) not in self._frames:
             self._frames[name, per_channel] = self.encoder(self.waveforms(name, per_channel), self.lengths)
         return self._frames[name, per_channel]
 
     def scenes(self, name: str, per_channel: bool = False) -> Iterator[Scene]:
-        """One field's signals with their competitors."""
-        signals, mixture = self.frames(name, per_channel), self.frames("mixture", per_channel)
+        """A field's signals beside the rest of the mixture. Each dereverberated signal gets a scene of its own."""
+        signals = self.frames(name, per_channel)
+        mixture = self.frames("mixture", per_channel)
         if name == "dereverberated":
             for index in range(signals.shape[1]):
                 rest = self._rest(self.waveforms(name, per_channel)[:, index : index + 1], per_channel)
@@ -77,13 +81,14 @@ class References:
         elif "noises" in self.batch:
             yield Scene(signals, self.frames("noises", per_channel), mixture, self.frame_lengths)
         else:
-            yield Scene(
-                signals, self._rest(self.waveforms(name, per_channel), per_channel), mixture, self.frame_lengths
-            )
+            rest = self._rest(self.waveforms(name, per_channel), per_channel)
+            yield Scene(signals, rest, mixture, self.frame_lengths)
 
     def _rest(self, signals: Tensor, per_channel: bool) -> Tensor:
+        """The frames of the mixture less the sum of `signals`."""
         return self.encoder(self.waveforms("mixture", per_channel) - signals.sum(1, keepdim=True), self.lengths)
 
     @torch.no_grad()
     def labels(self, target: Target, name: str, per_channel: bool = False) -> Tensor:
+        """The target's labels for a field, `(B, count, [C,] T, F)`."""
         return torch.cat([target(scene) for scene in self.scenes(name, per_channel)], 1)

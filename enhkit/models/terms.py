@@ -25,9 +25,15 @@ _SHORTHANDS = {
 
 @dataclass
 class LossTerm:
-    """`output` is `waveform`, `spectrum`, `magnitude`, or one of the separator's extras, which needs a `target`.
+    """One entry of `model.loss` in a config.
 
-    An extra that is an estimate needs none, and is named with a form: `coarse.waveform` or `coarse.spectrum`.
+    Args:
+        output: What is compared: `waveform`, `spectrum`, `magnitude`, or one of the separator's extras. An extra that
+            is an estimate is named with one of those forms, as in `coarse.waveform`.
+        criterion: How it is compared.
+        target: What makes the labels of an extra that is not an estimate, such as `irm`.
+        weight: The term's factor in the loss.
+        stft_consistency: Decode the estimate and encode it again before comparing spectra or magnitudes.
     """
 
     output: str = "waveform"
@@ -56,7 +62,8 @@ def choose_terms(
         return loss
     if separator.default_loss and not shorthand:
         return convert(separator.default_loss, list[LossTerm], "model.loss")
-    output, criterion = _SHORTHANDS[loss_type or ("mask_mse" if mask_type else "si_snr")]
+    default_type = "mask_mse" if mask_type else "si_snr"
+    output, criterion = _SHORTHANDS[loss_type or default_type]
     label = mask_type or "irm"
     target = label if output == "mask" else None
     terms: list[dict[str, Any]] = [
@@ -64,7 +71,8 @@ def choose_terms(
     ]
     for name, declared in separator.outputs.items():
         if declared.of != "references" and declared.estimate:
-            terms.append({"output": f"{name}.{'spectrum' if output == 'mask' else output}", "criterion": criterion})
+            form = "spectrum" if output == "mask" else output
+            terms.append({"output": f"{name}.{form}", "criterion": criterion})
         elif declared.of != "references":
             terms.append({"output": name, "criterion": "mse", "target": label})
     if mask_type and not any(term.get("target") for term in terms):
@@ -78,9 +86,9 @@ def forgotten_terms(separator: Separator, loss: Sequence[LossTerm]) -> list[Loss
     An output that the separator's `default_loss` also leaves out needs no term: it is trained through the estimates.
     """
     named = {term.output.partition(".")[0] for term in loss}
-    wanting = {name for name, declared in separator.outputs.items() if declared.of != "references"} - named
+    missing = {name for name, declared in separator.outputs.items() if declared.of != "references"} - named
     defaults = choose_terms(separator, None, None, None, False)
-    return [term for term in defaults if term.output.partition(".")[0] in wanting]
+    return [term for term in defaults if term.output.partition(".")[0] in missing]
 
 
 def _locate(output: str, separator: Separator) -> tuple[str | None, str]:
@@ -127,10 +135,10 @@ class Term(nn.Module):
             raise ValueError(f"stft_consistency applies to spectrum and magnitude losses, not to {spec.output}")
         if (domain == "waveform" or spec.stft_consistency) and not decoder.differentiable:
             raise ValueError("no gradient passes this decoder: use a loss on frames, without stft_consistency")
-        if self.is_extra != (spec.target is not None):
-            raise ValueError(
-                f"a loss on {spec.output} " + ("needs a target, such as irm" if self.is_extra else "takes no target")
-            )
+        if self.is_extra and spec.target is None:
+            raise ValueError(f"a loss on {spec.output} needs a target, such as irm")
+        if not self.is_extra and spec.target is not None:
+            raise ValueError(f"a loss on {spec.output} takes no target")
         # A separator's own target is stored with the separator, so it is not registered here a second time.
         self.own_target = spec.target.name if spec.target and spec.target.name in separator.targets else None
         self.built_target = spec.target.build("target", space=space) if spec.target and not self.own_target else None
@@ -143,6 +151,7 @@ class Term(nn.Module):
         return target
 
     def _check_reach(self, name: str, target: Target, declared: Output, complex_frames: bool) -> None:
+        """Raise `ValueError` if the output cannot take all the values of its labels."""
         if target.complex and not complex_frames:
             raise ValueError(f"the label {name} needs an encoder with complex frames")
         if target.complex and declared.complex is False:

@@ -14,15 +14,25 @@ from enhkit.dsp import apply_masks
 from enhkit.interfaces import FeatureSpace, MaskSeparator, Output, Separation
 from enhkit.layers import BandBlock, BinFeatures, State, band_index, row_norm
 
+#: Each bin of each source gets three values: the offset and slope of its gain, and its phase correction.
+_MASK_VALUES = 3
+#: The standard deviation of the bands' initial position embeddings.
+_POSITION_STD = 0.1
+#: The last layers' initial weights are scaled by this, so that untrained masks start near one half.
+_OUTPUT_SCALE = 0.1
+
 
 class BandGru(MaskSeparator):
-    """A causal complex mask. Bands of one width share their first and their last layer.
+    """Predicts a causal complex mask for each source. Bands of one width share their first and their last layer.
 
     Args:
+        space: Describes the frames, which must be those of an STFT.
+        num_sources: How many sources to estimate.
         size: The width of a band's features, and of the GRUs.
         inner: The width of the MLPs.
         blocks: How many blocks have a GRU. One without precedes them.
-        bands: `[count, width]` from the lowest up, covering all bins but the last. The first group gets phase features.
+        bands: Groups `[count, width in bins]` from the lowest up, covering all bins but the last. The first group
+            also gets phase features.
         mean_seconds: The time constant of the running mean that levels are measured against.
         speech_probability: Also give the extra of that name, `(B, S, T, 1)`. Train it with the target `activity`.
     """
@@ -47,23 +57,33 @@ class BandGru(MaskSeparator):
             raise ValueError(f"needs an STFT, and bands that cover its {space.size - 1} lower bins, not {sum(spans)}")
         self.outputs["mask"] = Output(bounds=(0.0, 1.0), complex=True)
         self.counts = [count for count, _ in bands]
-        self.features = BinFeatures(spans[0], mean_seconds * space.frame_rate)
-        indices = [band_index(sum(spans[:at]), *band, space.size, spans[0]) for at, band in enumerate(bands)]
+        num_bands = sum(self.counts)
+        low = spans[0]
+        values_per_bin = num_sources * _MASK_VALUES
+
+        self.features = BinFeatures(low, mean_seconds * space.frame_rate)
+        indices = []
+        for group, (count, width) in enumerate(bands):
+            first_bin = sum(spans[:group])
+            indices.append(band_index(first_bin, count, width, space.size, low))
         self.in_spans = [index.numel() for index in indices]
-        self.out_spans = [span * num_sources * 3 for span in spans]
+        self.out_spans = [span * values_per_bin for span in spans]
         self.register_buffer("index", torch.cat([index.flatten() for index in indices]), persistent=False)
+
         self.inputs = nn.ModuleList(nn.Linear(index.shape[1], size, bias=False) for index in indices)
-        self.position = nn.Parameter(0.1 * torch.randn(sum(self.counts), size))
-        self.blocks = nn.ModuleList(BandBlock(sum(self.counts), size, inner, at > 0) for at in range(blocks + 1))
+        self.position = nn.Parameter(_POSITION_STD * torch.randn(num_bands, size))
+        self.blocks = nn.ModuleList(
+            BandBlock(num_bands, size, inner, recurrent=depth > 0) for depth in range(blocks + 1)
+        )
         self.head = nn.Linear(2 * size, 2 * size)
-        self.projections = nn.ModuleList(nn.Linear(2 * size, width * num_sources * 3) for _, width in bands)
+        self.projections = nn.ModuleList(nn.Linear(2 * size, width * values_per_bin) for _, width in bands)
         with torch.no_grad():
             for parameter in self.projections.parameters():
-                parameter.mul_(0.1)
+                parameter.mul_(_OUTPUT_SCALE)
         self.detector = None
         if speech_probability:
             self.outputs["speech_probability"] = Output(bounds=(0.0, 1.0))
-            self.detector = nn.Linear(sum(self.counts) * 2 * size, num_sources)
+            self.detector = nn.Linear(num_bands * 2 * size, num_sources)
 
     def _hidden(self, frames: Tensor, state: State | None) -> tuple[Tensor, Tensor]:
         """The last layer of each band, `(T * B * bands, 2 * size)`, and each bin's rise, `(B, T, F)`."""
@@ -71,16 +91,19 @@ class BandGru(MaskSeparator):
         size = self.position.shape[1]
         with torch.autocast(frames.device.type, enabled=False):
             rise, features = self.features(frames, state)
-        groups = features.transpose(0, 1).index_select(2, self.index).split(self.in_spans, 2)
+        gathered = features.transpose(0, 1).index_select(2, self.index)
+        groups = gathered.split(self.in_spans, 2)
         parts = zip(self.inputs, groups, self.counts, strict=True)
         x = torch.cat([layer(group.unflatten(2, (count, -1))) for layer, group, count in parts], 2)
-        x = first = (x + self.position.to(x.dtype)).reshape(-1, size)
+        embedded = (x + self.position.to(x.dtype)).reshape(-1, size)
+        x = embedded
         for block in self.blocks:
             x = block(x, batch, state)
-        return F.relu(self.head(torch.cat([row_norm(x), first], 1))), rise
+        hidden = F.relu(self.head(torch.cat([row_norm(x), embedded], 1)))
+        return hidden, rise
 
     def _project(self, hidden: Tensor, rise: Tensor) -> Tensor:
-        """What `_hidden` gives to complex masks, `(B, S, T, F)`."""
+        """Turn the results of `_hidden` into complex masks, `(B, S, T, F)`."""
         batch = rise.shape[0]
         bands, size = self.position.shape
         groups = hidden.reshape(-1, bands, 2 * size).split(self.counts, 1)
@@ -88,15 +111,19 @@ class BandGru(MaskSeparator):
             layer(group.flatten(0, 1)).reshape(-1, batch, span)
             for layer, group, span in zip(self.projections, groups, self.out_spans, strict=True)
         ]
-        last_bin = values[-1][..., -3 * self.num_sources :]
-        joined = torch.cat([*values, last_bin], 2).to(rise.dtype).unflatten(2, (-1, self.num_sources, 3))
-        offset, slope, turn = joined.permute(1, 3, 0, 2, 4).split(1, -1)
-        # A band's few values cannot hold each bin's detail, so they say how far to trust the bin's own level.
-        gain = torch.sigmoid(offset + slope * rise[:, None, :, :, None])
-        return torch.view_as_complex(torch.cat([gain, gain * turn.tanh()], -1))
+        # No band holds the last bin, so it copies its neighbour.
+        last_bin = values[-1][..., -_MASK_VALUES * self.num_sources :]
+        joined = torch.cat([*values, last_bin], 2).to(rise.dtype)
+        joined = joined.unflatten(2, (-1, self.num_sources, _MASK_VALUES)).permute(1, 3, 0, 2, 4)
+        offset, slope, phase = joined.split(1, -1)  # Each is (B, S, T, F, 1).
+        # A band's features cannot hold each bin's detail, so each bin's gain is also a function of its own rise.
+        real = torch.sigmoid(offset + slope * rise[:, None, :, :, None])
+        imag = real * phase.tanh()
+        return torch.view_as_complex(torch.cat([real, imag], -1))
 
     def masks(self, frames: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
-        return self._project(*self._hidden(frames, state))
+        hidden, rise = self._hidden(frames, state)
+        return self._project(hidden, rise)
 
     def forward(
         self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None, **inputs: Tensor

@@ -15,30 +15,56 @@ from enhkit.spatial.prediction import channel_power, masked_wpe, with_past
 
 Method = Literal["mvdr_souden", "mvdr", "mpdr", "wiener", "gev", "wpd"]
 
+#: Every frame counts at least this much in a covariance, so that none is empty.
 _MASK_FLOOR = 1e-4
+#: The features cover 80 dB below a recording's strongest bin.
+_FEATURE_FLOOR = 1e-8
+#: Log powers are divided by this, to bring their spread near 1.
+_LOG_SCALE = 4
+#: The diagonal loading of the covariance of directions.
+_DIRECTION_LOADING = 1e-4
 
 
 def _relative_log(powers: Tensor, lengths: Tensor | None) -> Tensor:
     """Log power less its mean over time, `(B, T, F)`, which no gain changes."""
-    logs = (powers + 1e-8 * powers.amax((1, 2), keepdim=True) + TINY).log()
-    return (logs - masked_mean(logs, lengths, [1], keepdim=True)) / 4
+    floor = _FEATURE_FLOOR * powers.amax((1, 2), keepdim=True)
+    logs = (powers + floor + TINY).log()
+    return (logs - masked_mean(logs, lengths, [1], keepdim=True)) / _LOG_SCALE
 
 
-def _rarity(frames: Tensor) -> Tensor:
-    """How unusual each bin's direction is for the recording, `(B, T, F)`. It needs no array geometry."""
+def _direction_distance(frames: Tensor) -> Tensor:
+    """The squared Mahalanobis distance of each bin's direction, `(B, T, F)`.
+
+    It is large where sound comes from a direction that is unusual for the recording, and needs no array geometry.
+    """
     total = channel_power(frames).unsqueeze(1)
     directions = frames / torch.where(total > TINY, total, 1).sqrt()
     vectors = by_bin(directions)
-    return (vectors.conj() * solve(covariance(directions), vectors, 1e-4)).real.sum(-2).mT
+    whitened = solve(covariance(directions), vectors, _DIRECTION_LOADING)
+    return (vectors.conj() * whitened).real.sum(-2).mT
 
 
 class Beamformer(Separator):
-    """A BLSTM gives one mask for each source, whatever the number and order of the microphones; a beamformer follows.
+    """A BLSTM predicts a mask for each source; the masks give the covariances for a beamformer.
 
-    A source's noise is the other sources plus `num_noises` noise masks; with none, it is all that its mask leaves.
-    `wpe` dereverberates first, by `num_dereverb` masks: one, or by default one for each source.
-    `taps` and `delay` count frames, for WPE and WPD. The output is multiplied by the mask raised to `post_mask`.
-    The label PSM^2 needs the activation `tanh`; negative masks count as 0.
+    It takes any number of microphones, in any order, and needs whole recordings.
+
+    Args:
+        space: Describes the frames, which must be those of an STFT.
+        num_sources: How many sources to estimate.
+        ref_channel: The microphone that estimates are aligned to, counted from 0.
+        method: The beamformer; see `enhkit.spatial`.
+        hidden: The width of each direction of the BLSTM.
+        layers: The number of BLSTM layers.
+        dropout: The dropout probability between them.
+        activation: The masks' activation. The label `psm^2` needs `tanh`; negative masks then count as 0.
+        num_noises: How many noise masks to predict. A source's noise is these plus the other sources' masks.
+            With 0, it is 1 less the source's own mask.
+        wpe: Dereverberate first, by WPE with a mask of its own.
+        num_dereverb: How many masks WPE gets: 1, or by default one for each source.
+        taps: How many past frames WPE and WPD use.
+        delay: How many frames back the first of those lies.
+        post_mask: The output is multiplied by the source's mask raised to this power; 0 leaves it as it is.
     """
 
     multichannel = True
@@ -75,23 +101,27 @@ class Beamformer(Separator):
         self.first = nn.Sequential(nn.Linear(3 * space.size, hidden), nn.LayerNorm(hidden), nn.ReLU())
         self.rnn = RNN(hidden, hidden, layers, bidirectional=True, dropout=dropout)
         self.heads = nn.ModuleDict()
+        num_wpe_masks = (num_dereverb or num_sources) if wpe else 0
         wanted: list[tuple[str, Owner, int]] = [
             ("mask", "references", num_sources),
             ("noise_mask", "noises", num_noises),
-            ("dereverb_mask", "dereverberated", (num_dereverb or num_sources) if wpe else 0),
+            ("dereverb_mask", "dereverberated", num_wpe_masks),
         ]
-        for name, of, count in wanted:
+        for name, owner, count in wanted:
             if count:
-                self.heads[name] = head = MaskHead(self.rnn.out_size, space.size, count, activation)
-                self.outputs[name] = Output.from_head(head, of)
+                head = MaskHead(self.rnn.out_size, space.size, count, activation)
+                self.heads[name] = head
+                self.outputs[name] = Output.from_head(head, owner)
         self.default_loss = [{"output": "waveform", "criterion": "si_snr"}]
 
     def forward(self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Separation:
         device = frames.device
         frames = for_double(frames)  # All but the network works in double precision.
         reference = pick_channel(frames.movedim(1, 2), self.ref_channel).to(torch.complex128)
-        features = [_relative_log(x, lengths) for x in (power(reference), channel_power(frames), _rarity(frames))]
-        hidden = self.rnn(self.first(torch.cat(features, -1).to(frames.real.dtype).to(device)), lengths)
+        powers = (power(reference), channel_power(frames), _direction_distance(frames))
+        features = torch.cat([_relative_log(values, lengths) for values in powers], -1)
+        features = features.to(frames.real.dtype).to(device)
+        hidden = self.rnn(self.first(features), lengths)
         masks = {name: head(hidden) for name, head in self.heads.items()}
         estimates = self.beamform(frames, **{name: for_double(mask) for name, mask in masks.items()})
         return Separation(estimates.to(device), masks)
@@ -99,7 +129,17 @@ class Beamformer(Separator):
     def beamform(
         self, frames: Tensor, mask: Tensor, noise_mask: Tensor | None = None, dereverb_mask: Tensor | None = None
     ) -> Tensor:
-        """Frames `(B, C, T, F)` and masks `(B, count, T, F)`, learned or ideal, to estimates `(B, S, T, F)`."""
+        """Beamform with given masks, which may be the network's or ideal ones.
+
+        Args:
+            frames: The mixture's spectra, `(B, C, T, F)`.
+            mask: The sources' masks, `(B, S, T, F)`.
+            noise_mask: The noises' masks, `(B, count, T, F)`, if any.
+            dereverb_mask: The masks for WPE, `(B, 1, T, F)` or `(B, S, T, F)`; `None` leaves WPE out.
+
+        Returns:
+            The sources' spectra, `(B, S, T, F)`.
+        """
         dtype = frames.dtype
         frames = frames.unsqueeze(1)
         mask = mask.clamp(min=_MASK_FLOOR)
@@ -115,7 +155,8 @@ class Beamformer(Separator):
             weights = beamformers.wpd(frames, speech, speech_power, self.taps, self.delay, self.ref_channel)
             frames = with_past(frames, self.taps, self.delay)
         else:
-            weights = self._weights(frames, speech, covariance(frames, unwanted.clamp(min=_MASK_FLOOR)))
+            noise = covariance(frames, unwanted.clamp(min=_MASK_FLOOR))
+            weights = self._weights(frames, speech, noise)
         estimates = beamformers.apply_beamformer(weights, frames).to(dtype)
         return estimates * mask**self.post_mask if self.post_mask else estimates
 

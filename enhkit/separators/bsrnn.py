@@ -34,9 +34,10 @@ def band_widths(space: FeatureSpace, bands: Bands) -> list[int]:
             raise ValueError("bands must be pairs [up to Hz, width in Hz], rising, with widths of 1 or more")
         hertz += [*range(start, min(stop, space.rate), width), stop]
         start = stop
-    top = space.size - 1
-    edges = {round(2 * top * edge / space.rate) for edge in hertz}
-    return [high - low for low, high in pairwise(sorted({0, space.size} | {edge for edge in edges if edge < top}))]
+    top_bin = space.size - 1
+    edge_bins = {round(2 * top_bin * edge / space.rate) for edge in hertz}
+    edges = sorted({0, space.size} | {edge for edge in edge_bins if edge < top_bin})
+    return [high - low for low, high in pairwise(edges)]
 
 
 class BandSplit(nn.Module):
@@ -76,25 +77,37 @@ class MaskEstimation(nn.Module):
                 nn.LayerNorm(size),
                 Pointwise(size, hidden),
                 nn.Tanh(),
-                Pointwise(hidden, 4 * num_sources * width),
+                Pointwise(hidden, 4 * num_sources * width),  # A real and an imaginary part, and GLU's gate for each.
                 nn.GLU(),
             )
             for width in widths
         )
+        # Untrained masks start near an even split, and not at random phases. An untrained gate halves its value.
         for name, parameter in self.bands.named_parameters():
-            if name.endswith("3.bias"):  # Untrained masks start near an even split, and not at random phases.
-                nn.init.constant_(parameter[: len(parameter) // 2 : 2], 2 / num_sources)
+            if name.endswith("3.bias"):  # Of the second linear layer.
+                values = parameter[: len(parameter) // 2]
+                real_parts = values[::2]
+                nn.init.constant_(real_parts, 2 / num_sources)
 
     def forward(self, x: Tensor) -> Tensor:
         parts = torch.cat([mlp(band) for mlp, band in zip(self.bands, x.unbind(2), strict=True)], 2)
-        parts = parts.to(torch.promote_types(parts.dtype, torch.float32)).unflatten(2, (-1, self.num_sources, 2))
+        parts = parts.to(torch.promote_types(parts.dtype, torch.float32))
+        parts = parts.unflatten(2, (-1, self.num_sources, 2))
         return torch.view_as_complex(parts.permute(0, 3, 1, 2, 4).contiguous())
 
 
 class Bsrnn(MaskSeparator):
-    """`size` is the paper's N, `hidden` the width of the LSTMs and `mask_hidden` that of the mask estimators.
+    """Splits the spectrum into K bands, runs LSTMs across time and across bands in turn, and predicts complex masks.
 
-    `bands` lists pairs `[up to Hz, width in Hz]`. The causal form has a one-way LSTM over time.
+    Args:
+        space: Describes the frames, which must be those of an STFT.
+        num_sources: How many sources to estimate.
+        size: The width of each band's features; N in the paper.
+        hidden: The width of each direction of an LSTM.
+        mask_hidden: The inner width of each band's mask estimator.
+        blocks: How many times the two LSTMs alternate.
+        bands: Pairs `[up to Hz, width in Hz]`, from the lowest up. One more band takes any bins above them.
+        causal: Stream, with one-way LSTMs over time and running norms.
     """
 
     def __init__(
@@ -121,7 +134,8 @@ class Bsrnn(MaskSeparator):
         self.estimation = MaskEstimation(widths, size, mask_hidden, num_sources)
 
     def masks(self, frames: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
-        x = self.split(torch.view_as_real(frames) / self.level(frames, lengths, state)[..., None], lengths, state)
+        level = self.level(frames, lengths, state)[..., None]
+        x = self.split(torch.view_as_real(frames) / level, lengths, state)
         for over_time, over_bands in zip(self.over_time, self.over_bands, strict=True):
             x = x + across(over_time, x, lengths, state)
             x = x + within(over_bands, x)

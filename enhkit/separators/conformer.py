@@ -31,8 +31,11 @@ class ConvModule(nn.Module):
         self.project = Pointwise(size, size)
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
-        x = self.depthwise(F.glu(self.expand(self.first_norm(x))), lengths, state)
-        return self.project(F.silu(self.second_norm(x)))
+        x = self.first_norm(x)
+        x = F.glu(self.expand(x))
+        x = self.depthwise(x, lengths, state)
+        x = F.silu(self.second_norm(x))
+        return self.project(x)
 
 
 class ConformerLayer(nn.Module):
@@ -56,9 +59,20 @@ class ConformerLayer(nn.Module):
 
 
 class Conformer(MaskSeparator):
-    """`layers` of width `size`, with feed-forward networks of width `hidden` and convolutions of `kernel` frames.
+    """A stack of Conformer layers that predicts a mask for each source. Positions are rotary.
 
-    In the causal form each layer attends to the last `window` frames.
+    Args:
+        space: Describes the frames. Complex ones are read as log magnitudes.
+        num_sources: How many sources to estimate.
+        size: The width of the layers; the paper's attention dimension.
+        hidden: The inner width of the feed-forward networks.
+        heads: The number of attention heads.
+        layers: The number of Conformer layers.
+        kernel: The frames that a depthwise convolution covers.
+        dropout: The dropout probability of each branch.
+        causal: Stream, with causal convolutions and attention over a window.
+        window: How many frames a causal attention layer sees, the present one included.
+        activation: The masks' activation; see `enhkit.layers.MaskHead`.
     """
 
     def __init__(
@@ -79,8 +93,9 @@ class Conformer(MaskSeparator):
         require_positive(size=size, hidden=hidden, layers=layers, kernel=kernel)
         self.causal = causal
         self.bottleneck = Bottleneck(space.size, size, causal)
+        attention_window = window if causal else None
         self.layers = nn.ModuleList(
-            ConformerLayer(size, hidden, heads, kernel, dropout, window if causal else None) for _ in range(layers)
+            ConformerLayer(size, hidden, heads, kernel, dropout, attention_window) for _ in range(layers)
         )
         self.head = self.mask_head(size, activation)
 

@@ -9,12 +9,26 @@ from enhkit.interfaces import FeatureSpace, Output, Separation, Separator
 from enhkit.interfaces.separator import Owner
 from enhkit.layers import RNN, Activation, MaskHead, State
 
+#: Keeps the logarithm of silence finite.
+_MAGNITUDE_FLOOR = 1e-5
+
 
 class RnnSeparator(Separator):
-    """Normalised log magnitudes, an RNN, and a mask for each source.
+    """A layer norm, an RNN, and a mask for each source.
 
-    It can also predict a mask for each of `num_noises` noise types, and `num_dereverb` dereverberation masks
-    (one, or one for each source). Those are trained beside the source masks and do not change the estimates.
+    Noise and dereverberation masks are trained beside the source masks, and do not change the estimates.
+
+    Args:
+        space: Describes the frames. Complex ones are read as log magnitudes.
+        num_sources: How many sources to estimate.
+        hidden: The width of each direction of the RNN.
+        layers: The number of recurrent layers.
+        cell: The kind of RNN.
+        causal: Run forwards only, and so stream. Otherwise the RNN is bidirectional, as in the paper.
+        dropout: The dropout probability between the layers.
+        activation: The masks' activation; see `enhkit.layers.MaskHead`.
+        num_noises: How many noise types get a mask, in the extra `noise_mask`.
+        num_dereverb: How many masks the extra `dereverb_mask` has: 0, 1, or one for each source.
     """
 
     def __init__(
@@ -42,13 +56,14 @@ class RnnSeparator(Separator):
             ("noise_mask", "noises", num_noises),
             ("dereverb_mask", "dereverberated", num_dereverb),
         ]
-        for name, of, count in wanted:
+        for name, owner, count in wanted:
             if count:
-                self.heads[name] = head = MaskHead(self.rnn.out_size, space.size, count, activation)
-                self.outputs[name] = Output.from_head(head, of)
+                head = MaskHead(self.rnn.out_size, space.size, count, activation)
+                self.heads[name] = head
+                self.outputs[name] = Output.from_head(head, owner)
 
     def forward(self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Separation:
-        features = (magnitude(frames) + 1e-5).log() if self.space.complex else frames
+        features = (magnitude(frames) + _MAGNITUDE_FLOOR).log() if self.space.complex else frames
         hidden = self.rnn(self.norm(features), lengths, state)
         extras = {name: head(hidden) for name, head in self.heads.items()}
         return Separation(apply_masks(frames, extras["mask"]), extras)

@@ -16,11 +16,14 @@ from enhkit.layers import (
 )
 from enhkit.separators.dprnn import DualPath
 
+#: The positional encoding's wavelengths run from 2π steps up to this many times as long (Vaswani et al., 2017).
+_WAVELENGTH_RANGE = 10000
+
 
 def sinusoids(x: Tensor) -> Tensor:
     """The positional encoding of Vaswani et al. for `(B, T, size)`, as `(T, size)`."""
     _, steps, size = x.shape
-    rates = 10000 ** (-torch.arange(0, size, 2, device=x.device) / size)
+    rates = _WAVELENGTH_RANGE ** (-torch.arange(0, size, 2, device=x.device) / size)
     angles = torch.arange(steps, device=x.device)[:, None] * rates
     return torch.stack([angles.sin(), angles.cos()], -1).flatten(1)[:, :size]
 
@@ -58,9 +61,20 @@ class SepFormerBlock(nn.Module):
 
 
 class SepFormer(DualPath):
-    """In the paper's letters, `size` is F, `chunk` C, `blocks` N, `intra_layers` and `inter_layers` K, `hidden` d_ff.
+    """A dual-path network of Transformers that predicts a mask for each source. The design has no causal form.
 
-    The design has no causal form.
+    Args:
+        space: Describes the frames. Complex ones are read as log magnitudes.
+        num_sources: How many sources to estimate; Ns in the paper.
+        size: The width of the features; F in the paper.
+        hidden: The inner width of the feed-forward networks; d_ff in the paper.
+        heads: The number of attention heads.
+        chunk: The frames in a chunk, an even number; C in the paper. Chunks overlap by half.
+        blocks: The number of SepFormer blocks; N in the paper.
+        intra_layers: The layers of each IntraTransformer, which runs within a chunk; K in the paper.
+        inter_layers: The layers of each InterTransformer, which runs across chunks; also K.
+        dropout: The dropout probability of each branch.
+        activation: The masks' activation; see `enhkit.layers.MaskHead`.
     """
 
     def __init__(

@@ -20,15 +20,32 @@ class ConvBlock(nn.Module):
         self.project = Pointwise(hidden, out_size)
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
-        x = self.first_norm(self.first_activation(self.expand(x)), lengths, state)
-        x = self.second_norm(self.second_activation(self.depthwise(x, lengths, state)), lengths, state)
+        x = self.expand(x)
+        x = self.first_activation(x)
+        x = self.first_norm(x, lengths, state)
+        x = self.depthwise(x, lengths, state)
+        x = self.second_activation(x)
+        x = self.second_norm(x, lengths, state)
         return self.project(x)
 
 
 class Tcn(MaskSeparator):
-    """In the paper's letters, `size` is B, `hidden` H, `skip` Sc, `kernel` P, `blocks` X and `repeats` R.
+    """Stacks of dilated convolutional blocks that predict a mask for each source.
 
-    With a `skip` of 0 there are no skip paths, and the masks come from the last block's output.
+    With the `conv` encoder, which has the paper's N filters of length L, this is Conv-TasNet.
+
+    Args:
+        space: Describes the frames. Complex ones are read as log magnitudes.
+        num_sources: How many sources to estimate; C in the paper.
+        size: The channels of the bottleneck and of the residual paths; B in the paper.
+        hidden: The channels inside a convolutional block; H in the paper.
+        skip: The channels of the skip paths; Sc in the paper. With 0 there are none, and the masks come from the
+            last block's output.
+        kernel: The kernel size of the depthwise convolutions; P in the paper.
+        blocks: The blocks in each repeat, whose dilations are 1, 2, 4 and so on; X in the paper.
+        repeats: How often that stack is repeated; R in the paper.
+        causal: Stream, with causal convolutions and cLN. Otherwise they are centred, and the norm is gLN.
+        activation: The masks' activation; see `enhkit.layers.MaskHead`.
     """
 
     def __init__(
@@ -52,14 +69,16 @@ class Tcn(MaskSeparator):
         self.size = size
         self.skip = skip
         self.bottleneck = Bottleneck(space.size, size, causal)
-        # One projection gives a block's residual and its skip output. Nothing would read the last block's residual.
-        out_sizes = [size + skip] * (blocks * repeats - 1) + [skip or size]
+        # One projection gives a block's residual and its skip output. The last block needs only one of the two.
+        last_size = skip if skip else size
+        out_sizes = [size + skip] * (blocks * repeats - 1) + [last_size]
+        dilations = [2**block for block in range(blocks)] * repeats
         self.blocks = nn.ModuleList(
-            ConvBlock(size, hidden, out_size, kernel, 2 ** (index % blocks), causal)
-            for index, out_size in enumerate(out_sizes)
+            ConvBlock(size, hidden, out_size, kernel, dilation, causal)
+            for out_size, dilation in zip(out_sizes, dilations, strict=True)
         )
         self.activation = Prelu()
-        self.head = self.mask_head(skip or size, activation)
+        self.head = self.mask_head(last_size, activation)
 
     def masks(self, frames: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         x = self.bottleneck(frames, lengths, state)
@@ -69,4 +88,6 @@ class Tcn(MaskSeparator):
             residual, skip = block(x, lengths, state).split([self.size, self.skip], -1)
             x = x + residual
             skips = skips + skip
-        return self.head(self.activation(last(x, lengths, state) + (skips if self.skip else x)))
+        earlier = skips if self.skip else x
+        x = last(x, lengths, state) + earlier
+        return self.head(self.activation(x))

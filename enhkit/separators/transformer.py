@@ -7,9 +7,19 @@ from enhkit.layers import Activation, Bottleneck, RelativeAttention, State, Tran
 
 
 class Transformer(MaskSeparator):
-    """`layers` of width `size`, with feed-forward networks of width `hidden`.
+    """A stack of Transformer layers that predicts a mask for each source. Positions are rotary.
 
-    In the causal form each layer attends to the last `window` frames.
+    Args:
+        space: Describes the frames. Complex ones are read as log magnitudes.
+        num_sources: How many sources to estimate.
+        size: The width of the layers; d_model in Vaswani et al.
+        hidden: The inner width of the feed-forward networks; d_ff.
+        heads: The number of attention heads; h.
+        layers: The number of Transformer layers; N.
+        dropout: The dropout probability of each branch.
+        causal: Stream, with attention over a window.
+        window: How many frames a causal attention layer sees, the present one included.
+        activation: The masks' activation; see `enhkit.layers.MaskHead`.
     """
 
     def __init__(
@@ -29,10 +39,10 @@ class Transformer(MaskSeparator):
         require_positive(size=size, hidden=hidden, layers=layers)
         self.causal = causal
         self.bottleneck = Bottleneck(space.size, size, causal)
-        self.layers = nn.ModuleList(
-            TransformerLayer(RelativeAttention(size, heads, window if causal else None), size, hidden, dropout)
-            for _ in range(layers)
-        )
+        self.layers = nn.ModuleList()
+        for _ in range(layers):
+            attention = RelativeAttention(size, heads, window if causal else None)
+            self.layers.append(TransformerLayer(attention, size, hidden, dropout))
         self.norm = nn.LayerNorm(size)
         self.head = self.mask_head(size, activation)
 

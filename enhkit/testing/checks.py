@@ -7,7 +7,7 @@ from enhkit.interfaces import Runnable
 from enhkit.testing import declared, streams, whole
 from enhkit.testing.future import future
 
-_SOUND = ("shapes", "repeatable", "finite")
+_BASIC_CHECKS = ("shapes", "repeatable", "finite")
 
 
 @dataclass(frozen=True)
@@ -16,17 +16,17 @@ class Check:
 
     Args:
         run: Tests the rule, and raises `Fault` or `Skip`.
-        promise: The rule in a line.
+        promise: The rule, in one line.
         remedy: What to do about a failure.
         needs: It is skipped when one of these checks failed.
-        causal_only: It is skipped, with a word, for a model that does not stream.
+        causal_only: It is reported as skipped for a model that does not stream.
         applies: Whether the model declares what this check is about. If not, the check is left out.
     """
 
     run: Callable[[Runnable], None]
     promise: str
     remedy: str
-    needs: tuple[str, ...] = _SOUND
+    needs: tuple[str, ...] = _BASIC_CHECKS
     causal_only: bool = False
     applies: Callable[[Runnable], bool] = lambda model: True
 
@@ -125,7 +125,7 @@ CHECKS = {
         "streams that began at different times can share a call",
         "Give every state tensor the batch as its axis 0, counters and positions too. For a layer that runs on "
         "batch * K rows, pass enhkit.layers.fold_state(state, batch).",
-        needs=(*_SOUND, "leak", "chunked"),
+        needs=(*_BASIC_CHECKS, "leak", "chunked"),
         applies=lambda model: model.traits.causal,
     ),
     "onnx": Check(
@@ -133,7 +133,7 @@ CHECKS = {
         "the ONNX graph agrees with torch",
         "Do not branch on a tensor's values or leave torch (item(), NumPy): use torch.where. Use torch.view_as_real "
         "or the functions of enhkit.dsp on complex tensors, and replace any operator that ONNX lacks.",
-        needs=(*_SOUND, "future", "chunked"),
+        needs=(*_BASIC_CHECKS, "future", "chunked"),
         causal_only=True,
     ),
 }

@@ -10,7 +10,7 @@ from enhkit.export.causes import describe
 from enhkit.interfaces import Runnable
 from enhkit.testing.findings import Fault, Skip, require_equal
 from enhkit.testing.sensitivity import with_sensitive_copy
-from enhkit.testing.signals import make_signals, make_waveform, window_of
+from enhkit.testing.signals import LOUDER, make_signals, make_waveform, uneven_part, window_of
 from enhkit.testing.whole import separator_of
 
 #: An estimate is an early copy of the mixture if it has this correlation with it at the look-ahead,
@@ -21,6 +21,7 @@ _NOISE_LEVEL = 0.05
 
 
 def inputs(model: Runnable) -> None:
+    """Each input changes the estimates, and an embedding depends on its own recording alone."""
     for name in model.traits.named("once"):
         _check_embedding(model, name)
     ignored = _ignored_inputs(model)
@@ -43,9 +44,9 @@ def _ignored_inputs(model: Runnable) -> set[str]:
 
 def _check_embedding(model: Runnable, name: str) -> None:
     rate = model.traits.rate
-    size = rate * 5 // 9
+    size = uneven_part(rate)
     waveforms = make_waveform(model, 2, rate)
-    waveforms[0] *= 4
+    waveforms[0] *= LOUDER
     alone = model.embed(name, waveforms[1:, :size])
     padded = F.pad(waveforms[1:, :size], (0, rate - size))
     lengths = torch.tensor([size], device=waveforms.device)
@@ -54,7 +55,8 @@ def _check_embedding(model: Runnable, name: str) -> None:
     require_equal(batched, alone, f"{name} has one embedding alone and another in a batch")
 
     signals = make_signals(model)
-    for case, waveform in {"a silent": 0 * waveforms[:1], "a very short": waveforms[:1, : window_of(model)]}.items():
+    cases = {"a silent": torch.zeros_like(waveforms[:1]), "a very short": waveforms[:1, : window_of(model)]}
+    for case, waveform in cases.items():
         try:
             estimates = signals.replace(name, model.embed(name, waveform)).separate(model)
         except Exception as error:
@@ -70,6 +72,7 @@ def look_ahead_of(model: Runnable) -> int:
 
 
 def look_ahead(model: Runnable) -> None:
+    """The estimates are not early by the declared look-ahead, as they are if masks meet undelayed frames."""
     verdicts = [_is_early(model)]
     if verdicts[0]:  # A filter over several frames may favour the last one by chance, but hardly twice.
         with_sensitive_copy(lambda copy, _: verdicts.append(_is_early(copy)), model, redraw=True)
@@ -93,6 +96,7 @@ def _is_early(model: Runnable) -> bool:
 
 
 def channels(model: Runnable) -> None:
+    """No two output channels are the same."""
     by_channel = make_signals(model).separate(model).unbind(2)
     for (first, one), (second, other) in combinations(enumerate(by_channel), 2):
         if torch.equal(one, other):
@@ -100,6 +104,7 @@ def channels(model: Runnable) -> None:
 
 
 def seed(model: Runnable) -> None:
+    """Another seed gives another result."""
     separator = separator_of(model)
     sampler = model if separator is None else separator
     own_seed = getattr(sampler, "seed", None)

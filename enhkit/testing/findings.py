@@ -1,4 +1,4 @@
-"""How a check says what it saw."""
+"""The exceptions by which a check reports its result."""
 
 from torch import Tensor
 
@@ -9,11 +9,11 @@ MIN_SNR = 70.0
 
 
 class Fault(Exception):
-    """The check failed, and this is what it saw."""
+    """The check failed. The message says what it found."""
 
 
 class Skip(Exception):
-    """The check neither passed nor failed, and this is why."""
+    """The check could not run. The message says why."""
 
 
 def require_equal(actual: Tensor, expected: Tensor, what: str, min_snr: float = MIN_SNR) -> None:

@@ -19,15 +19,18 @@ _LAST_HOPS = 4
 #: A true gradient scales with this factor to at least so many dB. It is no power of 2, so rounding errors do not.
 _FACTOR = 1.37
 _MIN_LINEAR_SNR = 40.0
+#: The input after a cut is replaced by a signal this many times as loud, to make a leak stand out.
+_LATER_GAIN = 10
 
 
 def future(model: Runnable) -> None:
+    """Changing the input after some point leaves the output before it, less the model's delay, as it was."""
     _change_later_input(model, MIN_SNR)
     for redraw in (False, True):
-        with_sensitive_copy(_look_closely, model, redraw)
+        with_sensitive_copy(_check_sensitive_copy, model, redraw)
 
 
-def _look_closely(model: Runnable, is_double: bool) -> None:
+def _check_sensitive_copy(model: Runnable, is_double: bool) -> None:
     _change_later_input(model, _MIN_DOUBLE_SNR if is_double else MIN_SNR)
     if name := find_weak_leak(model):
         raise Fault(f"earlier output has a gradient with respect to later {_label(name)}{_beyond(model)}")
@@ -56,15 +59,22 @@ def _change_later_input(model: Runnable, min_snr: float) -> None:
     for name, signal in signals.timed.items():
         what = f"changing later {_label(name)} changed earlier output{_beyond(model)}"
         for start, end in _cuts(model, signals):
-            changed = torch.cat([signal[..., :start], 10 * others.timed[name][..., start:].flip(-1)], -1)
+            later = _LATER_GAIN * others.timed[name][..., start:].flip(-1)
+            changed = torch.cat([signal[..., :start], later], -1)
             estimates = signals.replace(name, changed).separate(model)
-            for part in (slice(end), slice(max(0, end - _LAST_HOPS * model.traits.hop), end)):
+            all_earlier = slice(end)
+            just_before = slice(max(0, end - _LAST_HOPS * model.traits.hop), end)
+            for part in (all_earlier, just_before):
                 require_equal(estimates[..., part], expected[..., part], what, min_snr)
 
 
 @torch.enable_grad()
 def find_weak_leak(model: Runnable) -> str | None:
-    """The name of a signal whose later samples earlier output has a gradient for, however small; or `None`."""
+    """Find a leak that is too weak to change the output: a gradient of earlier output with respect to later input.
+
+    Returns:
+        The name of the signal that leaks, or `None`.
+    """
     signals = make_signals(model).map(Tensor.requires_grad_)
     try:
         estimates = signals.separate(model)

@@ -19,39 +19,70 @@ from enhkit.testing.sensitivity import fill_zero_weights
 from enhkit.testing.subject import SeparatorSpec, build_subject
 from enhkit.testing.whole import separator_of
 
+#: The widths of the report's first two columns.
+_STATUS_WIDTH = 8
+_NAME_WIDTH = 12
+
 
 class CheckError(AssertionError):
-    """Checks failed. The message says what each one saw, and how to mend it."""
+    """One or more checks failed. The message says what each one found, and how to mend it."""
 
 
 @dataclass(frozen=True)
 class Result:
-    """`detail` is what a failed check saw, or why the check was skipped."""
+    """The result of one check. `str(result)` is its entry in the report of `enhkit check`.
+
+    Args:
+        name: The check's name, a key of `CHECKS`.
+        status: How it ended.
+        detail: What a failed check found, or why the check was skipped.
+    """
 
     name: str
     status: Literal["passed", "failed", "skipped"]
     detail: str = ""
 
     def __str__(self) -> str:
-        line = f"{self.status:8}{self.name:12}{CHECKS[self.name].promise}"
+        line = f"{self.status:{_STATUS_WIDTH}}{self.name:{_NAME_WIDTH}}{CHECKS[self.name].promise}"
         if self.status == "failed":
-            return f"{line}\n{'':8}Found: {self.detail}\n{'':8}To mend it: {CHECKS[self.name].remedy}"
+            indent = " " * _STATUS_WIDTH
+            return f"{line}\n{indent}Found: {self.detail}\n{indent}To mend it: {CHECKS[self.name].remedy}"
         return f"{line} ({self.detail})" if self.detail else line
 
 
 def check_separator(
     separator: SeparatorSpec, *, only: Collection[str] | None = None, skip: Collection[str] = (), **config: Any
 ) -> None:
-    """Raise `CheckError` unless the separator passes. `config` holds other keys of a config's `model` section.
+    """Build a model around a separator and run the checks on it. Call this from a plugin's tests.
 
-    >>> check_separator({"name": "rnn", "hidden": 8}, encoder="conv", num_sources=3, skip=["onnx"])
+    Args:
+        separator: Its name, its config section, or its class.
+        only: The names of the checks to run; by default all.
+        skip: The names of checks to leave out.
+        **config: Other keys of a config's `model` section, as for `build_subject`.
+
+    Raises:
+        CheckError: A check failed.
+        ConfigError: The separator cannot be built, or a check's name is unknown.
+
+    Examples:
+        >>> check_separator({"name": "rnn", "hidden": 8}, encoder="conv", num_sources=3, skip=["onnx"])
     """
     __tracebackhide__ = True
     check_model(build_subject(separator, **config), only=only, skip=skip)
 
 
 def check_model(model: Model | Runnable, *, only: Collection[str] | None = None, skip: Collection[str] = ()) -> None:
-    """`check_separator` for a model that is already built or trained. The model is left as it was."""
+    """Run the checks on a model that is already built or trained. The model is left as it was.
+
+    Args:
+        model: Any torch module with `traits` and `separate`.
+        only: The names of the checks to run; by default all.
+        skip: The names of checks to leave out.
+
+    Raises:
+        CheckError: A check failed.
+    """
     __tracebackhide__ = True
     failures = [str(result) for result in run_checks(model, only=only, skip=skip) if result.status == "failed"]
     if failures:
@@ -61,12 +92,23 @@ def check_model(model: Model | Runnable, *, only: Collection[str] | None = None,
 def run_checks(
     model: Model | Runnable, *, only: Collection[str] | None = None, skip: Collection[str] = ()
 ) -> Iterator[Result]:
-    """The result of each check that applies to the model, as it finishes.
+    """Run the checks that apply to a model, and report them instead of raising.
 
     Args:
         model: Any torch module with `traits` and `separate`.
         only: The names of the checks to run; by default all.
         skip: The names of checks to leave out.
+
+    Yields:
+        Each check's result, as it finishes.
+
+    Raises:
+        ConfigError: The model is not `Runnable`, or a check's name is unknown.
+
+    Examples:
+        >>> model = build_subject({"name": "rnn", "hidden": 8})
+        >>> [(result.name, result.status) for result in run_checks(model, only=["shapes", "finite"])]
+        [('shapes', 'passed'), ('finite', 'passed')]
     """
     if not is_runnable(model):
         raise ConfigError(
@@ -84,7 +126,7 @@ def run_checks(
             if only is not None:
                 yield Result(name, "skipped", "the model declares nothing of the kind")
         elif check.causal_only and not model.traits.causal:
-            yield Result(name, "skipped", f"the {_part_that_waits(model)} is not causal")
+            yield Result(name, "skipped", f"the {_non_causal_part(model)} is not causal")
         elif blocking := [need for need in check.needs if need in failed]:
             yield Result(name, "skipped", f"mend {blocking[0]} first")
         else:
@@ -94,7 +136,7 @@ def run_checks(
             yield result
 
 
-def _part_that_waits(model: Runnable) -> str:
+def _non_causal_part(model: Runnable) -> str:
     separator = separator_of(model)
     if separator is None:
         return "model"

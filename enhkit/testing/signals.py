@@ -1,5 +1,6 @@
 """Test signals for all that a model takes."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
@@ -17,6 +18,8 @@ CHANNELS = 3
 #: A test signal lasts a third of a second, within these numbers of hops.
 _MIN_HOPS = 48
 _MAX_HOPS = 600
+#: One item of a batch is made this many times as loud, so that statistics shared between items show.
+LOUDER = 4
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,11 @@ class Signals:
         return Signals(self.map(lambda signal: signal[index : index + 1]).timed, embeddings)
 
 
+def uneven_part(size: int) -> int:
+    """A little over half of `size`, in a ratio that is unlikely to fall on a frame or a chunk."""
+    return size * 5 // 9
+
+
 def num_channels(traits: Traits) -> int:
     """How many channels the checks give a multichannel model."""
     return traits.channels or max(CHANNELS, traits.ref_channel + 1)
@@ -78,7 +86,8 @@ def default_size(model: Runnable) -> int:
     traits = model.traits
     hops = min(max(_MIN_HOPS, traits.rate // 3 // traits.hop), _MAX_HOPS)
     spare = max(window_of(model), 2 * traits.delay)
-    return (hops + -(-spare // traits.hop)) * traits.hop
+    spare_hops = math.ceil(spare / traits.hop)
+    return (hops + spare_hops) * traits.hop
 
 
 def make_waveform(model: Runnable, *shape: int, seed: int = 0) -> Tensor:

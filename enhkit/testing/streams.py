@@ -35,7 +35,8 @@ def _stream(model: Runnable, signals: Signals, first_hops: Sequence[int], state:
     blocks = []
     start = 0
     while start < signals.size:
-        stop = start + min(next(sizes, traits.max_hops), traits.max_hops) * traits.hop
+        hops = min(next(sizes, traits.max_hops), traits.max_hops)
+        stop = start + hops * traits.hop
         blocks.append(signals.span(start, stop).separate(model, None, state))
         if any(tensor.is_complex() for tensor in state.tensors):
             raise Fault("a state tensor is complex; store torch.view_as_real of it")
@@ -47,7 +48,7 @@ def _stream(model: Runnable, signals: Signals, first_hops: Sequence[int], state:
 
 
 def _compare_with_whole(model: Runnable, signals: Signals) -> Tensor:
-    """Returns the stream's output."""
+    """Require that a stream in uneven blocks equals the whole signal's result, and return the stream's output."""
     delay = model.traits.delay
     streamed = _stream(model, signals, _UNEVEN_HOPS, State())
     whole = signals.separate(model)[..., : signals.size - delay]
@@ -56,6 +57,7 @@ def _compare_with_whole(model: Runnable, signals: Signals) -> Tensor:
 
 
 def chunked(model: Runnable) -> None:
+    """A stream gives the whole signal's result, wherever it is cut, and starts from a state of zeros."""
     signals = make_signals(model)
     streamed = _compare_with_whole(model, signals)
     first = State()
@@ -63,10 +65,10 @@ def chunked(model: Runnable) -> None:
     zeros = State([torch.zeros_like(tensor) for tensor in first.tensors])
     require_equal(_stream(model, signals, (), zeros), streamed, "a state of zeros is not the start of a stream")
     for redraw in (False, True):
-        with_sensitive_copy(_look_closely, model, redraw)
+        with_sensitive_copy(_check_sensitive_copy, model, redraw)
 
 
-def _look_closely(model: Runnable, is_double: bool) -> None:
+def _check_sensitive_copy(model: Runnable, is_double: bool) -> None:
     signals = make_signals(model)
     if is_double:  # Whole signals take other paths, whose constants were rounded; two streams share all of theirs.
         streamed = _compare_with_whole(model, signals)
@@ -78,9 +80,14 @@ def _look_closely(model: Runnable, is_double: bool) -> None:
 
 @torch.no_grad()
 def has_batch_first_state(model: Runnable) -> bool:
-    """Whether streams of a model in evaluation mode can share a call, their states joined by `layers.join_states`.
+    """Try whether a model's streams can share a call, with their states joined by `enhkit.layers.join_states`.
 
-    It is found by trying, with streams that begin at different times. A model that is not causal has no streams.
+    Args:
+        model: A model in evaluation mode.
+
+    Returns:
+        Whether streams that began at different times gave the same results together as alone. False if the model
+        is not causal.
     """
     traits = model.traits
     if not traits.causal:
@@ -92,10 +99,12 @@ def has_batch_first_state(model: Runnable) -> bool:
         inputs = dict(block)
         return model.separate(inputs.pop("mixture"), None, state, **inputs)
 
-    return is_batch_first(run, [signals.span(start, start + size).keywords for start in range(0, signals.size, size)])
+    blocks = [signals.span(start, start + size).keywords for start in range(0, signals.size, size)]
+    return is_batch_first(run, blocks)
 
 
 def batch_first(model: Runnable) -> None:
+    """Streams can share a call. It is a fault that they cannot only if the model declares `batch_first`."""
     if has_batch_first_state(model):
         return
     separator = separator_of(model)
@@ -105,5 +114,6 @@ def batch_first(model: Runnable) -> None:
 
 
 def onnx(model: Runnable) -> None:
+    """The model exports. The exporter itself compares the graph with torch."""
     with TemporaryDirectory() as folder:
         export_onnx(cast(Model, model), Path(folder) / "model.onnx", num_channels(model.traits))

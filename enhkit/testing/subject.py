@@ -17,19 +17,31 @@ SeparatorSpec = str | Mapping[str, Any] | type
 
 
 def build_subject(separator: SeparatorSpec, **config: Any) -> Model:
-    """An untrained model around a separator, given as a name, a config section or a class.
+    """Build an untrained model around a separator, with seeded weights, for the checks to run on.
 
     Unless `config` says otherwise, it has the `stft` encoder, or `conv` if the separator refuses that;
     and two sources, or one if the separator refuses two or works only with one.
+
+    Args:
+        separator: Its name, its config section, or its class.
+        **config: Other keys of a config's `model` section, such as `encoder` and `num_sources`.
+
+    Returns:
+        The model, in training mode.
+
+    Raises:
+        ConfigError: The separator cannot be built in any of those ways.
     """
     if isinstance(separator, type):
         name = f"{separator.__module__}.{separator.__qualname__}"
         register("separator", name, separator)
         separator = name
+    encoders = [config["encoder"]] if "encoder" in config else ["stft", "conv"]
+    source_counts = [config["num_sources"]] if "num_sources" in config else [2, 1]
     errors: list[Exception] = []
-    for encoder in [config["encoder"]] if "encoder" in config else ["stft", "conv"]:
+    for encoder in encoders:
         models = []
-        for count in [config["num_sources"]] if "num_sources" in config else [2, 1]:
+        for count in source_counts:
             try:
                 model = _build({**config, "separator": separator, "encoder": encoder, "num_sources": count})
             except Exception as error:  # A constructor may refuse with an assertion too.

@@ -13,8 +13,9 @@ from enhkit.interfaces import Batch, Model, Runnable, Separation, Separator, is_
 from enhkit.models.folder import load_model, save_model
 from enhkit.testing.findings import Fault, Skip, require_equal
 from enhkit.testing.sensitivity import with_sensitive_copy
-from enhkit.testing.signals import Signals, default_size, make_signals, make_waveform, window_of
+from enhkit.testing.signals import LOUDER, Signals, default_size, make_signals, make_waveform, uneven_part, window_of
 
+#: How many parameters a message names.
 _MAX_NAMES = 5
 
 
@@ -26,7 +27,9 @@ def separator_of(model: Runnable) -> Separator | None:
 
 def _analyse(model: Runnable, signals: Signals) -> Separation | None:
     """The separator's own result, if the model has one to show."""
-    return model.analyse(**signals.keywords) if separator_of(model) is not None and hasattr(model, "analyse") else None
+    if separator_of(model) is None or not hasattr(model, "analyse"):
+        return None
+    return model.analyse(**signals.keywords)
 
 
 def _estimates_shape(model: Runnable, signals: Signals) -> tuple[int, ...]:
@@ -35,6 +38,7 @@ def _estimates_shape(model: Runnable, signals: Signals) -> tuple[int, ...]:
 
 
 def shapes(model: Runnable) -> None:
+    """Estimates and extras have the declared shapes, and extras stay within their declared bounds."""
     signals = make_signals(model, 3)
     separator = separator_of(model)
     if separator is not None and (separation := _analyse(model, signals)):
@@ -52,11 +56,11 @@ def _check_extras(separator: Separator, separation: Separation) -> None:
             raise Fault(f"the extra {name!r} is declared in self.outputs and not returned")
         if extra.ndim not in (4, 5) or (len(extra), extra.shape[-2]) != (len(estimates), estimates.shape[-2]):
             raise Fault(f"beside estimates {tuple(estimates.shape)}, the extra {name!r} is {tuple(extra.shape)}")
-        if declared.bounds and _leaves(extra, *declared.bounds):
+        if declared.bounds and _out_of_bounds(extra, *declared.bounds):
             raise Fault(f"the extra {name!r} leaves its declared bounds {declared.bounds}")
 
 
-def _leaves(values: Tensor, low: float, high: float) -> bool:
+def _out_of_bounds(values: Tensor, low: float, high: float) -> bool:
     """Bounds are those of the real part. An imaginary part may be as large, with either sign."""
     if values.is_complex() and values.imag.abs().max() > max(-low, high):
         return True
@@ -64,6 +68,7 @@ def _leaves(values: Tensor, low: float, high: float) -> bool:
 
 
 def repeatable(model: Runnable) -> None:
+    """Two calls on the same input give the same result."""
     first = make_signals(model).separate(model)
     if first.isfinite().all():  # Otherwise `finite` reports it.
         second = make_signals(model).separate(model)
@@ -71,6 +76,7 @@ def repeatable(model: Runnable) -> None:
 
 
 def finite(model: Runnable) -> None:
+    """Silence and very short input give finite estimates."""
     hop = model.traits.hop
     signals = make_signals(model, 2)
     cases = {"silence": signals.map(torch.zeros_like), "audio with a silent stretch": signals}
@@ -89,13 +95,14 @@ def finite(model: Runnable) -> None:
 
 
 def padding(model: Runnable) -> None:
+    """An item gives the same result alone and padded."""
     _compare_padded(model)
     with_sensitive_copy(lambda copy, _: _compare_padded(copy), model, redraw=True)
 
 
 def _compare_padded(model: Runnable) -> None:
     whole = default_size(model)
-    for size in (whole * 5 // 9 + 1, 3 * window_of(model) + 1):
+    for size in (uneven_part(whole) + 1, 3 * window_of(model) + 1):
         signals = make_signals(model, 1, size)
         extra = whole - min(size, whole // 2)
         padded = Signals(
@@ -106,6 +113,7 @@ def _compare_padded(model: Runnable) -> None:
 
 
 def leak(model: Runnable) -> None:
+    """An item gives the same result alone and in a batch."""
     _compare_batched(model)
     with_sensitive_copy(lambda copy, _: _compare_batched(copy), model, redraw=True)
 
@@ -113,13 +121,14 @@ def leak(model: Runnable) -> None:
 def _compare_batched(model: Runnable) -> None:
     signals = make_signals(model, 3)
     for signal in signals.timed.values():
-        signal[0] *= 4
+        signal[0] *= LOUDER
     alone = signals.item(1).separate(model)
     require_equal(signals.separate(model)[1:2], alone, "an item gave one result alone and another in a batch")
 
 
 @torch.enable_grad()
 def gradients(model: Runnable) -> None:
+    """Every trained parameter gets a gradient, which is finite even when an item is silent."""
     if not isinstance(model, nn.Module):
         raise Skip("it is not a torch module")
     model.train()
@@ -131,8 +140,15 @@ def gradients(model: Runnable) -> None:
     network = model if separator is None else separator
     trained = {name: parameter for name, parameter in network.named_parameters() if parameter.requires_grad}
     # A bias may rightly get zeros, as before a norm or a softmax.
-    unused = [name for name, p in trained.items() if p.grad is None or (p.ndim > 1 and not p.grad.any())]
-    broken = [name for name, p in trained.items() if p.grad is not None and not p.grad.isfinite().all()]
+    unused = []
+    broken = []
+    for name, parameter in trained.items():
+        gradient = parameter.grad
+        is_bias = parameter.ndim <= 1
+        if gradient is None or not (is_bias or gradient.any()):
+            unused.append(name)
+        elif not gradient.isfinite().all():
+            broken.append(name)
     for names, what in ((unused, "no gradient reaches"), (broken, "a batch with silence gives NaN gradients to")):
         if names:
             more = f" and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
@@ -149,6 +165,7 @@ def _loss_on_all_outputs(model: Runnable) -> Tensor:
         outputs = [signals.separate(model)]
     else:
         outputs = [separation.estimates, *separation.extras.values(), *separation.losses.values()]
+    # Random weights, and a target other than 0, keep gradients from cancelling by symmetry.
     terms = [(power(output - 1) * torch.rand(output.shape, device=output.device)).mean() for output in outputs]
     separator = separator_of(model)
     trains_otherwise = separator is not None and type(separator).training_forward is not Separator.training_forward
@@ -169,6 +186,7 @@ def _training_batch(model: Runnable, signals: Signals, fields: list[str]) -> Bat
 
 
 def storage(model: Runnable) -> None:
+    """The model gives the same result after it is saved and loaded."""
     if not isinstance(model, Model) or not hasattr(model, "config"):
         raise Skip("it was not built from a config, so it cannot be saved")
     model.train()
