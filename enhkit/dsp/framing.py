@@ -10,8 +10,8 @@ from torch import Tensor
 from enhkit.layers.padding import zero_padding
 from enhkit.layers.state import State, with_history
 
+#: Where the first frame lies; see `Framing`.
 Align = Literal["causal", "center", "reflect", "start", "valid"]
-"""Where the first frame lies; see `Framing`."""
 Count = TypeVar("Count", int, Tensor)
 
 

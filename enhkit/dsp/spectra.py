@@ -7,8 +7,8 @@ from torch import Tensor
 
 from enhkit.dsp.mel import mel_weights
 
+#: The windows that `make_window` offers.
 WindowName = Literal["sqrt_hann", "hann", "hamming", "symmetric_hamming", "rectangular"]
-"""The windows that `make_window` offers."""
 
 #: Added to a power under a square root, whose gradient at zero is infinite.
 _POWER_FLOOR = 1e-20

@@ -16,8 +16,8 @@ from enhkit.layers.masks import Activation, MaskHead
 from enhkit.layers.state import State, delay
 from enhkit.traits import InputKind
 
+#: The field of a batch whose signals an `Output` describes.
 Owner = Literal["references", "noises", "dereverberated"]
-"""The field of a batch whose signals an `Output` describes."""
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+#: The activations that a `MaskHead` offers.
 Activation = Literal["sigmoid", "relu", "tanh", "linear", "complex"]
-"""The activations that a `MaskHead` offers."""
 
 #: The largest real or imaginary part of a complex mask. The label `cirm` is clipped to the same range.
 _COMPLEX_LIMIT = 2.0
