@@ -15,7 +15,15 @@ class Pointwise(Criterion):
 
     @abstractmethod
     def error(self, estimates: Tensor, references: Tensor) -> Tensor:
-        """The error of each value, in the shape of the inputs."""
+        """Compute the error of each value.
+
+        Args:
+            estimates: Real or complex values.
+            references: References of the same shape.
+
+        Returns:
+            Real errors of the same shape.
+        """
 
     def forward(self, estimates: Tensor, references: Tensor, lengths: Tensor | None = None) -> Tensor:
         """Average the error of each estimate, leaving the padding out.
@@ -45,7 +53,15 @@ class Mse(Pointwise):
     """
 
     def error(self, estimates: Tensor, references: Tensor) -> Tensor:
-        """The squared error of each value."""
+        """Compute |estimate - reference|² for each value.
+
+        Args:
+            estimates: Real or complex values.
+            references: References of the same shape.
+
+        Returns:
+            Real errors of the same shape.
+        """
         return power(estimates - references)
 
 
@@ -78,7 +94,15 @@ class L1(Pointwise):
     """The mean of |estimate - reference|, on waveforms or on real or complex frames."""
 
     def error(self, estimates: Tensor, references: Tensor) -> Tensor:
-        """The absolute error of each value."""
+        """Compute |estimate - reference| for each value.
+
+        Args:
+            estimates: Real or complex values.
+            references: References of the same shape.
+
+        Returns:
+            Real errors of the same shape.
+        """
         return magnitude(estimates - references)
 
 
@@ -89,5 +113,13 @@ class Bce(Pointwise):
     logits = True
 
     def error(self, estimates: Tensor, references: Tensor) -> Tensor:
-        """The cross-entropy of each value."""
+        """Compute the cross-entropy of each value.
+
+        Args:
+            estimates: Logits.
+            references: Labels from 0 to 1, of the same shape.
+
+        Returns:
+            Real errors of the same shape.
+        """
         return F.binary_cross_entropy_with_logits(estimates, references, reduction="none")

@@ -46,7 +46,15 @@ class Compressed(Pointwise):
         return compressed, x * (compressed * floored.rsqrt())
 
     def error(self, estimates: Tensor, references: Tensor) -> Tensor:
-        """The weighted error of each bin."""
+        """Compute the weighted sum of the two errors in each bin.
+
+        Args:
+            estimates: Spectra, `(B, S, [C,] T, F)`.
+            references: References of the same shape.
+
+        Returns:
+            Real errors of the same shape.
+        """
         estimate_magnitude, estimate_spectrum = self._compress(estimates)
         reference_magnitude, reference_spectrum = self._compress(references)
         # The slope scales negative differences, and is squared with them.

@@ -22,7 +22,7 @@ def with_past(frames: Tensor, taps: int, delay: int) -> Tensor:
     Args:
         frames: Complex spectra, `(..., C, T, F)`.
         taps: How many delayed copies.
-        delay: The delay of the first copy, in frames. Each further one is a frame later.
+        delay: The delay of the first copy, in frames. Each further copy is delayed by one frame more.
 
     Returns:
         The stack, `(..., (1 + taps) * C, T, F)`, in double precision.
@@ -91,7 +91,7 @@ def wpe(
     Args:
         frames: Complex spectra, `(..., C, T, F)`.
         taps: How many past frames predict the reverberation.
-        delay: How many frames back the first of those lies. Earlier reflections are kept.
+        delay: How many frames back the first of those lies. Reflections that arrive sooner are kept.
         iterations: The number of passes.
         floor: The weakest power that counts, relative to the strongest in the same bin.
         loading: The share of its trace that is added to the covariance's diagonal before it is inverted.
