@@ -1,4 +1,4 @@
-"""What a long job has around it: the cores it may use, and stderr for messages, warnings and a progress bar."""
+"""Helpers for long jobs: the number of cores, and messages, warnings and a progress bar on stderr."""
 
 import os
 import sys
@@ -19,20 +19,36 @@ def count_cores() -> int:
 
 
 def printable(text: str) -> str:
-    """`text` for a terminal: control characters, as in a file's name, are shown and not obeyed."""
+    """Make text safe for a terminal: control characters, as in a file's name, are escaped.
+
+    Args:
+        text: Any text.
+
+    Returns:
+        The same text on one line, with only printable characters.
+
+    Examples:
+        >>> print(printable("two" + chr(10) + "lines"))
+        two\\nlines
+    """
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def say(message: str) -> None:
-    """Write one line to stderr, above the progress bar if one is shown."""
+    """Write one line to stderr, above the progress bar if one is shown.
+
+    Args:
+        message: The line, without its end. It passes through `printable`.
+    """
     sys.stderr.write(f"{printable(message)}\n")
 
 
 @contextmanager
 def reported_warnings(repeated: type[Warning] | None = None) -> Iterator[None]:
-    """Show warnings as plain lines, without Python's file and line.
+    """Within a `with` block, show warnings as plain lines on stderr, without Python's file and line.
 
-    Python shows a warning once. Those of the class `repeated` are shown each time.
+    Args:
+        repeated: Python shows a warning once. Those of this class are shown each time.
     """
     with warnings.catch_warnings():
         if repeated is not None:
@@ -48,9 +64,10 @@ class ProgressBar:
         total: The amount of work, in any unit: files, steps, or 1 for a share of the whole.
         description: Plain text to show beside the bar.
 
-    >>> with ProgressBar(3, "Decoding audio") as bar:
-    ...     for _ in range(3):
-    ...         bar.advance()
+    Examples:
+        >>> with ProgressBar(3, "Decoding audio") as bar:
+        ...     for _ in range(3):
+        ...         bar.advance()
     """
 
     def __init__(self, total: float, description: str = "") -> None:
@@ -81,7 +98,7 @@ class ProgressBar:
             self._display.advance(self._task, amount)
 
     def update(self, completed: float, description: str) -> None:
-        """Set the work done, and the text beside the bar."""
+        """Set the work done to `completed`, and the text beside the bar to `description`."""
         if self._display is not None:
             self._display.update(self._task, completed=completed, description=printable(description))
 

@@ -2,7 +2,11 @@
 
 
 class EnhkitError(Exception):
-    """The job could not be done."""
+    """The base of enhkit's errors: the job could not be done.
+
+    Attributes:
+        exit_status: What the command line exits with: 1, or 2 for a `ConfigError`.
+    """
 
     exit_status = 1
 

@@ -8,7 +8,10 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
-_OWNER_ONLY, _EVERYONE = 0o600, 0o666
+_OWNER_ONLY = 0o600
+_EVERYONE = 0o666
+#: In a file's mode, the group's permissions lie this many bits above those of others.
+_GROUP_SHIFT = 3
 
 _Limit = str | Path | os.stat_result | None
 _inputs: ContextVar[tuple[_Limit, ...]] = ContextVar("inputs", default=())
@@ -26,10 +29,25 @@ def derived_from(inputs: Iterable[_Limit]) -> Iterator[None]:
 
 @contextmanager
 def atomic_path(path: str | Path, like: _Limit = None) -> Iterator[Path]:
-    """Yield an empty file beside `path`, which becomes `path` if the block ends without an error.
+    """Write a file so that it appears whole or not at all.
 
-    From its first byte, the file is open to nobody who is kept out of the file that it replaces, or out of `like`:
-    the path or status of the file that it is made from.
+    From its first byte, the file's permissions are no wider than those of the file that it replaces, or of `like`.
+
+    Args:
+        path: The file to write. Missing folders are made.
+        like: The path or `os.stat` result of the file that it is made from.
+
+    Yields:
+        An empty file beside `path`. It is renamed to `path` if the block ends without an error, and removed otherwise.
+
+    Examples:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = Path(folder, "notes.txt")
+        ...     with atomic_path(path) as partial:
+        ...         _ = partial.write_text("done")
+        ...     path.read_text()
+        'done'
     """
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -71,6 +89,6 @@ def _allowed_mode(limits: Sequence[os.stat_result], group: int | None = None) ->
     for limit in limits:
         mode &= limit.st_mode
         if group not in (None, limit.st_gid):  # Other people are in this group: they get what everyone had.
-            common = (limit.st_mode >> 3) & limit.st_mode & stat.S_IRWXO
-            mode &= (common << 3) | common
+            common = (limit.st_mode >> _GROUP_SHIFT) & limit.st_mode & stat.S_IRWXO
+            mode &= (common << _GROUP_SHIFT) | common
     return mode | _OWNER_ONLY

@@ -29,6 +29,7 @@ def adapt_chunks(chunks: Chunks, like: AudioInfo, info: AudioInfo) -> Chunks:
         if name in _PER_CHANNEL and info.channels != like.channels:
             continue
         changed = bytearray(content)
+        # Both of these count samples, so they change with the rate.
         if ratio != 1 and name == b"bext" and len(content) >= _TIME_REFERENCE.stop:
             samples = round(int.from_bytes(content[_TIME_REFERENCE], "little") * ratio)
             changed[_TIME_REFERENCE] = (samples % 2**64).to_bytes(8, "little")
@@ -43,7 +44,8 @@ def adapt_chunks(chunks: Chunks, like: AudioInfo, info: AudioInfo) -> Chunks:
 
 def cue_chunks(points: Sequence[tuple[int, str]]) -> Chunks:
     """Cue points, from the sample and the label of each. FFmpeg reads these, but does not write them."""
-    cues, labels = len(points).to_bytes(4, "little"), b"adtl"
+    cues = len(points).to_bytes(4, "little")
+    labels = b"adtl"
     for number, (sample, label) in enumerate(points, 1):
         cues += _CUE_POINT.pack(number, sample % 2**32, b"data", 0, 0, sample % 2**32)
         labels += iff.pack(b"labl", number.to_bytes(4, "little") + label.encode() + b"\0")

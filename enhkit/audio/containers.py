@@ -15,7 +15,8 @@ from enhkit.audio.formats import Original
 from enhkit.errors import InputError
 
 #: FFmpeg's names for the two families of containers that hold video.
-MP4, MATROSKA = "mov,mp4,m4a,3gp,3g2,mj2", "matroska,webm"
+MP4 = "mov,mp4,m4a,3gp,3g2,mj2"
+MATROSKA = "matroska,webm"
 _MEASURED_PACKETS = 10_000
 
 
@@ -64,7 +65,8 @@ def choose_track(container: InputContainer, track: int | str | None, name: str) 
         if not tracks:
             offered = ", ".join(_label(container, stream) for stream in container.streams.audio)
             raise InputError(f"{name}: there is no audio track {track}; the file has {offered}")
-    return min(tracks, key=lambda stream: (stream.codec_context is None, Disposition.default not in stream.disposition))
+    decodable = [stream for stream in tracks if stream.codec_context is not None] or tracks
+    return next((stream for stream in decodable if Disposition.default in stream.disposition), decodable[0])
 
 
 def describe_choice(container: InputContainer, chosen: av.AudioStream, name: str) -> str | None:
@@ -90,7 +92,8 @@ def coded_seconds(path: Path) -> float:
     """How long the packets of a file's first track last, end to end. 0 if FFmpeg cannot read them."""
     with suppress(InputError, av.FFmpegError), open_input(path, str(path)) as container:
         track = container.streams.audio[0]
-        return float(sum(packet.duration or 0 for packet in container.demux(track)) * (track.time_base or 0))
+        ticks = sum(packet.duration or 0 for packet in container.demux(track))
+        return float(ticks * (track.time_base or 0))
     return 0.0
 
 
@@ -102,7 +105,8 @@ def measure_bit_rate(original: Original) -> float:
         track: Any = container.streams.audio[0] if original.stream is None else container.streams[original.stream]
         if track.bit_rate and (container.format.name in (MP4, "mp3") or original.codec in ("vorbis", "ac3", "eac3")):
             return track.bit_rate
-        size = samples = 0
+        size = 0
+        samples = 0
         with suppress(av.FFmpegError):
             for packet in islice(container.demux(track), _MEASURED_PACKETS):
                 samples += sum(frame.samples for frame in packet.decode())

@@ -38,11 +38,13 @@ def usual_names(field: str) -> Field:
 def matching_names(names: Iterable[str], pattern: str) -> list[str]:
     """Those of `names` that equal `pattern` in any letter case, with 1, 2, ... for its `{}`. A gap is an error.
 
-    >>> matching_names(["S2", "mix", "S1"], "s{}")
-    ['S1', 'S2']
+    Examples:
+        >>> matching_names(["S2", "mix", "S1"], "s{}")
+        ['S1', 'S2']
     """
     if "{}" not in pattern:
-        return sorted((name for name in names if name.lower() == pattern.lower()), key=pattern.__ne__)[:1]
+        matches = [name for name in names if name.lower() == pattern.lower()]
+        return [pattern] if pattern in matches else matches[:1]
     expression = re.escape(pattern).replace(r"\{\}", r"(\d+)")
     found = {int(match[1]): name for name in names if (match := re.fullmatch(expression, name, re.IGNORECASE))}
     numbers = list(takewhile(found.__contains__, count(1)))
@@ -61,7 +63,18 @@ def _find(root: Path, pattern: str, folders: bool) -> list[Path]:
 
 
 def field_folders(root: Path, field: str) -> list[Path]:
-    """The folders of `field` inside `root`, one for each source; none if it has none."""
+    """Find a signal's folders in a corpus by their usual names, such as `clean/` or `s1/`, `s2/`.
+
+    Args:
+        root: The corpus.
+        field: `mixture`, `references`, `noises`, `dereverberated`, or the name of a model's input.
+
+    Returns:
+        A folder for each source; none if the corpus lacks the signal.
+
+    Raises:
+        ConfigError: The numbers have a gap, or there are two folders of mixtures.
+    """
     found = [paths for pattern in usual_names(field).folders if (paths := _find(root, pattern, folders=True))]
     if field == "mixture" and len(found) > 1:
         raise ConfigError(f"{root} holds both {found[0][0].name}/ and {found[1][0].name}/; name the mixtures' folder")
@@ -69,12 +82,28 @@ def field_folders(root: Path, field: str) -> list[Path]:
 
 
 def field_tables(root: Path, field: str) -> list[Path]:
-    """The tables of `field` inside the Kaldi directory `root`, one for each source; none if it has none."""
+    """Find a signal's tables in a Kaldi directory by their usual names, such as `wav.scp` or `spk1.scp`.
+
+    Args:
+        root: The directory.
+        field: As in `field_folders`.
+
+    Returns:
+        A table for each source; none if the directory lacks the signal.
+    """
     return _find(root, usual_names(field).table, folders=False)
 
 
 def field_paths(root: Path, field: str) -> list[Path]:
-    """The tables of `field` inside `root`, or failing that its folders."""
+    """Find a signal in a corpus of either layout.
+
+    Args:
+        root: The corpus.
+        field: As in `field_folders`.
+
+    Returns:
+        Its `field_tables`, or if there are none, its `field_folders`.
+    """
     return field_tables(root, field) or field_folders(root, field)
 
 
@@ -86,11 +115,25 @@ def recording_id(file: Path, folder: Path) -> str:
 def matched_id(key: str, match: str | re.Pattern[str]) -> str | None:
     """The part of an id that fits the regular expression `match`, or its first group; `None` if no part does."""
     found = re.search(match, key)
-    return (found[1 if found.lastindex else 0] or None) if found else None
+    if found is None:
+        return None
+    part = found[1] if found.lastindex else found[0]
+    return part or None
 
 
 def list_recordings(folder: Path, match: str | re.Pattern[str] | None = None) -> tuple[dict[str, Path], list[str]]:
-    """The audio files under `folder` by id, and the faults: files that share an id, or that do not fit `match`."""
+    """List the audio files under a folder by id: the path inside the folder, without the suffix.
+
+    Args:
+        folder: It is searched recursively.
+        match: A regular expression. If given, the id is the part that matches, or its first group.
+
+    Returns:
+        The files by id, and a message for each file that repeats an id or does not fit `match`.
+
+    Raises:
+        ConfigError: `folder` is no folder, or holds no audio.
+    """
     if not folder.is_dir():
         raise ConfigError(f"{folder} is not a folder")
     files = find_audio(folder)

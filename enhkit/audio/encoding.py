@@ -16,6 +16,8 @@ from enhkit.errors import ConfigError, InputError
 
 #: The most that a WAV or AIFF file holds, less room for its metadata.
 MAX_BYTES = (1 << 32) - (1 << 24)
+#: A WAV becomes RF64 if it comes within this factor of that, since its length may be only an estimate.
+_LENGTH_MARGIN = 1.01
 
 
 class _Codec(NamedTuple):
@@ -43,6 +45,7 @@ _CODECS = LOSSY | {"alac": _Codec("ALAC", layouts=layouts.ALAC), "flac": _Codec(
 _PCM = _Codec("PCM", most_channels=128)
 _PCM_CODECS = {"PCM_U8": "pcm_u8", "PCM_16": "pcm_s16le", "PCM_24": "pcm_s24le", "PCM_32": "pcm_s32le"}
 _PCM_CODECS |= {"FLOAT": "pcm_f32le", "DOUBLE": "pcm_f64le"}
+#: The subtypes of more than 16 bits.
 _DEEP = ("PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ALAC_20", "ALAC_24", "ALAC_32")
 
 
@@ -104,7 +107,9 @@ def _uncompressed(path: Path, container: str, recording: AudioInfo, subtype: str
     is_offered = subtype in (*SAMPLE_BYTES, "ALAC_16", "ALAC_24") and soundfile.check_format(container, subtype)
     if not is_offered:
         subtype = "PCM_24" if subtype in _DEEP else "PCM_16"
-    rate, channels, length = recording.rate, recording.channels, recording.num_samples
+    rate = recording.rate
+    channels = recording.channels
+    length = recording.num_samples
     if container == "FLAC" and channels > _CODECS["flac"].most_channels:
         raise _too_many_channels(path, "flac", recording)
     placement = None
@@ -115,7 +120,7 @@ def _uncompressed(path: Path, container: str, recording: AudioInfo, subtype: str
     layout = placement.layout if placement else None
     needs_mask = layout is not None and layout not in layouts.STEREO
     if container == "WAV":
-        if 1.01 * length * channels * SAMPLE_BYTES[subtype] > MAX_BYTES:
+        if _LENGTH_MARGIN * length * channels * SAMPLE_BYTES[subtype] > MAX_BYTES:
             container = "RF64"
         elif needs_mask or (recording.format == "WAVEX" and channels <= 2):
             container = "WAVEX"
@@ -125,7 +130,8 @@ def _uncompressed(path: Path, container: str, recording: AudioInfo, subtype: str
 
 def _candidates(suffix: str, recording: AudioInfo, subtype: str | None) -> list[str]:
     """The codecs to try, the best first."""
-    container, original = CONTAINERS[suffix], recording.original
+    container = CONTAINERS[suffix]
+    original = recording.original
     if suffix == ".opus":
         return ["opus"]
     choice = _CHOICES[container]
@@ -147,7 +153,8 @@ def _candidates(suffix: str, recording: AudioInfo, subtype: str | None) -> list[
 def _compressed(container: str, codec: str, recording: AudioInfo, subtype: str) -> Encoding | None:
     """`None` if the codec cannot hold the recording's channels."""
     limits = _CODECS.get(codec, _PCM)
-    channels, layout = recording.channels, recording.layout
+    channels = recording.channels
+    layout = recording.layout
     if channels > limits.most_channels:
         return None
     if channels == 1 or (channels == 2 and layout is None):
@@ -164,7 +171,8 @@ def _compressed(container: str, codec: str, recording: AudioInfo, subtype: str) 
         placement = layouts.place(layout, offered)
         if placement is None:
             return None
-        layout, channels = placement.layout, len(placement.layout)
+        layout = placement.layout
+        channels = len(placement.layout)
     bits = 24 if subtype in _DEEP else 16
     if codec in LOSSY:
         subtype = limits.subtype

@@ -42,13 +42,18 @@ _LONGEST_ASF_FRAME = 0.5  # Seconds. A packet of WMA holds several frames, and m
 class FfmpegDecoder:
     """One audio track, at its first rate and layout. Its length is known only once it is decoded.
 
-    `known` is what libsndfile found in a file that it could open but not read. The samples then come at that rate.
+    Args:
+        path: The file.
+        name: What messages call it.
+        track: The track's number or language; by default, the one that a player would choose.
+        known: What libsndfile found in a file that it could open but not read. The samples then come at that rate.
     """
 
     exact = False
 
     def __init__(self, path: Path, name: str, track: int | str | None = None, known: AudioInfo | None = None) -> None:
-        self._path, self._name = path, name
+        self._path = path
+        self._name = name
         with ExitStack() as opened:
             self._container = opened.enter_context(open_input(path, name, ignore_length=known is not None))
             self._format = self._container.format.name
@@ -84,10 +89,12 @@ class FfmpegDecoder:
         rate = first.frame.sample_rate if first else codec.sample_rate
         channels = self._layout.nb_channels
         shows_delay = first is not None and first.time is not None and first.time == self._decoder.first_time
+        duration = max(self._container.duration or 0, 0)
+        num_samples = duration * (known.rate if known else rate) // av.time_base
         info = AudioInfo(
             rate,
             channels,
-            max(self._container.duration or 0, 0) * (known.rate if known else rate) // av.time_base,
+            num_samples,
             self._format,
             _subtype(codec),
             layouts.known([channel.name for channel in self._layout.channels], channels),
@@ -101,7 +108,8 @@ class FfmpegDecoder:
         return replace(info, rate=known.rate, format=known.format, subtype=known.subtype)
 
     def blocks(self, size: int, start: int, to_end: bool) -> Iterator[np.ndarray]:
-        pieces, count = [], 0
+        pieces = []
+        count = 0
         for piece in self._samples():
             pieces.append(piece[start:])
             start = max(start - len(piece), 0)
@@ -109,7 +117,8 @@ class FfmpegDecoder:
             if count >= size:
                 yield np.concatenate(pieces)
             if count >= size or not count:
-                pieces, count = [], 0
+                pieces = []
+                count = 0
         if pieces:
             yield np.concatenate(pieces)
 
@@ -132,14 +141,16 @@ class FfmpegDecoder:
 
     def _frames(self) -> Iterator[Frame]:
         """Float frames in the track's first layout, which broadcasts and joined files can change midway."""
-        converter, current = av.AudioResampler(), None
+        converter = av.AudioResampler()
+        current = None
         is_stamped = True
         for frame, time in self._decoded:
             kind = (frame.format.name, frame.layout.name, frame.sample_rate)
             if kind != current:
                 if current and self._format in ("flac", "ogg") and current[-1] != frame.sample_rate:
                     is_stamped = False  # The stamps go on counting samples, at the old rate.
-                converter, current = av.AudioResampler("flt", self._layout, frame.sample_rate), kind
+                converter = av.AudioResampler("flt", self._layout, frame.sample_rate)
+                current = kind
             frame.pts = None
             for converted in converter.resample(frame):
                 plane: Any = converted.planes[0]
@@ -182,7 +193,8 @@ class FfmpegDecoder:
 
     def _is_cut(self, seconds: float) -> bool:
         """Once all is decoded, to that many `seconds`: whether the file ends before it says it does."""
-        track, decoder = self._track, self._decoder
+        track = self._track
+        decoder = self._decoder
         if self._format == "ogg":
             return xiph.ogg_is_cut(self._path)
         if self._format in ("avi", "caf"):
@@ -194,7 +206,8 @@ class FfmpegDecoder:
             last_picture = 1 / min(frame_rates, default=float("inf"))
             return decoder.file_end + last_picture + _DURATION_SLACK < duration
         stated = float((track.duration or 0) * (track.time_base or 0))
-        reached = (seconds if self._format == "flac" else decoder.track_end + decoder.uncounted) + _DURATION_SLACK
+        decoded = seconds if self._format == "flac" else decoder.track_end + decoder.uncounted
+        reached = decoded + _DURATION_SLACK
         if reached < stated and self._format in (MP4, "flac"):
             return True
         if reached < stated and self._format == "mp3" and track.start_time:  # Only then is there a header.
@@ -212,6 +225,7 @@ class FfmpegDecoder:
         return (self._container.duration or 0) / av.time_base
 
     def _report(self, seconds: float, filled: float) -> None:
+        """Once `seconds` are decoded, `filled` of them with silence: warn or raise about any damage."""
         decoder = self._decoder
         if decoder.is_bare and decoder.bad > decoder.good:
             raise InputError(f"{self._name}: the audio is damaged; most of it cannot be decoded")
@@ -226,7 +240,8 @@ class FfmpegDecoder:
             warn_cut_short(self._name, seconds)
         elif self._format == "flac" and 0 < stated < seconds - _DURATION_SLACK:
             warn_longer_than_stated(self._name, stated, seconds)
-        if filled or decoder.bad > is_cut:
+        expected_bad = 1 if is_cut else 0  # The packet in which the file ends has just been reported.
+        if filled or decoder.bad > expected_bad:
             amount = f"{filled:.2f} s of the audio are" if filled else "a part of the audio is"
             warnings.warn(f"{self._name}: {amount} missing or damaged, and read as silence", AudioWarning, stacklevel=1)
 

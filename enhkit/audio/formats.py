@@ -37,12 +37,15 @@ CONTAINERS = {
     ".webm": "WEBM",
     ".weba": "WEBM",
 }
+#: The suffixes of the outputs that keep an input's picture.
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".mkv", ".webm"})
+#: The suffixes that `AudioWriter` can write.
 WRITABLE_SUFFIXES = frozenset(CONTAINERS)
 _READ_ONLY = (
     ".3g2 .3ga .3gp .3gpp .aac .ac3 .amr .ape .asf .avi .awb .eac3 .flv .g722 .gsm .m2ts .mp2 .mpeg .mpg .mpga .mts "
     ".ogv .qta .spx .ts .wma .wmv .wv"
 )
+#: The suffixes that count as audio or video in a folder.
 AUDIO_SUFFIXES = WRITABLE_SUFFIXES | frozenset(_READ_ONLY.split())
 
 
@@ -65,10 +68,21 @@ class Original:
 
 @dataclass(frozen=True)
 class AudioInfo:
-    """What a recording is like. Given to a writer as `like`, it passes on all that the output can hold.
+    """The properties of a recording. Given to a writer as `like`, it passes on all that the output can hold.
 
-    `format` and `subtype` are soundfile's names (`WAV`, `PCM_24`), or else FFmpeg's (`AAC`). `layout` names each
-    channel's loudspeaker as FFmpeg does (`FL`, `FR`, `FC`, `LFE`, ...), and is `None` if the file does not say.
+    Args:
+        rate: The sample rate in Hz.
+        channels: The number of channels.
+        num_samples: The length of each channel.
+        format: The container, by soundfile's name (`WAV`) or else FFmpeg's.
+        subtype: The encoding, likewise: `PCM_24`, `AAC`.
+        layout: Each channel's loudspeaker as FFmpeg names it (`FL`, `FR`, `FC`, `LFE`, ...), or `None` if the file does
+            not say.
+        original: The file that it was read from, where a writer finds its tags and its picture.
+
+    Examples:
+        >>> AudioInfo(rate=16000, channels=1, num_samples=8000).seconds
+        0.5
     """
 
     rate: int
@@ -81,6 +95,7 @@ class AudioInfo:
 
     @property
     def seconds(self) -> float:
+        """The duration."""
         return self.num_samples / self.rate
 
     @property
@@ -90,13 +105,34 @@ class AudioInfo:
 
 
 def output_suffix(source: Source) -> str:
-    """The suffix for a result made from `source`: its own if that format can be written, else `.wav`."""
+    """Choose the suffix for a result.
+
+    Args:
+        source: The recording that it is made from.
+
+    Returns:
+        The source's own suffix if that format can be written, and otherwise `.wav`.
+
+    Examples:
+        >>> output_suffix("talk.mp4"), output_suffix("talk.wma")
+        ('.mp4', '.wav')
+    """
     suffix = Path(source).suffix if isinstance(source, str | Path) else ""
     return suffix if suffix.lower() in WRITABLE_SUFFIXES else ".wav"
 
 
 def find_audio(folder: str | Path) -> list[Path]:
-    """Every audio or video file under `folder`, sorted. Links are followed; hidden files and folders are left out."""
+    """Find every audio or video file under a folder, by its suffix.
+
+    Args:
+        folder: It is searched recursively. Links are followed; hidden files and folders are left out.
+
+    Returns:
+        The files, sorted.
+
+    Raises:
+        InputError: A folder cannot be read.
+    """
     return sorted(_walk(Path(folder), frozenset()))
 
 
@@ -111,7 +147,8 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> list[Path]:
     found = []
     for entry in entries:
         path = folder / entry.name
-        if os.path.isdir(path) if entry.is_symlink() else entry.is_dir():  # `is_dir` fails on a link to itself.
+        is_folder = os.path.isdir(path) if entry.is_symlink() else entry.is_dir()  # `is_dir` fails on a looping link.
+        if is_folder:
             found += _walk(path, ancestors | {real})
         elif path.suffix.lower() in AUDIO_SUFFIXES:
             found.append(path)

@@ -12,12 +12,19 @@ from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
 _BYTE_ORDERS: dict[bytes, Literal["little", "big"]] = {b"RIFF": "little", b"RF64": "little", b"FORM": "big"}
-_FILE_HEADER, _CHUNK_HEADER = 12, 8
-_RF64_FILE_SIZE, _RF64_DATA_SIZE = 20, 28  # Offsets of the two sizes in `ds64`, which is always the first chunk.
+_FILE_HEADER = 12
+_CHUNK_HEADER = 8
+# Offsets of the two sizes in `ds64`, which is always the first chunk.
+_RF64_FILE_SIZE = 20
+_RF64_DATA_SIZE = 28
 _SSND_HEADER = 8
-_CAF_FILE_HEADER, _CAF_CHUNK_HEADER, _CAF_EDIT_COUNT = 8, 12, 4
+_CAF_FILE_HEADER = 8
+_CAF_CHUNK_HEADER = 12
+_CAF_EDIT_COUNT = 4
 _CAF_UNKNOWN_SIZE = (1 << 64) - 1
-_W64_FILE_HEADER, _W64_CHUNK_HEADER, _W64_ALIGNMENT = 40, 24, 8
+_W64_FILE_HEADER = 40
+_W64_CHUNK_HEADER = 24
+_W64_ALIGNMENT = 8
 _W64_PIPE_SIZE = 1 << 62  # A file written to a pipe states more than this.
 _MOST_CHUNKS = 1000
 #: A file written to a pipe states about 2 or 4 GB, whatever its length.
@@ -50,16 +57,17 @@ class Contents:
     others: list[Chunk]
 
 
-def survey(file: BinaryIO) -> Contents | None:
+def read_contents(file: BinaryIO) -> Contents | None:
     """What a WAV, RF64, W64, AIFF, CAF or AU file holds; `None` for any other."""
     file.seek(0)
     header = file.read(_RF64_DATA_SIZE + 8)
     if header.startswith(b"caff"):
-        return _survey_caf(file)
+        return _caf_contents(file)
     if header.startswith(b"riff"):
-        return _survey_w64(file)
+        return _w64_contents(file)
     if header.startswith(b".snd"):  # AU has nothing after its samples.
-        start, stated = int.from_bytes(header[4:8], "big"), int.from_bytes(header[8:12], "big", signed=True)
+        start = int.from_bytes(header[4:8], "big")
+        stated = int.from_bytes(header[8:12], "big", signed=True)
         samples = Chunk(b"data", start, max(file.seek(0, os.SEEK_END) - start, 0))
         return Contents(samples, stated if stated >= 0 else None, [])
     order = _BYTE_ORDERS.get(header[:4])
@@ -85,7 +93,7 @@ def survey(file: BinaryIO) -> Contents | None:
     return Contents(data._replace(size=max(end - data.start, 0)), None if is_piped else data.size, before + after)
 
 
-def _survey_caf(file: BinaryIO) -> Contents | None:
+def _caf_contents(file: BinaryIO) -> Contents | None:
     size = file.seek(0, os.SEEK_END)
 
     def chunk_at(position: int) -> Chunk | None:
@@ -100,14 +108,15 @@ def _survey_caf(file: BinaryIO) -> Contents | None:
         data = chunk_at(data.start + data.size)
     if data is None:
         return None
-    start, stated_end = data.start + _CAF_EDIT_COUNT, data.start + data.size
+    start = data.start + _CAF_EDIT_COUNT
+    stated_end = data.start + data.size
     after = chunk_at(stated_end)
-    is_right = 0 <= size - stated_end < _PADDING or (after is not None and after.start + after.size <= size)
-    samples = Chunk(data.name, start, max((stated_end if is_right else size) - start, 0))
+    is_size_correct = 0 <= size - stated_end < _PADDING or (after is not None and after.start + after.size <= size)
+    samples = Chunk(data.name, start, max((stated_end if is_size_correct else size) - start, 0))
     return Contents(samples, None if data.size == _CAF_UNKNOWN_SIZE else max(stated_end - start, 0), [])
 
 
-def _survey_w64(file: BinaryIO) -> Contents | None:
+def _w64_contents(file: BinaryIO) -> Contents | None:
     size = file.seek(0, os.SEEK_END)
 
     def chunk_after(position: int) -> Chunk | None:
@@ -127,8 +136,8 @@ def _survey_w64(file: BinaryIO) -> Contents | None:
     stated_end = data.start + data.size
     after = chunk_after(stated_end)
     is_chunk = after is not None and any(after.name) and 0 <= after.size <= size - after.start
-    is_right = is_chunk or 0 <= size - stated_end < _W64_CHUNK_HEADER
-    samples = data if is_right else data._replace(size=size - data.start)
+    is_size_correct = is_chunk or 0 <= size - stated_end < _W64_CHUNK_HEADER
+    samples = data if is_size_correct else data._replace(size=size - data.start)
     return Contents(samples, None if data.size > _W64_PIPE_SIZE else data.size, [])
 
 
@@ -170,7 +179,7 @@ def _end_of_samples(file: BinaryIO, data: Chunk, size: int, order: Literal["litt
 def is_cut(path: Path) -> bool:
     """Whether a file of one of these kinds, or an AVI, is shorter than its header says."""
     with path.open("rb") as file:
-        if contents := survey(file):
+        if contents := read_contents(file):
             return contents.samples.size < (contents.stated or 0)
         file.seek(0)
         stated = int.from_bytes(file.read(_CHUNK_HEADER)[4:], "little")
@@ -179,7 +188,7 @@ def is_cut(path: Path) -> bool:
 
 def read_chunks(file: BinaryIO) -> list[tuple[bytes, bytes]]:
     """The name and content of each chunk but the samples. Empty for a file of another kind."""
-    contents = survey(file)
+    contents = read_contents(file)
     chunks = []
     for chunk in contents.others if contents else []:
         if chunk.name != b"RIFF":  # A second file, joined to the first.
@@ -189,6 +198,7 @@ def read_chunks(file: BinaryIO) -> list[tuple[bytes, bytes]]:
 
 
 def pack(name: bytes, content: bytes, order: Literal["little", "big"] = "little") -> bytes:
+    """A whole chunk: its name, its size, and its content padded to an even length."""
     return name + len(content).to_bytes(4, order) + content + bytes(len(content) % 2)
 
 
@@ -200,6 +210,7 @@ def append_chunks(path: Path, chunks: Sequence[tuple[bytes, bytes]]) -> None:
         file.write(bytes(file.seek(0, os.SEEK_END) % 2))
         file.writelines(pack(name, content, order) for name, content in chunks)
         size = file.tell() - _CHUNK_HEADER
-        offset, width = (_RF64_FILE_SIZE, 8) if kind == b"RF64" else (4, 4)
+        offset = _RF64_FILE_SIZE if kind == b"RF64" else len(kind)
+        width = 8 if kind == b"RF64" else 4
         file.seek(offset)
         file.write(size.to_bytes(width, order))

@@ -10,15 +10,22 @@ import soundfile
 
 from enhkit.audio.formats import AudioInfo
 from enhkit.audio.reading import AudioReader, audio_info, read_audio
+from enhkit.audio.samples import SAMPLE_BYTES
 from enhkit.audio.sources import Source
 from enhkit.errors import InputError
+
+_SAFE_WAV_BYTES = 2**31
+_INT32_FULL_SCALE = 2.0**31
 
 
 @dataclass(frozen=True)
 class Joined:
-    """The channels of all of `parts`, in order. They need the same rate and length.
+    """A recording whose channels lie in several files.
 
-    It is a source for `read_audio` and `AudioReader`, which copy it whole; its own `info` and `read` do not.
+    It is a source for `read_audio` and `AudioReader`, which first copy it whole; its own `info` and `read` do not.
+
+    Args:
+        parts: The files, in the order of the channels. They need the same rate and length.
     """
 
     parts: tuple[Source, ...]
@@ -27,6 +34,7 @@ class Joined:
         return " ".join(map(str, self.parts))
 
     def info(self) -> AudioInfo:
+        """The rate, the length and the total number of channels. Parts that differ are an `InputError`."""
         infos = [audio_info(part) for part in self.parts]
         if len({(info.rate, info.num_samples) for info in infos}) > 1:
             found = ", ".join(f"{info.num_samples} samples at {info.rate} Hz" for info in infos)
@@ -34,15 +42,30 @@ class Joined:
         return replace(infos[0], channels=sum(info.channels for info in infos))
 
     def read(self, rate: int | None = None, start: int = 0, stop: int | None = None) -> np.ndarray:
-        """`(samples, channels)`, as `read_audio` gives them."""
+        """Read all the channels.
+
+        Args:
+            rate: The rate to resample to, in Hz; by default the files' own.
+            start: The first sample, counted at the files' own rate.
+            stop: The sample after the last; by default the end.
+
+        Returns:
+            Float32 `(samples, channels)`.
+        """
         return _side_by_side([read_audio(part, rate, start, stop)[0] for part in self.parts])
 
     def copy_to(self, file: BinaryIO) -> None:
+        """Write all the channels as one WAV file.
+
+        Args:
+            file: Open for writing bytes.
+        """
         info = self.info()
         subtype = info.subtype if info.subtype in ("PCM_16", "PCM_24") else "FLOAT"
         if any(audio_info(part).subtype != subtype for part in self.parts[1:]):
             subtype = "FLOAT"
-        container = "WAV" if 4 * info.num_samples * info.channels < 2**31 else "RF64"
+        most_bytes = SAMPLE_BYTES["FLOAT"] * info.num_samples * info.channels
+        container = "WAV" if most_bytes < _SAFE_WAV_BYTES else "RF64"
         with ExitStack() as opened:
             readers = [opened.enter_context(AudioReader(part)) for part in self.parts]
             streams = [reader.blocks() for reader in readers]
@@ -55,7 +78,7 @@ class Joined:
                 if not len(block):
                     return
                 # As integers, so that the samples come back exactly.
-                sink.write(block if subtype == "FLOAT" else (block * 2.0**31).astype(np.int32))
+                sink.write(block if subtype == "FLOAT" else (block * _INT32_FULL_SCALE).astype(np.int32))
                 held = [rest[len(block) :] for rest in held]
 
 

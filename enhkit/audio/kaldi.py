@@ -16,9 +16,13 @@ from enhkit.errors import ConfigError
 
 @dataclass(frozen=True)
 class Segment:
-    """A stretch of a recording, in seconds. `end` is `None` where the file says -1: to the recording's end.
+    """A stretch of a recording, as a line of Kaldi's `segments` gives it.
 
-    `channels`, counted from 0, are those to keep; `None` keeps all.
+    Args:
+        recording: The recording's id.
+        start: In seconds.
+        end: In seconds, or `None` for the recording's end, which the file writes as -1.
+        channels: Those to keep, counted from 0; `None` keeps all.
     """
 
     recording: str
@@ -39,18 +43,38 @@ def _rows(path: str | Path) -> Iterator[tuple[str, str, str]]:
 
 
 def read_table(path: str | Path) -> dict[str, str]:
-    """Each id's rest of the line, which may be empty, in the file's order. Blank lines and `#` lines are skipped."""
+    """Read a Kaldi table, such as `text` or `utt2spk`. Blank lines and `#` lines are skipped.
+
+    Args:
+        path: The table.
+
+    Returns:
+        By id, the rest of its line, which may be empty, in the file's order.
+
+    Raises:
+        ConfigError: The file cannot be read, or repeats an id.
+    """
     return {key: value for key, value, _ in _rows(path)}
 
 
 def read_scp(
     path: str | Path, allow_pipes: bool = False, option: str = "--allow-pipes"
 ) -> dict[str, Path | Command | Archived | Joined]:
-    """Each id's audio, for `read_audio`, `audio_info` or `AudioReader`.
+    """Read a `wav.scp`.
 
     A relative path starts at the working directory, as in Kaldi, or failing that at the table's folder.
     Several files on a line are the channels of one recording, as in ESPnet.
-    A command is refused unless `allow_pipes`; the message calls that setting `option`.
+
+    Args:
+        path: The table.
+        allow_pipes: Whether to accept entries that are shell commands. They run when they are read.
+        option: What the message that refuses a command calls this setting.
+
+    Returns:
+        Each id's audio, for `read_audio`, `audio_info` or `AudioReader`.
+
+    Raises:
+        ConfigError: A line is malformed, or is a command that is not allowed.
     """
     sources: dict[str, Path | Command | Archived | Joined] = {}
     folder = Path(path).parent
@@ -93,12 +117,23 @@ def locate(value: str, folder: Path) -> Path:
 
 
 def read_segments(path: str | Path) -> dict[str, Segment]:
-    """Lines of `id recording start end`, and perhaps a channel, counted from 0."""
+    """Read Kaldi's `segments`.
+
+    Args:
+        path: Lines of `id recording start end`, in seconds, and perhaps a channel, counted from 0.
+
+    Returns:
+        The segments by id.
+
+    Raises:
+        ConfigError: A line is malformed.
+    """
     segments = {}
     for key, value, place in _rows(path):
         try:
             recording, first, last, *rest = value.split()
-            start, end = float(first), float(last)
+            start = float(first)
+            end = float(last)
         except ValueError:
             raise ConfigError(
                 f"{place}: expected an id, a recording, and a start and an end in seconds (as 1.5), not {key} {value}"
@@ -107,5 +142,6 @@ def read_segments(path: str | Path) -> dict[str, Segment]:
             raise ConfigError(f"{place}: a segment starts at 0 s or later and ends after that, not {start} to {end}")
         if rest and not re.fullmatch(r"\d{1,4}", " ".join(rest)):
             raise ConfigError(f"{place}: only a channel's number, from 0, may follow the end, not {' '.join(rest)}")
-        segments[key] = Segment(recording, start, None if end == -1 else end, (int(rest[0]),) if rest else None)
+        channels = (int(rest[0]),) if rest else None
+        segments[key] = Segment(recording, start, None if end == -1 else end, channels)
     return segments

@@ -54,10 +54,12 @@ def from_mask(mask: int) -> Layout:
 
 
 def to_mask(layout: Layout) -> int:
+    """The WAV channel mask of these loudspeakers."""
     return sum(1 << SPEAKERS.index(speaker) for speaker in layout)
 
 
 def in_wav_order(layout: Layout) -> Layout:
+    """The same loudspeakers, in the order of a WAV's channels."""
     return from_mask(to_mask(layout))
 
 

@@ -23,14 +23,19 @@ MARGIN_DB = 0.3
 
 #: The limiter sets its gain once for each cell, and interpolates between cells.
 CELL_SECONDS = 0.0005
+#: The search for the gain ends this close to the target, or after this many passes.
 TOLERANCE_LU = 0.05
 MAX_TRIALS = 8
+#: A block holds about this many samples over all channels, and at most this many cells.
 BLOCK_VALUES = 1 << 17
 MAX_BLOCK_CELLS = 1 << 13
 
 
 class _Speed(NamedTuple):
-    """Around a peak the gain falls, is level before and after it, and recovers, for these numbers of cells."""
+    """The limiter's envelope around a peak, in cells.
+
+    The gain falls over `attack`, is level for `lead` before the peak and `hold` after it, and recovers over `release`.
+    """
 
     attack: int
     lead: int
@@ -118,7 +123,11 @@ def level_blocks(
 
 
 def _search(loudness: Callable[[float], float], target: float, gain_db: float, highest: float) -> tuple[float, float]:
-    """The gain up to `highest` whose `loudness` is nearest to `target`, and that loudness: secants from `gain_db`."""
+    """Find the gain, up to `highest`, whose `loudness` is nearest to `target`, by the secant method from `gain_db`.
+
+    Returns:
+        The gain in dB, and the loudness that it gives.
+    """
     trials = [(gain_db, loudness(gain_db))]
     slope = 1.0
     while len(trials) < MAX_TRIALS:

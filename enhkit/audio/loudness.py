@@ -65,6 +65,11 @@ def _weighting_response(rate: int, size: int) -> np.ndarray:
     return np.prod(np.fft.rfft(numerators, size) / np.fft.rfft(denominators, size), axis=0)
 
 
+def _fast_fft_size(least: int) -> int:
+    """The smallest size from `least` on that is 1, 3 or 5 times a power of two."""
+    return min(odd * 2 ** math.ceil(math.log2(least / odd)) for odd in (1, 3, 5))
+
+
 def channel_weights(channels: int, layout: Sequence[str] | None = None) -> np.ndarray:
     """How much each channel's power counts. `layout` names the channels as FFmpeg does: FL, FR, FC, LFE and so on."""
     names = layout or _USUAL_LAYOUTS.get(channels)
@@ -74,10 +79,15 @@ def channel_weights(channels: int, layout: Sequence[str] | None = None) -> np.nd
 class LoudnessMeter:
     """Measures a recording that arrives in blocks. It keeps one number for each tenth of a second.
 
-    >>> meter = LoudnessMeter(48000, channel_weights(1))
-    >>> meter.push(np.sin(2 * np.pi * 997 * np.arange(48000) / 48000)[:, None])
-    >>> round(meter.integrated(), 1)
-    -3.0
+    Args:
+        rate: The sample rate in Hz.
+        weights: From `channel_weights`.
+
+    Examples:
+        >>> meter = LoudnessMeter(48000, channel_weights(1))
+        >>> meter.push(np.sin(2 * np.pi * 997 * np.arange(48000) / 48000)[:, None])
+        >>> round(meter.integrated(), 1)
+        -3.0
     """
 
     def __init__(self, rate: int, weights: np.ndarray) -> None:
@@ -112,7 +122,7 @@ class LoudnessMeter:
     def _weigh(self, block: np.ndarray) -> np.ndarray:
         """The K-weighted block, `(channels, samples)`, by overlap-add: `enhkit-runtime` has no recursive filter."""
         reach = self._ringing.shape[1]
-        size = min(odd << math.ceil(math.log2((len(block) + reach) / odd)) for odd in (1, 3, 5))  # A fast one.
+        size = _fast_fft_size(len(block) + reach)
         spectra = np.fft.rfft(block.T.astype(np.float64, "C"), size)
         weighted = np.fft.irfft(spectra * self._response(size), size)
         weighted[:, :reach] += self._ringing

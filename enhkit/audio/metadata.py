@@ -124,6 +124,7 @@ class Metadata:
 
     @cached_property
     def common(self) -> Common:
+        """The tags, pictures and chapters, as FFmpeg sees them."""
         original = self.like.original
         if self.is_empty or original is None:
             return Common()
@@ -173,7 +174,8 @@ class Metadata:
         )
         if output.format.name == "matroska":
             for picture in self.common.pictures:
-                name = picture.file_name or f"cover.{picture.mime.partition('/')[2].replace('jpeg', 'jpg')}"
+                suffix = picture.mime.partition("/")[2].replace("jpeg", "jpg")
+                name = picture.file_name or f"cover.{suffix}"
                 output.add_attachment(name, picture.mime, picture.data)
 
     def put_in_file(self, path: Path, info: AudioInfo, name: str) -> None:
@@ -209,4 +211,5 @@ def _picture(container: Any, stream: Any) -> Picture:
 
 def _chapter(chapter: Any, start: float) -> Chapter:
     begin = max(float(chapter["start"] * chapter["time_base"]) - start, 0.0)
-    return Chapter(begin, max(float(chapter["end"] * chapter["time_base"]) - start, begin), chapter["metadata"])
+    end = max(float(chapter["end"] * chapter["time_base"]) - start, begin)
+    return Chapter(begin, end, chapter["metadata"])

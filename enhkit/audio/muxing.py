@@ -35,7 +35,9 @@ class FfmpegEncoder:
     """One new audio track, alone or among the other streams of the file that it came from.
 
     Args:
-        path: The file to write, which messages call `name`.
+        path: The file to write.
+        name: What messages call it.
+        encoding: Its codec, rate and layout.
         bit_rate: For a lossy codec.
         metadata: What to put in an MP4 or Matroska header.
         original: The file whose other streams and time stamps are kept.
@@ -50,10 +52,13 @@ class FfmpegEncoder:
         metadata: Metadata,
         original: Original | None,
     ) -> None:
-        self._info, self._codec, self._bit_rate = encoding.info, str(encoding.codec), bit_rate
+        self._info = encoding.info
+        self._codec = str(encoding.codec)
+        self._bit_rate = bit_rate
         self._original = original
         self._copier: StreamCopier | None = None
-        self._position = self._to_skip = 0
+        self._position = 0
+        self._to_skip = 0
         self._coded_end: int | None = None  # The position that the packets so far reach when they are decoded.
         with ExitStack() as opened:
             self._opened = opened
@@ -88,7 +93,8 @@ class FfmpegEncoder:
         return av.open(f"file:{path}", "w", muxer, container_options=options)
 
     def _add_track(self) -> Any:
-        info, original = self._info, self._original
+        info = self._info
+        original = self._original
         self._layout = "+".join(info.layout) if info.layout else f"{info.channels} channels"
         if self._codec == "flac" and not info.layout:
             self._layout = f"{info.channels}c"
@@ -130,7 +136,8 @@ class FfmpegEncoder:
 
     def _sample_format(self, codec: Any) -> str:
         offered = [format.name for format in codec.audio_formats]
-        wanted = "s16" if self._info.subtype.endswith("_16") else "s32" if self._info.subtype.endswith("_24") else "flt"
+        depth = self._info.subtype.rpartition("_")[2]
+        wanted = {"16": "s16", "24": "s32"}.get(depth, "flt")
         return next((name for name in offered if name.startswith(wanted)), offered[0])
 
     def _after_delay(self, samples: np.ndarray) -> np.ndarray:
@@ -143,7 +150,8 @@ class FfmpegEncoder:
     def write(self, samples: np.ndarray) -> None:
         samples = np.ascontiguousarray(self._after_delay(samples))
         if self._codec == "mp3":
-            samples = samples / next((gain for most, gain in _LAME_GAINS.items() if self._encoder.bit_rate <= most), 1)
+            lame_gain = next((gain for most, gain in _LAME_GAINS.items() if self._encoder.bit_rate <= most), 1)
+            samples = samples / lame_gain
         if len(samples):
             kind = "s32" if samples.dtype == np.int32 else "flt"
             frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), kind, self._layout)
@@ -227,9 +235,8 @@ class MatroskaVorbisEncoder(FfmpegEncoder):
             for packet in ogg.demux():
                 if packet.pts is None:
                     continue
-                if (
-                    shift is None
-                ):  # The sound begins with the second packet, which a very short file stamps later than 0.
+                # The sound begins with the second packet, which a very short file stamps later than 0.
+                if shift is None:
                     shift = self._position - packet.pts - (packet.duration or 0)
                 packet.pts = packet.dts = packet.pts + shift
                 self._mux([packet])

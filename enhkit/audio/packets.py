@@ -25,7 +25,8 @@ class TrackDecoder:
     """Iterates once over the frames of `track`. Packets that cannot be decoded show as a jump in the time stamps.
 
     Attributes:
-        good, bad: The numbers of packets so far.
+        is_bare: The stream has no container, as in an MP3 file, and so no time stamps of its own.
+        good, bad: The numbers of packets so far that could and could not be decoded.
         first_time: The time stamp of the track's first packet in seconds, before any delay is skipped.
         track_end, file_end: The same for the end of the track's latest packet, and of the latest in any stream.
         uncounted: Seconds that were lost in a bare stream, and that those two therefore lack.
@@ -40,13 +41,18 @@ class TrackDecoder:
         # An MPEG program stream divides its sound without regard to frames.
         is_program = container.format.name == "mpeg" and not track.codec_context.name.startswith("pcm")
         self._may_end_mid_frame = self.is_bare or is_program
-        self.good = self.bad = 0
+        self.good = 0
+        self.bad = 0
         self.first_time: float | None = None
-        self.track_end = self.file_end = self.uncounted = 0.0
+        self.track_end = 0.0
+        self.file_end = 0.0
+        self.uncounted = 0.0
         self.ends_badly = False
         self.error: str | None = None
-        self._good_bytes = self._lost_bytes = 0
-        self._smallest = self._largest = 0
+        self._good_bytes = 0
+        self._lost_bytes = 0
+        self._smallest = 0
+        self._largest = 0
         self._in_tag = False
         self._clock = 0.0
         if track.codec_context.codec.canonical_name in _CHECKSUMMED:
@@ -121,7 +127,8 @@ class TrackDecoder:
         """The time of a frame in a bare stream, where only their bytes tell how many frames were lost before it."""
         duration = frame.samples / frame.sample_rate
         if self._lost_bytes and self.good > 1:
-            lost = round(self._lost_bytes * self.good / max(self._good_bytes, 1)) * duration
+            lost_frames = round(self._lost_bytes * self.good / max(self._good_bytes, 1))
+            lost = lost_frames * duration
             self._clock += lost
             self.uncounted += lost
         self._lost_bytes = 0

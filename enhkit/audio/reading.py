@@ -15,7 +15,9 @@ from enhkit.audio.sndfile import Irregular, SndfileDecoder
 from enhkit.audio.sources import Source, local_file, source_name, source_status
 from enhkit.errors import InputError
 
+#: A block holds at most this many samples over all its channels, and lasts at most this long.
 BLOCK_VALUES = 1 << 17
+BLOCK_SECONDS = 10
 
 
 class _Decoder(Protocol):
@@ -31,10 +33,10 @@ class _Decoder(Protocol):
 
 
 class AudioReader:
-    """One pass over a recording, in bounded memory.
+    """Reads an audio or video file once through, in bounded memory. Use it in a `with` block.
 
     Every sample is at its time: sample 0 is where a player starts, and a late start, a gap or a damaged stretch is
-    silence. `info.num_samples` is an estimate, or 0, unless `exact`: MP3, M4A and piped files state no length.
+    silence.
 
     Args:
         source: A path, `-` for stdin, or an entry of a `wav.scp`.
@@ -42,17 +44,28 @@ class AudioReader:
         track: The number of an audio track, from 1, or its language. By default, the one that a player would choose.
 
     Attributes:
+        name: What messages call the recording.
+        rate: Its sample rate in Hz.
+        channels: Its number of channels.
+        info: Its properties, for a writer's `like`.
+        exact: Whether `info.num_samples` is exact. MP3, M4A and piped files state no length, so it is an estimate, or
+            0.
         note: A line that says which track is read, if the file has several.
-        status: Of the file, for `atomic_path(like=...)`. `None` for a pipe.
+        status: The file's `os.stat` result, for `atomic_path(like=...)`. `None` for a pipe.
 
-    >>> with AudioReader("talk.m4a") as reader:  # doctest: +SKIP
-    ...     for block in reader.blocks(rate=16000): ...
+    Raises:
+        InputError: The file is missing, empty, or not audio.
+
+    Examples:
+        >>> with AudioReader("talk.m4a") as reader:  # doctest: +SKIP
+        ...     for block in reader.blocks(rate=16000): ...
     """
 
     def __init__(
         self, source: Source, on_block: Callable[[int], None] | None = None, track: int | str | None = None
     ) -> None:
-        self.name, self.on_block = source_name(source), on_block
+        self.name = source_name(source)
+        self.on_block = on_block
         self.status = source_status(source)
         with ExitStack() as opened:
             try:
@@ -63,8 +76,10 @@ class AudioReader:
             opened.callback(self._decoder.close)
             info = self._decoder.info
             self.info = replace(info, original=info.original and replace(info.original, status=self.status))
-            self.exact, self.note = self._decoder.exact, self._decoder.note
-            self.rate, self.channels = info.rate, info.channels
+            self.exact = self._decoder.exact
+            self.note = self._decoder.note
+            self.rate = info.rate
+            self.channels = info.channels
             check_limits(self.rate, self.channels, self.name)
             self.close = opened.pop_all().close
 
@@ -75,16 +90,34 @@ class AudioReader:
         self.close()
 
     def blocks(self, rate: int | None = None, start: int = 0, stop: int | None = None) -> Iterator[np.ndarray]:
-        """Blocks `(samples, channels)` of a few seconds, at `rate` if given. `start` and `stop` count the file's."""
+        """Read the recording in blocks of a few seconds.
+
+        Args:
+            rate: The rate to resample to, in Hz; by default the file's own.
+            start: The first sample, counted at the file's own rate.
+            stop: The sample after the last; by default the end.
+
+        Returns:
+            An iterator of float32 blocks `(samples, channels)`, none of them empty.
+        """
         return resample_blocks(self._blocks(start, stop), self.rate, rate or self.rate)
 
     def read(self, rate: int | None = None, start: int = 0, stop: int | None = None) -> np.ndarray:
-        """The same as `blocks`, joined."""
+        """Read the recording as one array.
+
+        Args:
+            rate: The rate to resample to, in Hz; by default the file's own.
+            start: The first sample, counted at the file's own rate.
+            stop: The sample after the last; by default the end.
+
+        Returns:
+            Float32 `(samples, channels)`.
+        """
         samples = np.concatenate([np.zeros((0, self.channels), np.float32), *self._blocks(start, stop)])
         return resample(samples, self.rate, rate or self.rate)
 
     def _blocks(self, position: int, stop: int | None) -> Iterator[np.ndarray]:
-        size = min(BLOCK_VALUES // self.channels, 10 * self.rate)
+        size = min(BLOCK_VALUES // self.channels, BLOCK_SECONDS * self.rate)
         if stop is not None:
             size = min(size, max(stop - position, 1))
         for block in self._decoded(size, position, stop is None):
@@ -138,12 +171,46 @@ def _open(path: Path, name: str, track: int | str | None) -> _Decoder:
 def read_audio(
     path: Source, rate: int | None = None, start: int = 0, stop: int | None = None, track: int | str | None = None
 ) -> tuple[np.ndarray, int]:
-    """Float32 `(samples, channels)` and their rate. `start` and `stop` count the file's own samples."""
+    """Read an audio file, or the sound of a video.
+
+    Args:
+        path: A path, `-` for stdin, or an entry of a `wav.scp`.
+        rate: The rate to resample to, in Hz; by default the file's own.
+        start: The first sample, counted at the file's own rate.
+        stop: The sample after the last; by default the end.
+        track: The number of an audio track, from 1, or its language.
+
+    Returns:
+        Float32 `(samples, channels)` with full scale at 1, and their rate.
+
+    Raises:
+        InputError: The file cannot be read, or holds a NaN.
+
+    Examples:
+        >>> import tempfile
+        >>> from enhkit.audio import write_audio
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     write_audio(f"{folder}/silence.wav", np.zeros(48000), 48000)
+        ...     samples, rate = read_audio(f"{folder}/silence.wav", rate=16000)
+        >>> samples.shape, rate
+        ((16000, 1), 16000)
+    """
     with AudioReader(path, track=track) as reader:
         return reader.read(rate, start, stop), rate or reader.rate
 
 
 def audio_info(path: Source, track: int | str | None = None) -> AudioInfo:
-    """A recording's rate, channels and exact length. A file that does not state its length is decoded to count it."""
+    """Find a recording's rate, channels and exact length. A file that does not state its length is decoded.
+
+    Args:
+        path: As in `read_audio`.
+        track: As in `read_audio`.
+
+    Returns:
+        Its properties.
+
+    Raises:
+        InputError: The file cannot be read.
+    """
     with AudioReader(path, track=track) as reader:
         return replace(reader.info, num_samples=reader._count())

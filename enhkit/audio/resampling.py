@@ -7,12 +7,34 @@ import soxr
 
 
 def resample(samples: np.ndarray, rate: int, new_rate: int) -> np.ndarray:
-    """`(samples,)` or `(samples, channels)` at another rate."""
+    """Change a signal's sample rate, without delaying it.
+
+    Args:
+        samples: `(samples,)` or `(samples, channels)`.
+        rate: Its rate in Hz.
+        new_rate: The rate wanted.
+
+    Returns:
+        The signal at `new_rate`; the same array if the rates are equal.
+
+    Examples:
+        >>> resample(np.zeros((441, 2), np.float32), 44100, 16000).shape
+        (160, 2)
+    """
     return samples if rate == new_rate else soxr.resample(samples, rate, new_rate)
 
 
 def resample_blocks(blocks: Iterable[np.ndarray], rate: float, new_rate: float) -> Iterator[np.ndarray]:
-    """Float32 blocks which, joined, equal `resample` of the joined input. None is empty."""
+    """Change the sample rate of a signal that comes in blocks.
+
+    Args:
+        blocks: Each `(samples,)` or `(samples, channels)`.
+        rate: Their rate in Hz.
+        new_rate: The rate wanted.
+
+    Yields:
+        Float32 blocks which, joined, equal `resample` of the joined input. None is empty.
+    """
     if rate == new_rate:
         yield from filter(len, blocks)
         return

@@ -8,7 +8,13 @@ from enhkit.files import atomic_path
 
 
 def write_rttm(path: str | Path, recording: str, turns: Iterable[Interval]) -> None:
-    """Write the `turns` of the recording of that name. Spaces part the columns, so those in names become `_`."""
+    """Write who spoke when as an RTTM file. Spaces separate its columns, so those in names become `_`.
+
+    Args:
+        path: The file to write.
+        recording: The recording's name.
+        turns: Each turn's start and end in seconds, and its speaker.
+    """
     lines = [
         f"SPEAKER {_one_word(recording)} 1 {start:.3f} {end - start:.3f} <NA> <NA> {_one_word(label)} <NA> <NA>\n"
         for start, end, label in turns

@@ -17,8 +17,14 @@ from enhkit.audio.formats import AudioInfo, Original
 from enhkit.audio.samples import SAMPLE_BYTES, AudioWarning, warn_cut_short, warn_longer_than_stated
 
 _UNKNOWN_LENGTH = 1 << 62
-_SET_ADD_PEAK_CHUNK, _UPDATE_HEADER_NOW, _SET_RAW_START_OFFSET = 0x1050, 0x1060, 0x1090  # Commands, from sndfile.h.
-_GET_CHANNEL_MAP, _SET_CHANNEL_MAP, _NEEDS_BYTE_SWAP = 0x1100, 0x1101, 0x1110
+# Commands, from sndfile.h.
+_SET_ADD_PEAK_CHUNK = 0x1050
+_UPDATE_HEADER_NOW = 0x1060
+_SET_RAW_START_OFFSET = 0x1090
+_GET_CHANNEL_MAP = 0x1100
+_SET_CHANNEL_MAP = 0x1101
+_NEEDS_BYTE_SWAP = 0x1110
+#: Each loudspeaker's `SF_CHANNEL_MAP_*` number, from sndfile.h.
 _SPEAKER_CODES = dict(
     zip(layouts.SPEAKERS, (2, 3, 4, 11, 9, 10, 12, 13, 8, 14, 15, 16, 17, 19, 18, 20, 22, 21), strict=True)
 )
@@ -56,7 +62,9 @@ class SndfileDecoder:
     note = None
 
     def __init__(self, file: _Sequential, path: Path, name: str) -> None:
-        self._file, self._path, self._name = file, path, name
+        self._file = file
+        self._path = path
+        self._name = name
         self._is_cut = False
         self._stated_samples: int | None = None  # Set if the header states too few.
         self._is_joined = False
@@ -113,11 +121,12 @@ class SndfileDecoder:
         """Compare the header with the file. If they differ, the file is right."""
         file = self._file
         with self._path.open("rb") as raw:
-            contents = iff.survey(raw)
+            contents = iff.read_contents(raw)
         if contents is None:
             self._is_cut = any(int(stated) > int(real) for stated, real in _LOGGED_CUT.findall(file.extra_info))
             return
-        data, stated = contents.samples, contents.stated
+        data = contents.samples
+        stated = contents.stated
         self._is_joined = any(chunk.name == b"RIFF" for chunk in contents.others)
         self._is_cut = stated is not None and data.size < stated
         if data.size == stated and file.format != "W64":  # There libsndfile takes later chunks for samples.
@@ -129,7 +138,9 @@ class SndfileDecoder:
         frame_bytes = SAMPLE_BYTES[file.subtype] * file.channels
         if stated is not None and is_longer:
             self._stated_samples = stated // frame_bytes
-        endian = "BIG" if file.command(_NEEDS_BYTE_SWAP) == (sys.byteorder == "little") else "LITTLE"
+        # Open the samples again as raw data, which has no header to mislead libsndfile.
+        other_order = "big" if sys.byteorder == "little" else "little"
+        endian = (other_order if file.command(_NEEDS_BYTE_SWAP) else sys.byteorder).upper()
         self._file = _Sequential(_native(self._path), "r", file.samplerate, file.channels, file.subtype, endian, "RAW")
         file.close()
         self._file.command(_SET_RAW_START_OFFSET, np.array([data.start], np.int64))

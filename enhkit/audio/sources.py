@@ -16,11 +16,18 @@ from enhkit.errors import InputError
 
 #: Stdin when read, stdout when written.
 STDIO = Path("-")
+#: A RIFF file starts with its name and the size of the rest.
+_HEADER_BYTES = 8
+_COPY_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
 class Command:
-    """A `wav.scp` entry that ends in `|`: a shell command that writes an audio file to its stdout."""
+    """A `wav.scp` entry that ends in `|`: a shell command that writes an audio file to its stdout.
+
+    Args:
+        line: The command, without the `|`.
+    """
 
     line: str
 
@@ -28,6 +35,14 @@ class Command:
         return f"{self.line} |"
 
     def copy_to(self, file: BinaryIO) -> None:
+        """Run the command.
+
+        Args:
+            file: Gets its stdout.
+
+        Raises:
+            InputError: The command failed.
+        """
         done = subprocess.run(self.line, shell=True, stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.PIPE)
         if done.returncode:
             said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
@@ -36,7 +51,12 @@ class Command:
 
 @dataclass(frozen=True)
 class Archived:
-    """A `wav.scp` entry such as `data.ark:42`: a WAV file, or ESPnet's `AUDIO` record, at a byte offset."""
+    """A `wav.scp` entry such as `data.ark:42`: a WAV file, or ESPnet's `AUDIO` record, at a byte offset.
+
+    Args:
+        path: The archive.
+        offset: Where the record starts, in bytes.
+    """
 
     path: Path
     offset: int
@@ -45,19 +65,28 @@ class Archived:
         return f"{self.path}:{self.offset}"
 
     def copy_to(self, file: BinaryIO) -> None:
+        """Copy the record's audio file out of the archive.
+
+        Args:
+            file: Open for writing bytes.
+
+        Raises:
+            InputError: There is no audio at the offset.
+        """
         # kaldiio is not used here, because it unpickles a record that asks for it.
         with self.path.open("rb") as archive:
             archive.seek(self.offset)
-            head = archive.read(8)
+            head = archive.read(_HEADER_BYTES)
             if head.startswith(b"RIFF"):
-                size = 8 + int.from_bytes(head[4:], "little")
+                size = _HEADER_BYTES + int.from_bytes(head[4:], "little")
                 archive.seek(self.offset)
-            elif head.startswith(b"AUDIO") and len(head) == 8:
-                archive.seek(self.offset + 6)
-                size = int.from_bytes(archive.read(head[5]), "little")
+            elif head.startswith(b"AUDIO") and len(head) == _HEADER_BYTES:
+                archive.seek(self.offset + len(b"AUDIO"))
+                (width,) = archive.read(1)  # The number of bytes in which the size follows.
+                size = int.from_bytes(archive.read(width), "little")
             else:
                 raise InputError(f"{self}: the archive holds no audio at this offset")
-            while size and (piece := archive.read(min(size, 1 << 20))):
+            while size and (piece := archive.read(min(size, _COPY_BYTES))):
                 size -= file.write(piece)
 
 
@@ -68,6 +97,7 @@ class Copyable(Protocol):
     def copy_to(self, file: BinaryIO) -> None: ...
 
 
+#: Anything that audio can be read from.
 Source = str | Path | Command | Archived | Copyable
 
 

@@ -20,7 +20,10 @@ class StreamCopier:
     """Gives `output` all streams of `source` in their order, with a new one in place of the audio track `replaced`.
 
     Args:
-        name: The output, for messages.
+        source: The input file.
+        output: The file that is being written.
+        name: What messages call the output.
+        replaced: The index of the audio track among the source's streams.
         start: The time stamp of the source's sample 0, in seconds.
         add_track: Adds the new track to `output`.
 
@@ -37,13 +40,17 @@ class StreamCopier:
         start: float,
         add_track: Callable[[], Stream],
     ) -> None:
-        self._source, self._output, self._name = source, output, name
-        # A broadcast's clock starts anywhere, while MP4 and Matroska are played from 0. So is a converted sound.
+        self._source = source
+        self._output = output
+        self._name = name
+        # A broadcast's time stamps start anywhere, while MP4 and Matroska are played from 0, so they are shifted.
+        # So are those of a lone audio track that moves to another kind of container.
         is_converted = source.format.name != (MATROSKA if output.format.name in ("matroska", "webm") else MP4)
         is_alone = all(
             stream.index == replaced or is_cover(stream) or stream.type == "data" for stream in source.streams
         )
-        self._shift = start if source.format.name not in (MP4, MATROSKA) or (is_converted and is_alone) else 0.0
+        is_shifted = source.format.name not in (MP4, MATROSKA) or (is_converted and is_alone)
+        self._shift = start if is_shifted else 0.0
         self.start = start - self._shift
         self._copies: dict[int, Stream] = {}
         self._last_dts: dict[int, int] = {}
@@ -88,9 +95,8 @@ class StreamCopier:
     def _check_pixel_shape(self, picture: Any) -> None:
         """PyAV cannot give Matroska a shape of pixels, so only one that the codec itself states is kept there."""
         ratio = picture.sample_aspect_ratio or 1
-        if self._output.format.name in ("matroska", "webm") and ratio != (
-            picture.codec_context.sample_aspect_ratio or 1
-        ):
+        codec_ratio = picture.codec_context.sample_aspect_ratio or 1
+        if self._output.format.name in ("matroska", "webm") and ratio != codec_ratio:
             message = f"{self._name}: the pixels' aspect ratio of {ratio} is lost; write .mp4 to keep it"
             warnings.warn(message, AudioWarning, stacklevel=1)
 

@@ -42,6 +42,11 @@ _ID3_NAMES = {
 }
 _PICTURE_KINDS = {"Other": id3.PictureType.OTHER, "Cover (back)": id3.PictureType.COVER_BACK}
 _VORBIS_KEY = re.compile(r"[ -<>-}]+")
+_FLAC_APPLICATION_BLOCK = 2
+#: Players decode every Opus file at this rate.
+_OPUS_RATE = 48000
+#: ID3's table of contents counts its chapters in one byte.
+_MAX_LISTED_CHAPTERS = 255
 
 
 def flac_layout(path: Path) -> layouts.Layout:
@@ -101,8 +106,8 @@ def _tags_at_rate(metadata: Metadata, info: AudioInfo) -> dict[str, str]:
     """The common tags, with a BWF timecode counted in the samples of the file `info`."""
     tags = dict(metadata.common.tags)
     if tags.get("time_reference", "").isdecimal():
-        rate = 48000 if info.subtype == "OPUS" else info.rate  # Players decode every Opus file at this rate.
-        source_rate = 48000 if metadata.like.subtype == "OPUS" else metadata.like.rate
+        rate = _OPUS_RATE if info.subtype == "OPUS" else info.rate
+        source_rate = _OPUS_RATE if metadata.like.subtype == "OPUS" else metadata.like.rate
         tags["time_reference"] = str(round(int(tags["time_reference"]) * rate / source_rate))
     return tags
 
@@ -134,7 +139,7 @@ def _write_comments(path: Path, info: AudioInfo, metadata: Metadata, source: Any
     else:
         file.metadata_blocks += pictures
         for block in getattr(source, "metadata_blocks", []):
-            is_application = block.code == 2
+            is_application = block.code == _FLAC_APPLICATION_BLOCK
             if is_application or (block.code == flac.CueSheet.code and info.rate == metadata.like.rate):
                 file.metadata_blocks.append(block)
     file.save()
@@ -166,7 +171,7 @@ def _write_atoms(path: Path, info: AudioInfo, metadata: Metadata, source: Any) -
     atoms: dict[str, Any] = {}
     if isinstance(source, mp4.MP4) and source.tags and all(len(key) >= 4 and key[0] != "\0" for key in source.tags):
         atoms = {key: value for key, value in source.tags.items() if not TECHNICAL_TAG.fullmatch(key.split(":")[-1])}
-        atoms.pop("\xa9too", None)
+        atoms.pop("\xa9too", None)  # The name of the old encoder.
     else:
         for key, text in _tags_at_rate(metadata, info).items():
             if key.startswith("lyrics"):
@@ -219,11 +224,12 @@ def _add_pictures_and_chapters(frames: Any, common: Common) -> None:
     names = [f"ch{number}" for number in range(len(common.chapters))]
     for name, chapter in zip(names, common.chapters, strict=True):
         titles = [id3.TIT2(encoding=id3.Encoding.UTF8, text=chapter.tags["title"])] if "title" in chapter.tags else []
-        start, end = round(1000 * chapter.start), round(1000 * chapter.end)
+        start = round(1000 * chapter.start)
+        end = round(1000 * chapter.end)
         frames.add(id3.CHAP(element_id=name, start_time=start, end_time=end, sub_frames=titles))
     if names:
         flags = id3.CTOCFlags.TOP_LEVEL | id3.CTOCFlags.ORDERED
-        frames.add(id3.CTOC(element_id="toc", flags=flags, child_element_ids=names[:255]))
+        frames.add(id3.CTOC(element_id="toc", flags=flags, child_element_ids=names[:_MAX_LISTED_CHAPTERS]))
 
 
 def _save_id3(frames: Any, target: Path | io.BytesIO) -> None:
@@ -243,7 +249,8 @@ def _id3_chunks(name: bytes, frames: id3.ID3) -> broadcast.Chunks:
 
 def _write_chunks(path: Path, info: AudioInfo, metadata: Metadata, source: Any) -> None:
     """A WAV's own chunks, and an ID3 tag if there is more than they can hold."""
-    common, tags = metadata.common, _tags_at_rate(metadata, info)
+    common = metadata.common
+    tags = _tags_at_rate(metadata, info)
     chunks = broadcast.tag_chunks(tags, info.rate) if tags else []
     points = [(round(chapter.start * info.rate), chapter.tags.get("title", "")) for chapter in common.chapters]
     chunks += broadcast.cue_chunks(points)

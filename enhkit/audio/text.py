@@ -16,7 +16,13 @@ SHOWN_LETTERS = 80
 
 
 class Interval(NamedTuple):
-    """A labelled stretch of a recording, in seconds."""
+    """A labelled stretch of a recording.
+
+    Args:
+        start: In seconds.
+        end: In seconds.
+        label: Such as a speaker, a word or a phone.
+    """
 
     start: float
     end: float
@@ -24,7 +30,17 @@ class Interval(NamedTuple):
 
 
 def read_bytes(path: str | Path) -> bytes:
-    """A file's content, unpacked if its name ends in `.gz`. Failure is a `ConfigError`."""
+    """Read a whole file.
+
+    Args:
+        path: If its name ends in `.gz`, it is decompressed.
+
+    Returns:
+        Its content.
+
+    Raises:
+        ConfigError: It cannot be read.
+    """
     try:
         content = Path(path).read_bytes()
         return gzip.decompress(content) if Path(path).suffix.lower() == ".gz" else content
@@ -33,7 +49,19 @@ def read_bytes(path: str | Path) -> bytes:
 
 
 def decode_text(content: bytes, path: str | Path, utf16: bool = False) -> str:
-    """UTF-8 `content` with `\\n` for every line end. `utf16` also allows the marked UTF-16 that Praat saves."""
+    """Decode the bytes of a text file.
+
+    Args:
+        content: UTF-8, with or without a byte-order mark.
+        path: What messages call the file.
+        utf16: Also accept UTF-16 with a byte-order mark, as Praat saves it.
+
+    Returns:
+        The text, with Unix line ends.
+
+    Raises:
+        ConfigError: It is in another encoding, or is not text.
+    """
     wide = utf16 and content.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE))
     advice = "save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')"
     try:
@@ -46,15 +74,34 @@ def decode_text(content: bytes, path: str | Path, utf16: bool = False) -> str:
 
 
 def read_text(path: str | Path, utf16: bool = False) -> str:
-    """`decode_text` of `read_bytes`."""
+    """Read a text file, as `decode_text` of `read_bytes`.
+
+    Args:
+        path: The file, which may be compressed as `.gz`.
+        utf16: Also accept UTF-16 with a byte-order mark.
+
+    Returns:
+        The text, with Unix line ends.
+
+    Raises:
+        ConfigError: It cannot be read, or is not such text.
+    """
     return decode_text(read_bytes(path), path, utf16)
 
 
 def text_lines(text: str, comments: tuple[str, ...] = ("#",)) -> Iterator[tuple[int, str]]:
-    """Each line's number, from 1, and its stripped text. Blank lines and those that start a comment are skipped.
+    """Go through the lines of a text that are neither blank nor comments.
 
-    >>> list(text_lines("# two takes\\n a 1\\n\\nb 2"))
-    [(2, 'a 1'), (4, 'b 2')]
+    Args:
+        text: From `read_text`.
+        comments: What a comment line starts with.
+
+    Yields:
+        Each line's number, from 1, and its stripped text.
+
+    Examples:
+        >>> list(text_lines("# two takes\\n a 1\\n\\nb 2"))
+        [(2, 'a 1'), (4, 'b 2')]
     """
     for number, line in enumerate(text.split("\n"), 1):
         line = line.lstrip("\ufeff").strip()  # Joined files keep their byte-order marks.
@@ -63,10 +110,17 @@ def text_lines(text: str, comments: tuple[str, ...] = ("#",)) -> Iterator[tuple[
 
 
 def parse_ctm(text: str) -> tuple[dict[str, list[Interval]], dict[str, str]]:
-    """Lines of `id channel start duration label [confidence]`, in any order.
+    """Parse a CTM alignment, and keep going after a bad line.
+
+    Args:
+        text: Lines of `id channel start duration label [confidence]`, in any order.
 
     Returns:
         Each id's intervals in order of time; and, for each id that has one, what is wrong with its first bad line.
+
+    Examples:
+        >>> parse_ctm("take1 1 0.5 0.25 hello")
+        ({'take1': [Interval(start=0.5, end=0.75, label='hello')]}, {})
     """
     intervals: dict[str, list[Interval]] = {}
     problems: dict[str, str] = {}
@@ -74,7 +128,9 @@ def parse_ctm(text: str) -> tuple[dict[str, list[Interval]], dict[str, str]]:
         key, *words = line.split()
         own = intervals.setdefault(key, [])
         try:
-            start, duration, label = float(words[1]), float(words[2]), words[3]
+            start = float(words[1])
+            duration = float(words[2])
+            label = words[3]
         except (ValueError, IndexError):
             start = duration = math.nan
         if 0 <= start < math.inf and 0 <= duration < math.inf:
@@ -86,7 +142,17 @@ def parse_ctm(text: str) -> tuple[dict[str, list[Interval]], dict[str, str]]:
 
 
 def read_ctm(path: str | Path) -> dict[str, list[Interval]]:
-    """Each id's intervals in order of time. A bad line is a `ConfigError`."""
+    """Read a CTM alignment.
+
+    Args:
+        path: A file of the lines that `parse_ctm` takes.
+
+    Returns:
+        Each id's intervals in order of time.
+
+    Raises:
+        ConfigError: The file cannot be read, or has a bad line.
+    """
     intervals, problems = parse_ctm(read_text(path))
     for problem in problems.values():
         raise ConfigError(f"{path}: {problem}")

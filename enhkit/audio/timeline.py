@@ -12,7 +12,8 @@ from enhkit.errors import InputError
 #: Seconds. A longer gap is taken for a damaged time stamp, and refused.
 LONGEST_GAP = 3600
 
-_WITNESSES = 16  # A jump counts when so many frames in a row agree on it; less is the jitter of a recorder's clock.
+#: A jump in the time stamps counts if this many frames in a row show it. A shorter one is a recorder's jitter.
+_AGREEING_FRAMES = 16
 _TOLERANCE = 0.0008  # Seconds that a frame may be off, beyond the precision of the stamps.
 _LONGEST_SLIP = 0.004  # Seconds. Up to this a frame is stretched to fit, since a hole or a cut would click.
 _SILENT_BLOCK = 1 << 14
@@ -49,12 +50,15 @@ class Timeline:
         self._tick = tick
         self._longest_overlap = longest_overlap
         self._shift = 0.0  # How much later than end to end the frames are being put.
-        self._to_cut = self._placed = 0
+        self._to_cut = 0
+        self._placed = 0
         self.filled = 0.0
 
     def place(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+        """The frames, with silence added and samples cut so that each starts at its time stamp."""
         waiting: deque[tuple[Frame, float]] = deque()  # Each with how much later than end to end its stamp is.
-        elapsed = lag = 0.0
+        elapsed = 0.0
+        lag = 0.0
         for index, frame in enumerate(frames):
             if frame.time is not None:
                 lag = frame.time - elapsed
@@ -63,7 +67,7 @@ class Timeline:
                 yield from self._gap(lag, frame)
             waiting.append((frame, lag))
             elapsed += len(frame.samples) / frame.rate
-            if len(waiting) == _WITNESSES:
+            if len(waiting) == _AGREEING_FRAMES:
                 yield from self._place_first(waiting)
         while waiting:
             yield from self._place_first(waiting)

@@ -7,6 +7,7 @@ from functools import cache
 import soundfile
 from mutagen.oggvorbis import OggVorbisInfo
 
+#: Qualities are tried in this many steps from 0 to 1.
 _STEPS = 20
 
 

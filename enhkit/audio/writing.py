@@ -37,21 +37,31 @@ class _Encoder(Protocol):
 
 
 class AudioWriter:
-    """Writes blocks to a file that gets its name when the `with` block ends well. Clipping gives an `AudioWarning`.
+    """Writes audio block by block. Use it in a `with` block: the file appears only if that ends without an error.
+
+    Samples beyond full scale are clipped, with an `AudioWarning`, unless the file holds floats.
 
     Args:
         path: Its suffix gives the format. `-` is a WAV on stdout.
-        rate, channels: Of the blocks. A lossy format that lacks the rate gets the next higher one.
+        rate: The sample rate of the blocks in Hz. A lossy format that lacks it gets the next higher one.
+        channels: The number of channels in the blocks.
         subtype: The depth, such as `PCM_24` or `FLOAT`; by default that of `like`, or else 16 bits. Where the format
             lacks it, the nearest is used.
         like: The `info` of the recording that this one is made from. Its codec, bit rate, channel layout, metadata
             and permissions are kept, and in a video format its picture and other streams. If those do not fit,
             entering the `with` block raises an `InputError`.
-        bit_rate: Of a lossy format, in bit/s for all channels.
+        bit_rate: The bit rate of a lossy format, in bit/s for all channels.
 
     Attributes:
         info: The file as it is written.
         layout: The loudspeaker of each channel of the blocks, if `like` names them.
+
+    Examples:
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     with AudioWriter(f"{folder}/out.flac", 16000, channels=2) as writer:
+        ...         writer.write(np.zeros((160, 2)))
+        >>> writer.info.format, writer.info.subtype
+        ('FLAC', 'PCM_16')
     """
 
     def __init__(
@@ -75,7 +85,8 @@ class AudioWriter:
         recording = replace(like, rate=rate, channels=channels, num_samples=round(like.seconds * rate), layout=layout)
         self._encoding = encoding.choose_encoding(self.path, recording, subtype)
         self.info = self._encoding.info
-        self.clipped = self._position = 0
+        self.clipped = 0
+        self._position = 0
         self._resampler = soxr.ResampleStream(rate, self.info.rate, channels) if rate != self.info.rate else None
         self._stack = ExitStack()
 
@@ -111,7 +122,8 @@ class AudioWriter:
             warnings.warn(message, AudioWarning, stacklevel=1)
 
     def _open_encoder(self, metadata: Metadata) -> _Encoder:
-        info, codec = self.info, self._encoding.codec
+        info = self.info
+        codec = self._encoding.codec
         if codec is None:
             return SndfileEncoder(self._partial, info, tags=metadata.common.tags if info.format == "CAF" else None)
         bit_rate = choose_bit_rate(codec, info, self._like, self._bit_rate) if codec in encoding.LOSSY else None
@@ -127,13 +139,21 @@ class AudioWriter:
 
     def _keeps_other_streams(self) -> bool:
         """Video formats do. So does an `.mka` or `.m4a` made from another, which may have several tracks."""
-        original, suffix = self._like.original, self.path.suffix.lower()
+        original = self._like.original
+        suffix = self.path.suffix.lower()
         if original is None or self.info.format in ("MP3", "OGG"):
             return False
         return suffix in VIDEO_SUFFIXES or (suffix == original.path.suffix.lower() and original.path.exists())
 
     def write(self, samples: np.ndarray) -> None:
-        """Append `(samples, channels)`, or `(samples,)` to a mono file."""
+        """Append a block.
+
+        Args:
+            samples: `(samples, channels)`, or `(samples,)` for a mono file. Floats have full scale at 1.
+
+        Raises:
+            InputError: A sample is not finite, or the file outgrows its format.
+        """
         samples = np.ascontiguousarray(to_float(samples)).reshape(len(samples), self._channels)
         check_finite(samples, self._rate, f"the result for {self.name}", self._position)
         self._position += len(samples)
@@ -149,7 +169,7 @@ class AudioWriter:
             samples, clipped = quantize(samples, bits)
             if self.info.subtype in ("ULAW", "ALAW"):  # libsndfile negates these, which overflows at the lowest value.
                 samples = samples.clip(min=-32767)
-            samples <<= 32 - bits
+            samples <<= 32 - bits  # The encoders take int32 at its own full scale.
             self.clipped += clipped
         elif self.info.subtype not in ("FLOAT", "DOUBLE"):
             self.clipped += int(np.count_nonzero(np.abs(samples) > 1))
@@ -200,7 +220,20 @@ def write_audio(
     like: AudioInfo | None = None,
     bit_rate: int | None = None,
 ) -> None:
-    """Write `(samples,)` or `(samples, channels)` as `AudioWriter` does: 16 bits unless, say, `subtype="FLOAT"`."""
+    """Write a whole recording, as `AudioWriter` does.
+
+    Args:
+        path: Its suffix gives the format. `-` is a WAV on stdout.
+        samples: `(samples,)` or `(samples, channels)`. Floats have full scale at 1.
+        rate: The sample rate in Hz.
+        subtype: The depth, such as `PCM_24` or `FLOAT`; by default that of `like`, or else 16 bits.
+        like: The `AudioInfo` of a recording whose codec, layout, metadata and picture are to be kept.
+        bit_rate: The bit rate of a lossy format, in bit/s.
+
+    Raises:
+        ConfigError: The suffix names no format that can be written.
+        EnhkitError: The file cannot be written, or the format cannot hold the audio.
+    """
     samples = np.asarray(samples)
     with AudioWriter(path, rate, samples.shape[1] if samples.ndim > 1 else 1, subtype, like, bit_rate) as writer:
         writer.write(samples)

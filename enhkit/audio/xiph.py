@@ -6,15 +6,25 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-_STREAMINFO, _PADDING, _SEEKTABLE, _VORBIS_COMMENT = 0, 1, 3, 4  # Kinds of FLAC metadata block (RFC 9639, 8.1).
+# Kinds of FLAC metadata block (RFC 9639, 8.1).
+_STREAMINFO = 0
+_PADDING = 1
+_SEEKTABLE = 3
+_VORBIS_COMMENT = 4
+_MAX_BLOCK_SIZE = slice(2, 4)  # In STREAMINFO.
 _LAST_BLOCK = 0x80
 _ENCODER_ONLY = re.compile(rb"\0\0\0\0|\x01\0\0\0....encoder=.*", re.IGNORECASE | re.DOTALL)
 _FRAME_START = 3  # Bytes: the sync code, the block size and the rate.
+_FLAC_HEADER = b"fLaC\0\0\0\x22"  # The signature, and the start of a STREAMINFO block of 34 bytes.
 _SCAN = 1 << 20
 
-_PAGE_HEADER, _LONGEST_PAGE = 27, 65_307  # Of Ogg (RFC 3533, 6).
-_FLAGS, _SERIAL = 5, slice(14, 18)
-_FIRST_PAGE, _LAST_PAGE = 0x02, 0x04
+# Of Ogg (RFC 3533, 6).
+_PAGE_HEADER = 27
+_LONGEST_PAGE = 65_307
+_FLAGS = 5
+_SERIAL = slice(14, 18)
+_FIRST_PAGE = 0x02
+_LAST_PAGE = 0x04
 
 
 def _flac_blocks(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
@@ -48,20 +58,21 @@ def flac_is_uniform(path: Path, num_samples: int) -> bool:
     with path.open("rb") as file:
         if file.read(4) != b"fLaC":
             return False
-        block_size = int.from_bytes(dict(_flac_blocks(file)).get(_STREAMINFO, b"")[2:4], "big")
+        stream_info = dict(_flac_blocks(file)).get(_STREAMINFO, b"")
+        block_size = int.from_bytes(stream_info[_MAX_BLOCK_SIZE], "big")
         frame_start = carried = file.read(_FRAME_START)
         found = 1
         while piece := file.read(_SCAN):
             found += (carried[1:] + piece).count(frame_start)
             carried = piece[-_FRAME_START:]
-            if b"fLaC\0\0\0\x22" in piece:
+            if _FLAC_HEADER in piece:
                 return False
-        by_chance = 2 + file.tell() // _SCAN
+        by_chance = 2 + file.tell() // _SCAN  # Compressed audio holds a frame's first bytes now and then.
     return 0 <= found - num_samples // max(block_size, 1) <= by_chance
 
 
 def _page_size(page: bytes) -> int:
-    segments = sum(page[_PAGE_HEADER - 1 : _PAGE_HEADER])
+    segments = page[_PAGE_HEADER - 1] if len(page) >= _PAGE_HEADER else 0
     return _PAGE_HEADER + segments + sum(page[_PAGE_HEADER : _PAGE_HEADER + segments])
 
 

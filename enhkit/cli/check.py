@@ -18,14 +18,20 @@ if TYPE_CHECKING:
 
 
 def check(
-    name: Annotated[str, typer.Argument(help="An installed separator, a training config, or any model.")],
+    name: Annotated[
+        str, typer.Argument(help="A separator from `enhkit list separator`, a training config, or a model.")
+    ],
     overrides: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[KEY=VALUE]...", help="Keys of the model, such as separator.hidden=8 or encoder=conv."),
+        typer.Argument(
+            metavar="[KEY=VALUE]...", help="Changes to the model's config, such as separator.hidden=8 or encoder=conv."
+        ),
     ] = None,
-    skip: Annotated[list[str] | None, typer.Option(metavar="CHECK", help="Leave a check out; may be repeated.")] = None,
+    skip: Annotated[
+        list[str] | None, typer.Option(metavar="CHECK", help="Skip the check of this name. May be repeated.")
+    ] = None,
 ) -> None:
-    """Test a separator against the framework's rules, and say how to mend what fails."""
+    """Test that a separator will train, stream and export correctly, and say how to fix what fails."""
     model = _subject(name, [override.removeprefix("model.") for override in overrides or []])
 
     from enhkit.testing import run_checks
@@ -40,6 +46,7 @@ def check(
 
 
 def _subject(name: str, overrides: list[str]) -> "Model":
+    """The model to check: built from a config, built around a separator, or loaded."""
     registry = get_registry()
     if is_config(name):
         config = read_model_section(name, overrides)
@@ -64,7 +71,7 @@ def _subject(name: str, overrides: list[str]) -> "Model":
 
 
 def _require_model(name: str) -> None:
-    """What is no model either was most likely meant as a separator."""
+    """Raise unless `name` is a model. A bare name was most likely meant as a separator, so the error says that."""
     try:
         locate_model(name)
     except ConfigError:

@@ -15,9 +15,25 @@ from enhkit.cli.running import run_jobs
 def dereverb(
     inputs: options.Inputs,
     output: options.Output = None,
-    taps: Annotated[int, typer.Option(min=1, help="Frames, 8 ms apart, to predict from. More for longer echoes.")] = 10,
-    delay: Annotated[int, typer.Option(min=1, help="Frames of early reflections to keep. Fewer sound drier.")] = 6,
-    iterations: Annotated[int, typer.Option(min=1, max=100, help="Passes over the recording.")] = 3,
+    taps: Annotated[
+        int,
+        typer.Option(
+            min=1,
+            metavar="FRAMES",
+            help="The filter's length, in frames of 8 ms. Raise it for a more reverberant room.",
+        ),
+    ] = 10,
+    delay: Annotated[
+        int,
+        typer.Option(
+            min=1,
+            metavar="FRAMES",
+            help="The early reflections to keep, in frames of 8 ms. Lower it for a drier sound.",
+        ),
+    ] = 6,
+    iterations: Annotated[
+        int, typer.Option(min=1, max=100, metavar="N", help="How many times the filter is re-estimated.")
+    ] = 3,
     keep: options.Keep = None,
     loudness: options.Loudness = None,
     removed: options.Removed = None,
@@ -29,9 +45,10 @@ def dereverb(
     shard: options.Shard = None,
     allow_pipes: options.AllowPipes = False,
 ) -> None:
-    """Remove late reverberation with WPE, which needs no model. More microphones remove more.
+    """Remove late reverberation by weighted prediction error (WPE). It needs no model.
 
-    Each recording keeps its rate, channels, length and picture. Without -o, _dereverb is added to its name.
+    It works best with several microphones. Each recording keeps its rate, channels and length, and a video its picture.
+    Without -o, the result goes beside the input, with _dereverb added to the name.
     """
     from enhkit.inference import dereverb_blocks
 

@@ -29,7 +29,13 @@ LOSSY_CEILING_DBTP = -2.0
 
 @dataclass(frozen=True)
 class Edits:
-    """What the user asked for beside the cleaning. `loudness` is in LUFS, and `bit_rate` in bit/s."""
+    """The options that change a cleaned recording before it is written, for `write_cleaned`.
+
+    Args:
+        keep: The time ranges that stay unprocessed.
+        loudness: The loudness to bring the result to, in LUFS.
+        bit_rate: The bit rate of a lossy output, in bit/s.
+    """
 
     keep: Sequence[Stretch] = ()
     loudness: float | None = None
@@ -37,7 +43,23 @@ class Edits:
 
     @classmethod
     def parse(cls, keep: Sequence[str] | None, loudness: float | None, bit_rate: str | None) -> Self:
-        """From the options as they were typed."""
+        """Check and convert the options as the user typed them.
+
+        Args:
+            keep: Each `--keep START-END`.
+            loudness: `--loudness`, in LUFS.
+            bit_rate: `--bit-rate`, such as `192k`.
+
+        Returns:
+            The edits.
+
+        Raises:
+            ConfigError: An option is malformed or out of range.
+
+        Examples:
+            >>> Edits.parse(["1:30-1:45"], -16, "192k").bit_rate
+            192000
+        """
         lowest, highest = LOUDNESS_LIMITS
         if loudness is not None and not lowest <= loudness <= highest:
             raise ConfigError(
@@ -78,12 +100,13 @@ def write_cleaned(
     """Clean the recording into `job.output`, and write what was removed to the job's second output if it has one.
 
     Args:
-        job: Its outputs are written.
+        job: The job whose outputs are written.
         reader: The open recording.
-        clean: Does the cleaning.
-        edits: What to do beside it.
-        channels: How many `clean` gives.
-        reference: For a `clean` that combines several channels into one.
+        clean: Turns the recording's blocks, `(samples, channels)`, into the result's, of the same total length.
+        edits: The time ranges to keep, the loudness and the bit rate.
+        channels: The number of channels that `clean` gives.
+        reference: If `clean` combines several channels into one, picks the channel `(samples, 1)` of a block that
+            `--keep` and `--removed` compare it with.
     """
     with ExitStack() as stack:
         writers = [
@@ -95,9 +118,9 @@ def write_cleaned(
         if not edits.keep and removed is None:
             blocks = clean(reader.blocks())
         elif channels == reader.channels:
-            blocks = _compared(reader, clean, lambda block: block, edits.keep, removed)
+            blocks = _keep_and_subtract(reader, clean, lambda block: block, edits.keep, removed)
         elif channels == 1 and reference is not None:
-            blocks = _compared(reader, clean, reference, edits.keep, removed)
+            blocks = _keep_and_subtract(reader, clean, reference, edits.keep, removed)
         else:
             raise InputError(
                 f"--keep and --removed compare the result with the recording, "
@@ -109,10 +132,10 @@ def write_cleaned(
             writers[0].write(block)
 
 
-def _compared(
+def _keep_and_subtract(
     reader: AudioReader, clean: Clean, reference: Reference, keep: Sequence[Stretch], removed: AudioWriter | None
 ) -> Iterator[np.ndarray]:
-    """The cleaned blocks with the stretches of `keep` put back. What they then lack is written to `removed`."""
+    """The cleaned blocks with the ranges of `keep` put back. Their difference from the input goes to `removed`."""
     waiting = BlockQueue()
 
     def remembered() -> Iterator[np.ndarray]:

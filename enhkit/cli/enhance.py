@@ -17,7 +17,7 @@ from enhkit.inference.chunks import CHUNK_SECONDS
 from enhkit.inference.pipeline import attenuation_floor
 
 DEFAULT_MODEL = "studio"
-#: The beamformer runs its model on every microphone, and steers by speech that still has its room.
+#: The beamformer runs its model on every microphone, and needs one that leaves the reverberation in the speech.
 BEAMFORMING_MODEL = "denoise"
 
 
@@ -53,11 +53,12 @@ def enhance(
     shard: options.Shard = None,
     allow_pipes: options.AllowPipes = False,
 ) -> None:
-    """Clean recordings. Each keeps its rate, channels, length and format, and a video keeps its picture.
+    """Remove noise and reverberation from speech in audio or video files.
 
+    Each recording keeps its rate, channels, length and format, and a video its picture.
     Without -o, the result goes beside the input, with _enhanced added to the name.
     """
-    attenuation_floor(max_attenuation)
+    attenuation_floor(max_attenuation)  # Refuses a bad value before the model is loaded.
     edits = Edits.parse(keep, loudness, bit_rate)
     if model is None:
         model = BEAMFORMING_MODEL if beamform else DEFAULT_MODEL
@@ -92,6 +93,6 @@ def enhance(
         def clean(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
             return beamform_blocks(blocks, reader.rate, loaded, max_attenuation)
 
-        write_cleaned(job, reader, clean, edits, 1, lambda block: block[:, :1])
+        write_cleaned(job, reader, clean, edits, channels=1, reference=lambda block: block[:, :1])
 
     run_model_jobs(jobs, run_beamformer if beamform else run_model, loaded, workers, track)

@@ -14,6 +14,11 @@ from enhkit.errors import ConfigError
 def check_existing(outputs: Iterable[Path], overwrite: bool = False, skip_existing: bool = False) -> frozenset[Path]:
     """Apply `--overwrite | --skip-existing` to files whose names the command chose.
 
+    Args:
+        outputs: The files that will be written.
+        overwrite: Whether existing ones may be replaced.
+        skip_existing: Whether existing ones are to be left as they are.
+
     Returns:
         With `skip_existing`, the `outputs` that exist and must be left as they are; otherwise none.
 
@@ -27,9 +32,11 @@ def check_existing(outputs: Iterable[Path], overwrite: bool = False, skip_existi
     existing = [path for path in outputs if path != STDIO and os.path.lexists(path)]
     if existing and not skip_existing:
         if len(existing) == 1:
-            found, them = f"{existing[0]} already exists", "it"
+            found = f"{existing[0]} already exists"
+            them = "it"
         else:
-            found, them = f"{existing[0]} and {len(existing) - 1} more of the outputs already exist", "them"
+            found = f"{existing[0]} and {len(existing) - 1} more of the outputs already exist"
+            them = "them"
         raise ConfigError(f"{found}; choose another -o, or give --overwrite to replace {them} or --skip-existing")
     return frozenset(existing)
 
@@ -59,6 +66,9 @@ def check_outputs(inputs: Iterable[Path], outputs: Iterable[tuple[Path, str]]) -
     Args:
         inputs: Every file that will be read; `-` is stdin.
         outputs: Every file that will be written, each with words for what it is made from; `-` is stdout.
+
+    Raises:
+        ConfigError: An output is refused.
     """
     read = {file_identity(path, sys.stdin): path for path in inputs}
     written: dict[object, str] = {}

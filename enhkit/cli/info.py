@@ -12,6 +12,7 @@ from enhkit.config import apply_overrides, read_config
 from enhkit.console import say
 from enhkit.errors import ConfigError, MissingPackageError
 
+#: The label and the format of each fact, in the order of the table.
 _ROWS = {
     "parts": ("parts", "{}"),
     "takes": ("takes", "{}"),
@@ -33,11 +34,16 @@ _ROWS = {
 
 
 def info(
-    model: Annotated[str, typer.Argument(metavar="M", help="Any model, or a training config to size before training.")],
+    model: Annotated[
+        str, typer.Argument(metavar="M", help="A model, or a training config, to see its model's size before training.")
+    ],
     overrides: Overrides = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")] = False,
 ) -> None:
-    """Show a model's parameters, multiply-adds a second, latency, and real-time factor as measured on this CPU."""
+    """Show a model's size, computation and latency, and measure its speed on this CPU.
+
+    The real-time factor is the processing time over the audio's duration: below 1 is faster than real time.
+    """
     facts = _gather(model, overrides or [])
     if as_json:
         print(json.dumps(facts, indent=2))
@@ -46,9 +52,13 @@ def info(
         facts["latency_ms"] = "the whole input; it cannot stream"
     facts["inputs"] = ", ".join(f"{name} ({kind})" for name, kind in facts.get("inputs", {}).items()) or None
     for key, (label, form) in _ROWS.items():
-        if (value := facts.get(key)) is not None:
-            value = ("no", "yes")[value] if isinstance(value, bool) else value
-            print(f"{label:25}{value if isinstance(value, str) else form.format(value)}")
+        value = facts.get(key)
+        if value is None:
+            continue
+        if isinstance(value, bool):
+            value = "yes" if value else "no"
+        text = value if isinstance(value, str) else form.format(value)
+        print(f"{label:25}{text}")
 
 
 def is_config(name: str) -> bool:
@@ -81,6 +91,8 @@ def _gather(name: str, overrides: list[str]) -> dict[str, Any]:
     from enhkit.metrics.size import describe_size
     from enhkit.models.folder import build_model
 
-    loaded = loaded or load(build_model(read_model_section(name, overrides)).eval())
+    if loaded is None:
+        untrained = build_model(read_model_section(name, overrides))
+        loaded = load(untrained.eval())
     facts = describe_size(loaded.module)
     return facts | describe_speed(loaded) if is_runnable(loaded.module) else facts

@@ -13,6 +13,7 @@ from enhkit.cli.further import open_further
 from enhkit.errors import InputError
 from enhkit.inference import LoadedModel
 
+#: The samples of `enhkit stream`: signed, 16 bits, little-endian.
 RAW = np.dtype("<i2")
 #: An aligned input may end this much before stdin, as it may after resampling.
 SHORTFALL_SECONDS = 0.001
@@ -60,11 +61,12 @@ class AlignedInput:
 def open_live_inputs(
     paths: Mapping[str, Path], model: LoadedModel, rate: int
 ) -> Iterator[tuple[dict[str, np.ndarray], dict[str, AlignedInput]]]:
-    """The once inputs as arrays, and the aligned ones. A named pipe for an aligned input carries raw samples."""
+    """The `once` inputs as arrays, and the `aligned` ones as readers. A named pipe carries raw samples."""
     pipes = {name: path for name, path in paths.items() if model.traits.inputs[name] == "aligned" and path.is_fifo()}
     files = {name: path for name, path in paths.items() if name not in pipes}
     with ExitStack() as stack:
-        once, aligned = {}, {}
+        once = {}
+        aligned = {}
         for name, samples in stack.enter_context(open_further(files, model, rate)).items():
             if isinstance(samples, np.ndarray):
                 once[name] = samples

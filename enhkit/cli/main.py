@@ -22,6 +22,8 @@ from enhkit.registry import get_registry
 
 #: What `kill`, a scheduler's time limit and a closed terminal send. Windows has no SIGHUP.
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+#: By the shell's custom, a process that a signal stops exits with this plus the signal's number.
+_SIGNAL_EXIT_BASE = 128
 
 
 def _hide_flag_types(parameters: Sequence[Any]) -> None:
@@ -77,7 +79,7 @@ def _stopping_cleanly() -> Iterator[None]:
     def stop(number: int, _frame: object) -> None:
         if number != signal.SIGTERM:  # A closed terminal sends two, and the second would interrupt the tidying.
             signal.signal(number, signal.SIG_IGN)
-        sys.exit(128 + number)
+        sys.exit(_SIGNAL_EXIT_BASE + number)
 
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
@@ -90,7 +92,7 @@ def _stopping_cleanly() -> Iterator[None]:
 
 @contextmanager
 def _starting_quickly() -> Iterator[None]:
-    """What a process imports stays to its end, so the garbage collector need not search it, now or on exit."""
+    """Speed up imports by pausing the garbage collector, and exempt what they create from later collections."""
     gc.disable()
     try:
         yield

@@ -14,6 +14,7 @@ import typer
 from enhkit.errors import ConfigError
 from enhkit.registry import get_registry
 
+#: The template of each file of the new plugin.
 _FILES = {
     "pyproject.toml": "pyproject",
     "README.md": "readme",
@@ -22,6 +23,7 @@ _FILES = {
     "{package}/separator.py": "separator",
     "tests/test_separator.py": "test",
 }
+#: Names that the separator's template imports, and that its class therefore cannot have.
 _IMPORTED = ("Tensor", "FeatureSpace", "MaskSeparator", "State", "RNN")
 
 
@@ -31,7 +33,7 @@ def new(
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="A new or empty folder. Default: ./NAME.")
     ] = None,
 ) -> None:
-    """Write an installable plugin to start from: a causal separator, its entry point, a config and a test."""
+    """Start a plugin: write an installable package with an example separator, a training config and a test."""
     names = _names(name)
     folder = output or Path(name)
     if folder.exists() and (not folder.is_dir() or any(path.name != ".git" for path in folder.iterdir())):
@@ -59,5 +61,6 @@ def _names(name: str) -> dict[str, str]:
     if find_spec(package):
         raise ConfigError(f"the package {package} is already installed; choose another name")
     title = "".join(word[0].upper() + word[1:] for word in words)
-    title += "Net" * (title in _IMPORTED or keyword.iskeyword(title))
+    if title in _IMPORTED or keyword.iskeyword(title):
+        title += "Net"
     return {"name": name.lower(), "package": package, "distribution": package.replace("_", "-"), "title": title}

@@ -5,71 +5,128 @@ from typing import Annotated
 
 import typer
 
+#: `IN...`: the recordings, for `plan_jobs`.
 Inputs = Annotated[
     list[Path],
-    typer.Argument(metavar="IN...", readable=False, help="Audio or video files, folders, a wav.scp, or - for stdin."),
+    typer.Argument(
+        metavar="IN...", readable=False, help="Audio or video files, folders, a Kaldi wav.scp, or - for stdin."
+    ),
 ]
+#: `-o OUT`: a file, a folder, stdout, or nothing.
 Output = Annotated[
     Path | None,
     typer.Option(
-        "--output", "-o", metavar="OUT", help="An audio or video file for one input, a folder, or - for stdout."
+        "--output", "-o", metavar="OUT", help="Where to write: a file (for one input), a folder, or - for stdout."
     ),
 ]
+#: `-o DIR`: a folder.
 OutputFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
-MODEL_HELP = "A bundled model, a model folder, an .onnx file or hf://owner/repo."
+MODEL_HELP = "The model: a name from `enhkit list bundled`, a model folder, an .onnx file or hf://owner/repo."
+#: `--model`: anything that `enhkit.load` opens.
 ModelName = Annotated[str, typer.Option("--model", "-m", metavar="M", help=MODEL_HELP)]
+#: `--set`: the overrides of `enhkit.load`.
 Overrides = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the model's config.")
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the model's config. May be repeated."),
 ]
-Device = Annotated[str, typer.Option("--device", metavar="DEVICE", help="cpu, cuda, cuda:1 or mps.")]
+#: `--device`, for `enhkit.load`.
+Device = Annotated[
+    str, typer.Option("--device", metavar="DEVICE", help="Where the model runs: cpu, cuda, cuda:1 or mps.")
+]
+#: `--shard K/N`, for `plan_jobs` or `take_shard`.
 Shard = Annotated[
-    str | None, typer.Option("--shard", metavar="K/N", help="Do only part K of N, counted from 1, for job arrays.")
+    str | None,
+    typer.Option("--shard", metavar="K/N", help="Split the files into N parts and do only part K, such as 1/4."),
 ]
+#: `--jobs`: the `workers` of `run_jobs`.
 Workers = Annotated[
-    int | None, typer.Option("--jobs", "-j", metavar="N", min=1, help="Files at a time. Default: one for each core.")
+    int | None,
+    typer.Option(
+        "--jobs", "-j", metavar="N", min=1, help="How many files to process at once. Default: one for each core."
+    ),
 ]
-AllowPipes = Annotated[bool, typer.Option("--allow-pipes", help="Run the shell commands in a wav.scp.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
+#: `--allow-pipes`, for `plan_jobs`.
+AllowPipes = Annotated[
+    bool,
+    typer.Option("--allow-pipes", help="Allow the shell commands in a wav.scp to run. Only for a file that you trust."),
+]
+#: `--overwrite`, for `plan_jobs`.
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output files that already exist.")]
+#: `--skip-existing`, for `plan_jobs`.
 SkipExisting = Annotated[
-    bool, typer.Option("--skip-existing", help="Leave outputs that exist as they are, to resume a run.")
+    bool, typer.Option("--skip-existing", help="Skip output files that already exist, to resume a run.")
 ]
+#: `--track`, for `run_jobs`.
 Track = Annotated[
     str | None,
     typer.Option(
-        "--track", metavar="TRACK", help="The audio track: its number from 1, or its language. Default: a player's."
+        "--track",
+        metavar="TRACK",
+        help="Which audio track to read: its number from 1, or a language such as eng. Default: the file's default.",
     ),
 ]
+#: `--bit-rate`, for `Edits.parse`.
 BitRate = Annotated[
     str | None,
-    typer.Option("--bit-rate", metavar="RATE", help="Of a lossy output, such as 192k. Default: at least the input's."),
+    typer.Option(
+        "--bit-rate",
+        metavar="RATE",
+        help="The bit rate of a lossy output such as MP3, as in 192k. Default: at least the input's.",
+    ),
 ]
+#: `--max-attenuation`, in dB.
 MaxAttenuation = Annotated[
-    float | None, typer.Option("--max-attenuation", metavar="DB", help="Lower the noise by at most this many dB.")
+    float | None,
+    typer.Option(
+        "--max-attenuation",
+        metavar="DB",
+        help="Lower the noise by at most this many dB, for a gentler result. Default: no limit.",
+    ),
 ]
+#: `--chunk`: the `chunk_seconds` of `enhkit.load`.
 Chunk = Annotated[
-    float, typer.Option("--chunk", metavar="SECONDS", help="How much a non-causal model is given at a time.")
+    float,
+    typer.Option(
+        "--chunk",
+        metavar="SECONDS",
+        help="Seconds processed at a time by a model that cannot stream. Fewer take less memory.",
+    ),
 ]
+#: `--with`, for `parse_further`.
 FurtherInputs = Annotated[
     list[str] | None,
     typer.Option(
         "--with",
         metavar="NAME=PATH",
-        help="A further input that the model needs, such as far_end or enrolment: a file, or a folder paired by name.",
+        help="An extra signal for a model that needs one, such as far_end or enrolment. "
+        "PATH is a file, or a folder of files named like the inputs.",
     ),
 ]
+#: `--removed`, for `plan_jobs`.
 Removed = Annotated[
     Path | None,
-    typer.Option("--removed", metavar="OUT", readable=False, help="Also write what was taken out: a file or a folder."),
+    typer.Option(
+        "--removed",
+        metavar="OUT",
+        readable=False,
+        help="Also write the sound that was removed, to this file or folder.",
+    ),
 ]
+#: `--loudness`, for `Edits.parse`.
 Loudness = Annotated[
     float | None,
     typer.Option(
-        "--loudness", metavar="LUFS", help="Bring the result to this loudness, such as -16, without clipping."
+        "--loudness",
+        metavar="LUFS",
+        help="Bring the result to this loudness without clipping: -16 suits podcasts, and -23 broadcast.",
     ),
 ]
+#: `--keep`, for `Edits.parse`.
 Keep = Annotated[
     list[str] | None,
     typer.Option(
-        "--keep", metavar="START-END", help="Leave a stretch as it is, such as 0-12.5 or 1:30-1:45. May be repeated."
+        "--keep",
+        metavar="START-END",
+        help="Leave this time range unprocessed, such as 0-12.5 or 1:30-1:45. May be repeated.",
     ),
 ]

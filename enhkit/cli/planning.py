@@ -19,21 +19,28 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Job:
-    """One recording and the files to make from it."""
+    """One recording and the files to make from it.
+
+    Args:
+        source: The recording, as `AudioReader` takes it.
+        outputs: The files to write.
+        key: The recording's id in a `wav.scp`, or its path in the input folder without a suffix.
+        further: The model's further inputs, by name.
+        kept: The outputs that exist, and that `--skip-existing` leaves as they are.
+        folders: The folders that hold `source`, from the one that the user named downwards. A file named alone has
+            none.
+    """
 
     source: Origin
     outputs: tuple[Path, ...]
-    #: The recording's id in a `wav.scp`, or its path in the input folder without a suffix.
     key: str
-    #: The model's further inputs, by name.
     further: Mapping[str, Origin] = field(default_factory=dict, compare=False)
-    #: The outputs that exist, and that `--skip-existing` leaves as they are.
     kept: frozenset[Path] = frozenset()
-    #: The folders that hold `source`, from the one that the user named downwards. A file named alone has none.
     folders: tuple[Path, ...] = field(default=(), compare=False)
 
     @property
     def output(self) -> Path:
+        """The first of `outputs`."""
         return self.outputs[0]
 
     @property
@@ -77,6 +84,9 @@ def plan_jobs(
         removed: The file or folder for a second recording, which becomes each job's last output.
         further: A model's further inputs by name: a file for all jobs, or a folder or table that is paired by key.
 
+    Returns:
+        The jobs, in the order of `inputs`, for `run_jobs`.
+
     Raises:
         ConfigError: An output would replace an input, another output, or a file that exists.
     """
@@ -103,10 +113,12 @@ def plan_jobs(
 
     recordings = [planned[job] for job in jobs]
     paired = {name: pair_input(name, path, recordings, allow_pipes) for name, path in further.items()}
-    jobs = [replace(job, further={name: paired[name][index] for name in paired}) for index, job in enumerate(jobs)]
+    for index, job in enumerate(jobs):
+        jobs[index] = replace(job, further={name: sources[index] for name, sources in paired.items()})
 
     tables = [path for path in [*inputs, *further.values()] if is_table(path)]
-    check_outputs([*tables, *(file for job in jobs for file in job.files)], _described_outputs(jobs, removed))
+    files = [file for job in jobs for file in job.files]
+    check_outputs(tables + files, _described_outputs(jobs, removed))
 
     # Only this shard's outputs count as existing: the other shards may be writing theirs.
     jobs = take_shard(jobs, shard)
@@ -117,13 +129,29 @@ def plan_jobs(
 
 
 def take_shard(items: Sequence[Item], shard: str | None) -> list[Item]:
-    """Every Nth item from the Kth on, for `shard="K/N"`. The N shards hold each item once."""
+    """Take one shard's share of some items. The N shards together hold each item once.
+
+    Args:
+        items: Anything, in an order that all shards agree on.
+        shard: `"K/N"` for every Nth item from the Kth on, or `None` for all.
+
+    Returns:
+        This shard's items.
+
+    Raises:
+        ConfigError: `shard` is not of that form.
+
+    Examples:
+        >>> take_shard(["a", "b", "c", "d", "e"], "2/3")
+        ['b', 'e']
+    """
     if shard is None:
         return list(items)
     parts = re.fullmatch(r"(\d{1,9})/(\d{1,9})", shard.strip())
-    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
+    number, count = map(int, parts.groups()) if parts else (0, 0)
+    if not 1 <= number <= count:
         raise ConfigError(f"--shard takes K/N with K from 1 to N, such as 1/4, not {shard}")
-    return list(items[int(parts[1]) - 1 :: int(parts[2])])
+    return list(items[number - 1 :: count])
 
 
 def _is_file_name(place: Path) -> bool:
@@ -146,7 +174,8 @@ def _check_named_file(option: str, place: Path | None, inputs: Sequence[Path], e
 
 def _outputs(recording: Recording, place: Path | None, endings: Sequence[str] | None, tag: str) -> list[Path]:
     """The files to make from `recording`, where `place` is a file, a folder, or None for beside the input."""
-    given, name = recording.given, recording.key
+    given = recording.given
+    name = recording.key
     if place is not None and _is_file_name(place):
         return [place]
     if place is not None:

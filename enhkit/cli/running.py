@@ -36,6 +36,9 @@ def run_jobs(jobs: Sequence[Job], work: Work, workers: int | None = 1, track: st
         work: Writes `job.outputs`.
         workers: Jobs at a time, each in a thread; None for one for each core.
         track: The audio track to read, as `AudioReader` takes it.
+
+    Raises:
+        typer.Exit: A job failed; the exit status is 1.
     """
     pending = [job for job in jobs if not job.skipped]
     if skipped := len(jobs) - len(pending):
@@ -74,6 +77,7 @@ def _say_written(jobs: Sequence[Job]) -> None:
 def _run_one(
     job: Job, work: Work, track: str | None, advance: Callable[[float], None], stopping: threading.Event
 ) -> bool:
+    """Do one job, and say whether it succeeded. A failure is reported on stderr."""
     done = 0.0
 
     def on_block(position: int) -> None:
@@ -111,7 +115,8 @@ def _make_folders(job: Job) -> None:
     for output in job.outputs:
         mirrors = reversed(output.parents[: len(job.folders)])
         for original, mirror in zip(job.folders, mirrors, strict=True):
-            mirror.mkdir(stat.S_IRWXU | (original.stat().st_mode & 0o077), parents=True, exist_ok=True)
+            group_and_others = original.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+            mirror.mkdir(stat.S_IRWXU | group_and_others, parents=True, exist_ok=True)
 
 
 @contextmanager
@@ -126,12 +131,20 @@ def _sparing_kept(job: Job) -> Iterator[Job]:
 
 
 def reported_warnings() -> AbstractContextManager[None]:
-    """Show warnings as plain lines, and one about a recording each time that it is given."""
+    """Within a `with` block, show warnings as plain lines on stderr. An `AudioWarning` is shown every time."""
     return console.reported_warnings(repeated=AudioWarning)
 
 
 @contextmanager
 def progress(total: int) -> Iterator[Callable[[float], None]]:
-    """A bar for `total` recordings. The function yielded advances it by a share of one."""
-    with ProgressBar(total, f"{total} recording{'s' * (total != 1)}") as bar:
+    """Show a progress bar for some recordings, if stderr is a terminal.
+
+    Args:
+        total: The number of recordings.
+
+    Yields:
+        A function that advances the bar by a number of recordings, which may be a fraction.
+    """
+    description = "1 recording" if total == 1 else f"{total} recordings"
+    with ProgressBar(total, description) as bar:
         yield bar.advance

@@ -19,31 +19,52 @@ from enhkit.files import derived_from
 from enhkit.metrics.metric import choose_metrics
 from enhkit.metrics.pairing import UNPROCESSED, Recording, pair_recordings
 from enhkit.metrics.report import write_report
-from enhkit.metrics.scores import Scores, metric_groups, score_recordings
+from enhkit.metrics.scores import Mean, Scores, metric_groups, score_recordings
 from enhkit.metrics.storage import merge_shards, write_csv, write_json
 
 _SIGNALS_FOR_A_WORKER = 24  # Starting a process costs about as much as scoring this many.
+_WIDE_BAND_RATE = 16000
 _PLACE = "a folder, a file or a wav.scp"
 
 
 def score(
-    shards: Annotated[list[Path] | None, typer.Argument(metavar="[SHARD.json]...", help="For --merge.")] = None,
-    ref: Annotated[list[Path] | None, typer.Option(metavar="DIR", help=f"Clean references: {_PLACE}.")] = None,
-    est: Annotated[list[Path] | None, typer.Option(metavar="DIR", help="A system's output; repeat to compare.")] = None,
-    mix: Annotated[Path | None, typer.Option(metavar="DIR", help="The unprocessed input, scored beside them.")] = None,
+    shards: Annotated[
+        list[Path] | None, typer.Argument(metavar="[SHARD.json]...", help="With --merge: the JSON file of each shard.")
+    ] = None,
+    ref: Annotated[list[Path] | None, typer.Option(metavar="DIR", help=f"The clean references: {_PLACE}.")] = None,
+    est: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="The processed audio to score. Repeat it to compare systems."),
+    ] = None,
+    mix: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The unprocessed audio, to score as a baseline.")
+    ] = None,
     json: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every score as JSON.")] = None,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every score as CSV.")] = None,
-    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a page with audio.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a web page with the scores, spectrograms and audio.")
+    ] = None,
     metrics: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="A,B", help="Names from `enhkit list metric`, or all. DNSMOS is slow: with --ref, name it."
+            metavar="A,B",
+            help="Names from `enhkit list metric`, or all. Default: PESQ, STOI, ESTOI, SI-SNR and SDR; "
+            "without --ref, DNSMOS.",
         ),
     ] = None,
-    text: Annotated[Path | None, typer.Option(metavar="FILE", help="Lines of an id and its words, for wer.")] = None,
+    text: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Transcripts for the word error rate: a file's name and its words on each line."
+        ),
+    ] = None,
     match: Annotated[str | None, typer.Option(metavar="REGEX", help="Pair files by this part of their names.")] = None,
-    channel: Annotated[int, typer.Option(min=0, help="The channel to score in files that have several.")] = 0,
-    no_align: Annotated[bool, typer.Option("--no-align", help="Keep an estimate's delay, and score it too.")] = False,
+    channel: Annotated[
+        int, typer.Option(min=0, metavar="N", help="The channel to score in files that have several, counted from 0.")
+    ] = 0,
+    no_align: Annotated[
+        bool, typer.Option("--no-align", help="Do not remove a constant delay before scoring.")
+    ] = False,
     merge: Annotated[bool, typer.Option("--merge", help="Join the JSON files of shards instead of scoring.")] = False,
     shard: options.Shard = None,
     workers: options.Workers = None,
@@ -51,8 +72,8 @@ def score(
 ) -> None:
     """Measure quality and intelligibility: PESQ, STOI, SI-SNR and SDR against references, or DNSMOS without.
 
-    Files are paired by name. Several sources lie in s1/, s2/ or end in _s1, _s2, and are scored in their best order.
-    A clear, constant delay is removed. A silent, absent or broken estimate counts as the worst score.
+    Files are paired by name. Separated talkers go in s1/, s2/ or end in _s1, _s2, and are matched to the references.
+    A constant delay is removed first. An output that is silent, missing or unreadable gets the worst score.
     """
     if merge != bool(shards) or (merge and shard):
         raise ConfigError("give --est DIR to score, or --merge with the JSON file of every shard")
@@ -65,7 +86,7 @@ def score(
             scores = merge_shards(shards)
         else:
             names = [name for group in metrics or [] for name in group.replace(",", " ").split()]
-            given = ["reference"] * bool(ref) + ["text"] * bool(text)
+            given = [need for need, option in {"reference": ref, "text": text}.items() if option]
             names, notes = choose_metrics(names, given, _is_narrow_band(recordings))
             for note in notes:
                 say(f"warning: {note}")
@@ -107,14 +128,15 @@ def _is_narrow_band(recordings: Sequence[Recording]) -> bool:
     """Whether the first reference that can be read is below 16 kHz."""
     for file in (file for recording in recordings for file in recording.references or [] if file):
         with suppress(InputError), AudioReader(file) as reader:
-            return reader.rate < 16000
+            return reader.rate < _WIDE_BAND_RATE
     return False
 
 
 def _run(
     everything: list[Recording], names: list[str], channel: int, shard: str | None, workers: int | None, align: bool
 ) -> Scores:
-    recordings, systems = take_shard(everything, shard), list(everything[0].systems)
+    recordings = take_shard(everything, shard)
+    systems = list(everything[0].systems)
     workers = workers or min(count_cores(), len(recordings) * len(systems) // _SIGNALS_FOR_A_WORKER)
     with ProgressBar(len(recordings) * len(metric_groups(names))) as bar:
         scores = score_recordings(recordings, names, channel, workers, bar.advance, systems, align)
@@ -131,15 +153,21 @@ def _print_remarks(scores: Scores) -> None:
         say(f"note: {system}: {phrase}; --no-align keeps it")
 
 
+def _cell(mean: Mean) -> str:
+    value = "-" if mean.value is None else f"{mean.value:.3f}"
+    return f"{value} ({mean.count})"
+
+
 def _print_means(scores: Scores) -> None:
     """A line for each metric and a column for each system. The count stands in brackets."""
     lines = [["metric", *map(printable, scores.rows)]]
     for column in scores.columns:
         means = [scores.mean(system, column) for system in scores.rows]
-        cells = [f"{'-' if mean.value is None else f'{mean.value:.3f}'} ({mean.count})" for mean in means]
+        cells = [_cell(mean) for mean in means]
         if UNPROCESSED in scores.rows and not means[0].count:
             cells[0] = "-"
         lines.append([printable(column), *cells])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for first, *cells in lines:
-        print(first.ljust(widths[0]), *(cell.rjust(width + 2) for cell, width in zip(cells, widths[1:], strict=True)))
+        padded = [cell.rjust(width + 2) for cell, width in zip(cells, widths[1:], strict=True)]
+        print(first.ljust(widths[0]), *padded)

@@ -19,7 +19,7 @@ def separate(
     inputs: options.Inputs,
     output: options.OutputFolder,
     model: options.ModelName = "two-talker",
-    rttm: Annotated[bool, typer.Option("--rttm", help="Also write who spoke when, as NAME.rttm.")] = False,
+    rttm: Annotated[bool, typer.Option("--rttm", help="Also write who spoke when, to NAME.rttm.")] = False,
     further: options.FurtherInputs = None,
     track: options.Track = None,
     overwrite: options.Overwrite = False,
@@ -33,7 +33,7 @@ def separate(
 ) -> None:
     """Split recordings into one file for each talker: NAME_s1.wav, NAME_s2.wav and so on.
 
-    A video gives WAV files too, which start where the video does.
+    From a video, too, it writes WAV files, in sync with the picture.
     """
     loaded = load(model, overrides or (), device=device, chunk_seconds=chunk)
     if rttm and not loaded.surveys:

@@ -22,8 +22,12 @@ READ_BYTES = 1 << 16
 
 
 def stream(
-    rate: Annotated[int, typer.Option(metavar="HZ", min=MIN_RATE, max=MAX_RATE, help="Samples a second.")],
-    channels: Annotated[int, typer.Option(metavar="N", min=1, max=MAX_CHANNELS, help="Interleaved channels.")] = 1,
+    rate: Annotated[
+        int, typer.Option(metavar="HZ", min=MIN_RATE, max=MAX_RATE, help="The sample rate of the input and the output.")
+    ],
+    channels: Annotated[
+        int, typer.Option(metavar="N", min=1, max=MAX_CHANNELS, help="The number of interleaved channels in the input.")
+    ] = 1,
     model: options.ModelName = "denoise",
     max_attenuation: options.MaxAttenuation = None,
     further: Annotated[
@@ -31,16 +35,16 @@ def stream(
         typer.Option(
             "--with",
             metavar="NAME=PATH",
-            help="A further input that the model needs: an audio file, or for a live one such as far_end a named pipe "
-            "of raw samples, one channel at --rate.",
+            help="An extra signal for a model that needs one. PATH is an audio file; for a live signal such as "
+            "far_end, it may be a named pipe of raw mono samples at --rate.",
         ),
     ] = None,
     overrides: options.Overrides = None,
     device: options.Device = "cpu",
 ) -> None:
-    """Clean raw signed 16-bit little-endian audio live, from stdin to stdout.
+    """Clean live audio from stdin to stdout. Both are raw signed 16-bit little-endian samples (s16le).
 
-    A model with several sources writes them as interleaved channels.
+    A model that separates several sources writes them as interleaved channels.
     """
     loaded = load(model, overrides or (), device=device)
     paths = parse_further(further, loaded)
@@ -68,7 +72,9 @@ def _relay(
     """Send stdin through a stream to stdout, each piece as soon as it arrives."""
 
     def write(estimates: np.ndarray) -> int:
-        samples, clipped = quantize(estimates.swapaxes(0, 1) if several_sources else estimates, 16)
+        """Write a block, and return the number of clipped samples."""
+        interleaved = estimates.swapaxes(0, 1) if several_sources else estimates
+        samples, clipped = quantize(interleaved, bits=16)
         sys.stdout.buffer.write(samples.astype(RAW).tobytes())
         sys.stdout.buffer.flush()
         return clipped
@@ -82,7 +88,8 @@ def _relay(
         first = False
         pending += arrived
         whole = len(pending) - len(pending) % (RAW.itemsize * channels)
-        clipped += write(push(to_float(np.frombuffer(pending[:whole], RAW).reshape(-1, channels))))
+        block = np.frombuffer(pending[:whole], RAW).reshape(-1, channels)
+        clipped += write(push(to_float(block)))
         pending = pending[whole:]
     clipped += write(flush())
     if clipped:

@@ -28,8 +28,9 @@ class Stretch:
 def parse_stretch(text: str) -> Stretch:
     """`START-END`, each in seconds or as `[h:]m:s`.
 
-    >>> float(parse_stretch("5-1:02.5").end)
-    62.5
+    Examples:
+        >>> float(parse_stretch("5-1:02.5").end)
+        62.5
     """
     times = _STRETCH.fullmatch(text)
     if not times:

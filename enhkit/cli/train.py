@@ -12,16 +12,25 @@ from enhkit.errors import ConfigError
 
 
 def train(
-    config: Annotated[Path, typer.Argument(metavar="CONFIG.yaml", help="The model, the data and how to train.")],
+    config: Annotated[
+        Path, typer.Argument(metavar="CONFIG.yaml", help="The config: the model, the data and how to train.")
+    ],
     overrides: Annotated[
-        list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Changes, such as trainer.max_steps=1000.")
+        list[str] | None,
+        typer.Argument(metavar="[KEY=VALUE]...", help="Changes to the config, such as trainer.max_steps=1000."),
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="EXP", help="The run's folder; its best model is EXP/model."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="EXP",
+            help="The folder for checkpoints and logs. The best model goes to EXP/model.",
+        ),
     ] = None,
     validate: Annotated[
-        str | None, typer.Option(metavar="M", help="Train nothing: print this model's validation figures, as JSON.")
+        str | None,
+        typer.Option(metavar="M", help="Instead of training, measure model M on the validation data and print JSON."),
     ] = None,
 ) -> None:
     """Train a model. The same command resumes a run that was stopped."""

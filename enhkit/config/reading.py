@@ -11,7 +11,10 @@ import yaml
 from enhkit.errors import ConfigError
 from enhkit.files import atomic_path
 
+#: YAML's aliases can make a small file expand without bound, so a config may hold only this many values.
 MAX_VALUES = 1_000_000
+#: How many characters of a key's path a message shows.
+_SHOWN_PATH = 200
 
 # YAML 1.2's plain values. PyYAML follows 1.1, where `1e-3` is text, `010` is 8, `1:30` is 90 and a date is no text.
 _PLAIN = {
@@ -47,7 +50,7 @@ def _check_keys(root: yaml.Node, origin: str, allow_repeats: bool) -> None:
         if len(pending) > MAX_VALUES:
             break
         node, path = pending.pop()
-        path = path[-200:]
+        path = path[-_SHOWN_PATH:]
         if isinstance(node, yaml.SequenceNode):
             pending += [(item, f"{path}{index}.") for index, item in enumerate(node.value)]
         elif isinstance(node, yaml.MappingNode):
@@ -60,7 +63,7 @@ def _check_keys(root: yaml.Node, origin: str, allow_repeats: bool) -> None:
                 if name in lines and not allow_repeats:
                     raise ConfigError(f"{origin}, line {line}: {path}{name} is already set on line {lines[name]}")
                 lines[name] = line
-                pending.append((value, f"{path}{name[-200:]}."))
+                pending.append((value, f"{path}{name[-_SHOWN_PATH:]}."))
     raise ConfigError(f"{origin} holds more than {MAX_VALUES:,} values once its aliases are expanded")
 
 
@@ -92,7 +95,18 @@ def _parse(text: str | bytes, origin: str, allow_repeats: bool = False) -> Any:
 
 
 def read_config(path: str | Path, allow_repeats: bool = False) -> dict[str, Any]:
-    """Read a YAML file of `key: value` sections. With `allow_repeats`, the last of a repeated key counts."""
+    """Read a YAML config. Numbers follow YAML 1.2, so `1e-3` is a number.
+
+    Args:
+        path: A file of `key: value` sections.
+        allow_repeats: Let the last of a repeated key count, instead of refusing the file.
+
+    Returns:
+        The sections, as plain dicts, lists and values.
+
+    Raises:
+        ConfigError: The file cannot be read, is not valid YAML, or repeats a key.
+    """
     try:
         config = _parse(Path(path).read_bytes(), str(path), allow_repeats)
     except OSError as error:
@@ -103,15 +117,33 @@ def read_config(path: str | Path, allow_repeats: bool = False) -> dict[str, Any]
 
 
 def write_config(config: Mapping[str, Any], path: str | Path) -> None:
+    """Write a config as YAML, in the order of its keys. The file appears whole or not at all.
+
+    Args:
+        config: Plain dicts, lists and values, as `to_plain` gives them.
+        path: The file to write.
+    """
+    text = yaml.dump(dict(config), Dumper=_Dumper, sort_keys=False, allow_unicode=True)
     with atomic_path(path) as partial:
-        partial.write_bytes(yaml.dump(dict(config), Dumper=_Dumper, sort_keys=False, allow_unicode=True).encode())
+        partial.write_bytes(text.encode())
 
 
 def apply_overrides(config: Mapping[str, Any], overrides: Iterable[str]) -> dict[str, Any]:
-    """Return a copy of `config` with each `a.b.0.c=value` set. Values are YAML.
+    """Change keys of a config, as the command line's `KEY=VALUE` does.
 
-    >>> apply_overrides({"encoder": "stft"}, ["encoder.hop=128"])
-    {'encoder': {'name': 'stft', 'hop': 128}}
+    Args:
+        config: The config, which is left as it is.
+        overrides: Each of the form `a.b.0.c=value`. A number is a position in a list, and the value is YAML.
+
+    Returns:
+        A changed copy.
+
+    Raises:
+        ConfigError: An override is malformed, or its path leads nowhere.
+
+    Examples:
+        >>> apply_overrides({"encoder": "stft"}, ["encoder.hop=128"])
+        {'encoder': {'name': 'stft', 'hop': 128}}
     """
     result = deepcopy(dict(config))
     for override in overrides:
@@ -124,6 +156,7 @@ def apply_overrides(config: Mapping[str, Any], overrides: Iterable[str]) -> dict
 
 
 def _assign(section: Any, keys: list[str], value: Any, path: str) -> Any:
+    """`section` with `value` set at the path `keys`. A part's bare name first becomes `{name: ...}`."""
     if not keys:
         return value
     key, *rest = keys

@@ -23,6 +23,19 @@ class Part:
 
     Annotate a constructor's argument with `Part` to nest one part in another, and call `build` on it.
     Building fills in every default, so a stored config means the same when defaults change.
+
+    Args:
+        spec: A registered name, or a section with the key `name` and the part's options.
+        path: Where it stands in the config, such as `model.encoder`, for messages.
+
+    Attributes:
+        name: The registered name.
+        options: The other keys. After `build` they include every default.
+
+    Examples:
+        >>> part = Part({"name": "stft", "hop": 128})
+        >>> part.name, part.options
+        ('stft', {'hop': 128})
     """
 
     def __init__(self, spec: "str | Mapping[str, Any]", path: str = "") -> None:
@@ -37,8 +50,19 @@ class Part:
         self.kept: tuple[str, ...] = ()
 
     def build(self, kind: str, **given: Any) -> Any:
-        """Construct the part. Each of `given` is passed if the constructor names it, and is no config key."""
-        with _blame(self.path):
+        """Check the options against the constructor's signature, and construct the part.
+
+        Args:
+            kind: The kind that it is registered as, such as `encoder`.
+            **given: Values that the owner supplies. Each is passed if the constructor names it, and is no config key.
+
+        Returns:
+            What the registered class or function returns.
+
+        Raises:
+            ConfigError: The name or a key is unknown, or the constructor refuses a value.
+        """
+        with _prefixing_errors(self.path):
             self.entry = get_registry().find(kind, self.name)
             factory = get_registry().load(kind, self.name)
             schema = schema_of(factory)
@@ -54,7 +78,7 @@ class Part:
 
 
 @contextmanager
-def _blame(path: str) -> Iterator[None]:
+def _prefixing_errors(path: str) -> Iterator[None]:
     """Put the section's path in front of a constructor's complaint."""
     try:
         yield
@@ -90,12 +114,28 @@ def _bind(schema: Schema, options: Mapping[str, Any], path: str, given: Mapping[
 
 
 def convert(value: Any, annotation: Any, path: str = "") -> Any:
-    """Check a config value against a type and return it as that type; errors name `path`.
+    """Check a config value against a type, and return it as that type.
 
     Sections become dataclasses or `Part`s, lists become tuples where asked, and text becomes a `Path`.
     A class with `from_section(section, path)` reads its section itself.
+
+    Args:
+        value: As YAML gives it.
+        annotation: The type, as in a signature.
+        path: Where the value stands in the config, for messages.
+
+    Returns:
+        The converted value.
+
+    Raises:
+        ConfigError: The value does not fit the type.
+
+    Examples:
+        >>> convert([0, 20], tuple[float, float], "snr_db")
+        (0.0, 20.0)
     """
-    origin, arguments = get_origin(annotation), get_args(annotation)
+    origin = get_origin(annotation)
+    arguments = get_args(annotation)
     if origin in (Union, UnionType):
         return _convert_union(value, arguments, path)
     if annotation is Part:
@@ -103,10 +143,11 @@ def convert(value: Any, annotation: Any, path: str = "") -> Any:
     if hasattr(annotation, "from_section") and isinstance(value, Mapping):
         return annotation.from_section(value, path)
     if isinstance(annotation, type) and dataclasses.is_dataclass(annotation) and isinstance(value, Mapping | None):
-        with _blame(path):
+        with _prefixing_errors(path):
             return annotation(**_bind(schema_of(annotation), value or {}, path, {}))
     if origin in (list, tuple, Sequence) and isinstance(value, list | tuple):
-        kinds = arguments if origin is tuple and arguments[-1] is not ... else arguments[:1] * len(value)
+        has_fixed_length = origin is tuple and arguments[-1] is not ...
+        kinds = arguments if has_fixed_length else arguments[:1] * len(value)
         if len(kinds) != len(value):
             raise _KeyedError(f"{path}: expected a list of {len(kinds)} values, not {value!r}")
         items = [convert(item, kinds[index], _join(path, index)) for index, item in enumerate(value)]
@@ -120,7 +161,8 @@ def convert(value: Any, annotation: Any, path: str = "") -> Any:
     if annotation is int and isinstance(value, float) and value.is_integer():
         return int(value)
     if origin is Literal and isinstance(value, str):
-        value = {choice.lower(): choice for choice in arguments if isinstance(choice, str)}.get(value.lower(), value)
+        spellings = {choice.lower(): choice for choice in arguments if isinstance(choice, str)}
+        value = spellings.get(value.lower(), value)
     if not _is_of_type(value, annotation):
         raise _KeyedError(f"{path}: expected {_describe(annotation)}, not {value!r}")
     return float(value) if annotation is float else value
@@ -147,7 +189,7 @@ def _convert_union(value: Any, choices: tuple[Any, ...], path: str) -> Any:
             return convert(value, choice, path)
         except _KeyedError as error:
             errors.append(error)
-    for deeper in errors:
+    for deeper in errors:  # An error from inside a section says more than a list of the choices.
         if not str(deeper).startswith(f"{path}: expected"):
             raise deeper
     raise _KeyedError(f"{path}: expected {' or '.join(map(_describe, choices))}, not {value!r}")
@@ -165,7 +207,19 @@ def _describe(annotation: Any) -> str:
 
 
 def to_plain(value: Any, used: list[Entry] | None = None) -> Any:
-    """The reverse of `convert`: dicts, lists and plain values. Entries of the built parts are added to `used`."""
+    """Do the reverse of `convert`.
+
+    Args:
+        value: A config value, which may hold `Part`s, dataclasses, tuples and paths.
+        used: If given, the registry entry of each built part is appended to it.
+
+    Returns:
+        Dicts, lists and plain values, ready for `write_config`.
+
+    Examples:
+        >>> to_plain({"encoder": Part("stft"), "snr_db": (0, 20)})
+        {'encoder': {'name': 'stft'}, 'snr_db': [0, 20]}
+    """
     if isinstance(value, Part):
         if used is not None and value.entry:
             used.append(value.entry)

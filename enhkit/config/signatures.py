@@ -11,7 +11,14 @@ from typing import Any, get_type_hints
 
 @dataclasses.dataclass
 class Schema:
-    """`types` has every key; `defaults` and `required` have some. An `is_open` schema takes other keys too."""
+    """The config keys of a constructor.
+
+    Args:
+        types: Every key's annotation.
+        defaults: The defaults of the keys that have one.
+        required: The keys that a config must give.
+        is_open: Whether it takes other keys too, through `**kwargs`.
+    """
 
     types: dict[str, Any]
     defaults: dict[str, Any]
@@ -27,7 +34,9 @@ def schema_of(factory: Callable[..., Any]) -> Schema:
 
 
 def _own_schema(function: Callable[..., Any], is_method: bool = False) -> Schema:
-    parameters = list(inspect.signature(function).parameters.values())[1 if is_method else 0 :]
+    parameters = list(inspect.signature(function).parameters.values())
+    if is_method:
+        parameters = parameters[1:]  # Without `self`.
     named = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
     hints = get_type_hints(function)
     defaults = {p.name: deepcopy(p.default) for p in named if p.default is not p.empty}
@@ -75,7 +84,8 @@ class _Forwarding:
 def _forwarding(constructor: Callable[..., Any]) -> _Forwarding | None:
     """Read the call `super().__init__(..., **kwargs)`. `None` if the constructor has another use for its keywords."""
     try:
-        nodes = list(ast.walk(ast.parse(textwrap.dedent(inspect.getsource(constructor)))))
+        source = textwrap.dedent(inspect.getsource(constructor))
+        nodes = list(ast.walk(ast.parse(source)))
     except (OSError, SyntaxError):  # Typed at a prompt, it has no source.
         return _Forwarding()
     texts = frozenset(node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
@@ -86,5 +96,6 @@ def _forwarding(constructor: Callable[..., Any]) -> _Forwarding | None:
             positional = [argument for argument in call.args if not isinstance(argument, ast.Starred)]
             if not isinstance(call.func.value, ast.Call):  # `Parent.__init__(self, ...)`
                 positional = positional[1:]
-            return _Forwarding(len(positional), frozenset(k.arg for k in call.keywords if k.arg), texts)
+            keywords = frozenset(keyword.arg for keyword in call.keywords if keyword.arg)
+            return _Forwarding(len(positional), keywords, texts)
     return None

@@ -13,6 +13,7 @@ from enhkit.errors import ConfigError
 from enhkit.interfaces import Dataset, Model
 from enhkit.spatial import downmix
 
+#: The most problems that one error message lists.
 MAX_LISTED = 1000
 #: An item takes at most this much of a `once` input, so that one long file cannot exhaust a device's memory.
 MAX_ONCE_SECONDS = 60
@@ -23,27 +24,42 @@ Recording = dict[str, list[Span]]
 
 def _refuse(problems: Sequence[str]) -> None:
     if problems:
-        more = [f"and {len(problems) - MAX_LISTED:,} more"] * (len(problems) > MAX_LISTED)
-        raise ConfigError("\n  ".join([f"{len(problems)} problem(s) with the audio:", *problems[:MAX_LISTED], *more]))
+        lines = [f"{len(problems)} problem(s) with the audio:", *problems[:MAX_LISTED]]
+        if len(problems) > MAX_LISTED:
+            lines.append(f"and {len(problems) - MAX_LISTED:,} more")
+        raise ConfigError("\n  ".join(lines))
 
 
 def _mismatch(key: str, pairs: Sequence[tuple[Track, Span]]) -> str | None:
     """Why signals that should be aligned are not."""
     if len({span.info.rate for _, span in pairs}) > 1:
         return f"{key}: the rates differ: " + ", ".join(f"{span.info.rate} Hz in {t.name}" for t, span in pairs)
-    rounding = any(key in track.segments for track, _ in pairs)
+    is_segment = any(key in track.segments for track, _ in pairs)
+    tolerance = 1 if is_segment else 0  # A segment's times are rounded to samples.
     sizes = [span.size for _, span in pairs]
-    if max(sizes) - min(sizes) > rounding:
+    if max(sizes) - min(sizes) > tolerance:
         return f"{key}: the lengths differ: " + ", ".join(f"{span.size} samples in {t.name}" for t, span in pairs)
     return None
 
 
 class Aligned(Dataset):
-    """The base of `folders`, `kaldi` and `lhotse`. `groups` holds each field's tracks, for each of one or more corpora.
+    """The base of datasets whose mixtures and references exist as files: `folders`, `kaldi` and `lhotse`.
 
     Only headers are read at first; an item reads just its own stretch of each file. A recording longer than `seconds`
     gives several items: random stretches for training, and for validation equal pieces that cover it once.
-    An aligned input is cut with the mixture, and a `once` input keeps its own length. `needs` default to the model's.
+    An aligned input is cut with the mixture, and a `once` input keeps its own length.
+
+    Args:
+        groups: For each of one or more corpora, the tracks of each field, one for each source.
+        rate: The sample rate of the items in Hz. Files are resampled to it.
+        seconds: The longest item, or `None` for whole recordings.
+        channels: The channels to keep, counted from 0, or `None` for all.
+        model: The model that is trained, which says what to load.
+        training: Whether items are for training or for validation.
+        needs: What to load; by default, what `model` needs.
+
+    Raises:
+        ConfigError: Files are missing, unreadable or not aligned. The message lists them all.
     """
 
     def __init__(
@@ -85,7 +101,7 @@ class Aligned(Dataset):
         self._cut()
 
     def _add(self, group: Mapping[str, Sequence[Track]], prefix: str) -> list[str]:
-        """Add a corpus's recordings, and return its faults. Spare files of a `once` input are none."""
+        """Add a corpus's recordings, and return its faults. A `once` input may have files that no recording uses."""
         tracks = [(name, track) for name in group for track in group[name]]
         aligned = [track for name, track in tracks if name not in self.once]
         keys = sorted({key for track in aligned for key in track.segments or track.sources})
@@ -129,31 +145,43 @@ class Aligned(Dataset):
         return problems
 
     def _narrow(self, name: str, span: Span, mixture: Span) -> str | None:
-        """A mixture needs every chosen channel. Other signals may instead have one, or as many as the estimates."""
-        has = len(span.channels)
+        """Keep the chosen channels of `span`, or return why that cannot be done.
+
+        A mixture needs every chosen channel. Other signals may instead have one, or as many as the estimates.
+        """
+        num_channels = len(span.channels)
         out_channels = None if name == "mixture" else self.needs.out_channels
         chosen = self.channels
-        if name != "mixture" and isinstance(span.source, Joined) and has > mixture.info.channels and not out_channels:
+        if (
+            name != "mixture"
+            and isinstance(span.source, Joined)
+            and num_channels > mixture.info.channels
+            and not out_channels
+        ):
             return (
                 "several files on a line are channels, and the mixture has fewer; give each source a table of its own"
             )
         if out_channels:
-            if has == out_channels and not (chosen and len(chosen) == has and max(chosen) < has):
+            can_choose = chosen and len(chosen) == num_channels and max(chosen) < num_channels
+            if num_channels == out_channels and not can_choose:
                 return None
             if not chosen or len(chosen) != out_channels:
-                return f"it has {has} channel(s), and the model gives {out_channels}"
-        elif has == 1 and name != "mixture":
+                return f"it has {num_channels} channel(s), and the model gives {out_channels}"
+        elif num_channels == 1 and name != "mixture":
             return None
         elif self.needs.only_channel is not None:  # The model reads one channel, so load no other.
             chosen = [self.needs.only_channel if chosen is None else chosen[self.needs.only_channel]]
-        if chosen and max(chosen) >= has:
-            return f"it has {has} channel(s), and {max(chosen) + 1} are needed"
+        if chosen and max(chosen) >= num_channels:
+            return f"it has {num_channels} channel(s), and {max(chosen) + 1} are needed"
         if chosen:
             span.channels = [span.channels[place] for place in chosen]
         return None
 
     def _cut(self) -> None:
-        """Each item's recording, and for validation its place there."""
+        """Divide the recordings into items.
+
+        `pieces` is each recording's number of items and `firsts` its first item; `owners` is each item's recording.
+        """
         mixtures = [recording["mixture"][0] for recording in self.recordings]
         lengths = np.array([span.size * self.rate / span.info.rate for span in mixtures])
         shares = lengths / (self.chunk or np.inf)
@@ -167,20 +195,33 @@ class Aligned(Dataset):
         return len(self.owners)
 
     def item_id(self, index: int) -> str:
+        """The id of the recording that item `index` comes from."""
         return self.ids[self.owners[index]]
 
     def item(self, index: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """Read one item.
+
+        Args:
+            index: From 0 to `len(self) - 1`.
+            rng: Chooses the stretch, in training.
+
+        Returns:
+            `mixture` as `([C,] N)`, each other signal as `(S, [C,] N)`, and each further input as `(N,)`.
+        """
         owner = self.owners[index]
         recording = self.recordings[owner]
         total = min(span.size for name, spans in recording.items() if name not in self.once for span in spans)
         ratio = self.rate / recording["mixture"][0].info.rate
         if self.training and self.chunk is not None and total * ratio >= self.chunk:
             length = self.chunk
-            start = int(rng.integers(max(total - round(length / ratio), 0) + 1))
-            stop = min(total, start + round(length / ratio))
+            length_in_file = round(length / ratio)
+            start = int(rng.integers(max(total - length_in_file, 0) + 1))
+            stop = min(total, start + length_in_file)
         else:
-            place, pieces = int(index - self.firsts[owner]), int(self.pieces[owner])
-            start, stop = total * place // pieces, total * (place + 1) // pieces
+            place = int(index - self.firsts[owner])
+            pieces = int(self.pieces[owner])
+            start = total * place // pieces
+            stop = total * (place + 1) // pieces
             length = max(1, round((stop - start) * ratio))
         item = {}
         for name, spans in recording.items():

@@ -19,10 +19,19 @@ MADE_UP_NOISES = ("babble", "hiss", "hum", "clicks", "wind")
 
 
 class Augmentation:
-    """A random change to a share of the items. Override one or more of its four methods.
+    """A random change to a share of the `mixing` dataset's items. Override one or more of its four methods.
 
-    `speech`, `noise` and `mixture` each take one float32 signal, `(samples,)`, and return one of the same length.
-    The constructor's arguments are the config's keys; a plain value in the config goes to the first of them.
+    A subclass's constructor arguments are the config's keys; a plain value in the config goes to the first of them.
+
+    Args:
+        share: The probability, from 0 to 1, that it changes an item.
+
+    Examples:
+        >>> class Invert(Augmentation):
+        ...     def mixture(self, samples, rate, rng):
+        ...         return -samples
+        >>> Invert(share=0.5).mixture(np.ones(2, np.float32), 16000, np.random.default_rng(0)).tolist()
+        [-1.0, -1.0]
     """
 
     #: The share of the items that it changes.
@@ -39,18 +48,51 @@ class Augmentation:
         self.share = share
 
     def speech(self, samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
-        """One talker, before the room. The reference shares the change."""
+        """Change one talker's speech, before the room. The reference gets the change too.
+
+        Args:
+            samples: The speech, float32 `(samples,)`.
+            rate: Its sample rate in Hz.
+            rng: The only source of randomness to use, so that a run can be repeated.
+
+        Returns:
+            A signal of the same shape.
+        """
         return samples
 
     def noise(self, samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
-        """One layer of noise, before the room and before it is scaled to the SNR."""
+        """Change one layer of noise, before the room and before it is scaled to the SNR.
+
+        Args:
+            samples: The noise, float32 `(samples,)`.
+            rate: Its sample rate in Hz.
+            rng: The only source of randomness to use.
+
+        Returns:
+            A signal of the same shape.
+        """
         return samples
 
     def ingredients(self, item: "Ingredients", mixing: "Mixing", rng: np.random.Generator) -> None:
-        """Change, in place, anything that `Mixing.draw` has drawn."""
+        """Change anything that has been drawn for an item, before it is mixed.
+
+        Args:
+            item: The signals, levels and room responses, to change in place.
+            mixing: The dataset, for its rate and for drawing more speech, noise or rooms.
+            rng: The only source of randomness to use.
+        """
 
     def mixture(self, samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
-        """The finished mixture at its final level. The references do not share the change."""
+        """Change the finished mixture, at its final level. The references do not get the change.
+
+        Args:
+            samples: The mixture, float32 `(samples,)`.
+            rate: Its sample rate in Hz.
+            rng: The only source of randomness to use.
+
+        Returns:
+            A signal of the same shape.
+        """
         return samples
 
 
@@ -108,6 +150,14 @@ class Augment(dict[str, Any]):
 
     It lists every installed one, with defaults filled in and `None` for off, so a resumed run notices any change.
     The value of each `Setting` is an attribute, and `parts` holds the other augmentations in the order they act.
+
+    Args:
+        **values: By name, an augmentation's section of keys, or the value of its first key.
+
+    Examples:
+        >>> augment = Augment(hiss=0.2, clipping={"share": 0.1, "depth_db": [3, 6]})
+        >>> augment.hiss, list(augment.parts)
+        (0.2, ['clipping'])
     """
 
     speed: Range = (1.0, 1.0)
@@ -155,10 +205,29 @@ class Augment(dict[str, Any]):
 
     @classmethod
     def from_section(cls, section: Mapping[str, Any], path: str = "") -> "Augment":
+        """Build it from a config.
+
+        Args:
+            section: The `augment` section.
+            path: Where that stands in the config. It is not used.
+
+        Returns:
+            The augmentations.
+        """
         return cls(**{str(name): value for name, value in section.items()})
 
     def supplying(self, inputs: Collection[str]) -> "Augment":
-        """These augmentations, and for each of a model's `inputs` that they do not supply, the one of that name."""
+        """Turn on the augmentations that supply a model's further inputs.
+
+        Args:
+            inputs: The names of the inputs. For each that is not yet supplied, the augmentation of that name is added.
+
+        Returns:
+            These augmentations with the added ones.
+
+        Raises:
+            ValueError: No augmentation supplies one of the inputs.
+        """
         added: dict[str, Any] = {name: {} for name in inputs if name not in self.supplies and name.lower() in self}
         augment = Augment.from_section(self | added) if added else self
         for name in inputs:
@@ -171,26 +240,39 @@ class Augment(dict[str, Any]):
 
     @property
     def supplies(self) -> list[str]:
+        """The names of the further inputs that these augmentations add to each item."""
         return [name for part in self.parts.values() for name in part.supplies]
 
     @property
     def extracts(self) -> bool:
+        """Whether only the first talker is wanted, as in target speaker extraction."""
         return any(part.extracts for part in self.parts.values())
 
     @property
     def made_up(self) -> dict[str, float]:
-        """The share of each kind of noise that needs no recording."""
+        """The share of each kind of synthetic noise, which needs no recording."""
         return {kind: getattr(self, kind) for kind in MADE_UP_NOISES}
 
     @property
     def changes_mixture(self) -> bool:
+        """Whether any augmentation acts on the finished mixture."""
         return any(type(part).mixture is not Augmentation.mixture for part in self.parts.values())
 
     def choose(self, rng: np.random.Generator) -> "Chosen":
-        """The parts that act on one item. Each gets a generator of its own, so the item is otherwise unchanged."""
+        """Draw the augmentations that act on one item.
+
+        Args:
+            rng: The item's generator. Each augmentation gets one of its own from it, so the item's other draws stay.
+
+        Returns:
+            The chosen ones, ready to be applied.
+        """
         generators = rng.spawn(len(self.parts)) if self.parts else []
-        pairs = zip(self.parts.items(), generators, strict=True)
-        return Chosen([(name, part, own) for (name, part), own in pairs if own.random() < part.share])
+        chosen = []
+        for (name, part), generator in zip(self.parts.items(), generators, strict=True):
+            if generator.random() < part.share:
+                chosen.append((name, part, generator))
+        return Chosen(chosen)
 
 
 class Chosen:

@@ -54,6 +54,7 @@ def _digest(value: object) -> str:
 
 
 def _stamp(path: Path) -> str:
+    """A hash that changes when the file does."""
     try:
         status = path.stat()
     except OSError:  # Decoding names the cause, together with all other faults.
@@ -78,7 +79,8 @@ def _read_index(samples: Path) -> _Index | None:
         status = samples.stat()
     except Exception:  # A damaged archive fails in many ways.
         return None
-    return index if (status.st_size, status.st_mtime_ns) == (SAMPLE_BYTES * index.sizes.sum(), index.modified) else None
+    is_whole = status.st_size == SAMPLE_BYTES * index.sizes.sum()
+    return index if is_whole and status.st_mtime_ns == index.modified else None
 
 
 class Store:
@@ -123,6 +125,7 @@ class Store:
             return None
 
     def _hold(self) -> None:
+        """Open the samples with a shared lock, which keeps other processes from removing them."""
         self._descriptor = os.open(self.path, os.O_RDONLY)
         weakref.finalize(self, os.close, self._descriptor)
         if sys.platform != "win32":  # There, an open file cannot be removed anyway.
@@ -169,7 +172,7 @@ def _build(samples: Path, files: Sequence[Path], stamps: list[str], rate: int, o
 
 
 def _earlier_clips(samples: Path) -> dict[str, np.ndarray]:
-    """The clips of a sound earlier version of the same corpus, by stamp."""
+    """The clips of an intact earlier version of the same corpus, by stamp."""
     for path in samples.parent.glob(f"{_corpus_of(samples)}-*.pcm"):
         if (index := _read_index(path)) and index.sizes.any():
             clips = np.split(np.asarray(np.memmap(path, np.int16, "r")), index.sizes.cumsum()[:-1])
@@ -185,7 +188,8 @@ def _write_samples(
     def clip(place: int) -> np.ndarray | InputError:
         return known[stamps[place]] if stamps[place] in known else _decode(files[place], rate)
 
-    sizes, problems = [], []
+    sizes = []
+    problems = []
     threads = min(os.cpu_count() or 1, MAX_THREADS)
     at_once = 4 * threads
     with ThreadPoolExecutor(threads) as workers, ProgressBar(len(files), "Decoding audio") as bar:
@@ -214,7 +218,7 @@ def _versions(corpus: str) -> Iterator[Path]:
 def _tidy(corpus: str, keep: Path | None) -> None:
     """Remove what nobody builds or reads: partial files, and each copy of `corpus` but `keep`.
 
-    Without `keep`, a copy stays if it is sound, its corpus still exists, and no later copy does.
+    Without `keep`, a copy stays if it is intact, its corpus still exists, and no later copy does.
     """
     for path in list(_versions(corpus)):
         samples = path.with_suffix(".pcm")

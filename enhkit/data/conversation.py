@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 #: The deviation of the logarithm of a phrase's length, which sets its mean 1.37 times above its median.
 PHRASE_SPREAD = 0.79
+#: The median of a pause within a turn, and the deviation of its logarithm.
 PAUSE_SECONDS = 0.5
 PAUSE_SPREAD = 0.6
 SHORTEST_SECONDS = 0.2
@@ -31,6 +32,9 @@ ATTEMPTS = 30
 #: A phrase is read from where speech sets in to where it dips, as judged in frames of this length.
 FRAME_SECONDS = 0.02
 SEARCH_FRAMES = 40
+#: In that search, levels are floored at this share of the mean, and the inside counts this much against each end.
+LEVEL_FLOOR = 0.01
+INSIDE_WEIGHT = 3
 
 
 class Phrase(NamedTuple):
@@ -84,7 +88,8 @@ class Conversation(Augmentation):
             end = start + max(self.phrase_seconds * rng.lognormal(0, PHRASE_SPREAD), SHORTEST_SECONDS)
             phrases.append(Phrase(talker, start, end))
             free_from[talker] = end
-            for moment in np.sort(rng.uniform(start, end, rng.poisson(self.back_channels * (end - start)))):
+            num_responses = rng.poisson(self.back_channels * (end - start))
+            for moment in np.sort(rng.uniform(start, end, num_responses)):
                 listener = _another(talker, talkers, rng)
                 if moment > free_from[listener]:
                     free_from[listener] = moment + rng.uniform(*BACK_CHANNEL_SECONDS)
@@ -103,10 +108,7 @@ class Conversation(Augmentation):
         seconds = mixing.size / mixing.rate
         for _ in range(ATTEMPTS):
             phrases = self.timeline(len(present), seconds, rng)
-            turns = [
-                p for p in phrases if not p.back_channel and min(p.end, seconds) - max(p.start, 0) > SHORTEST_SECONDS
-            ]
-            if len({phrase.talker for phrase in turns}) == len(present):
+            if len(_talkers_with_a_turn(phrases, seconds)) == len(present):
                 break
         for talker, row in enumerate(present):
             own = [phrase for phrase in phrases if phrase.talker == talker]
@@ -115,7 +117,18 @@ class Conversation(Augmentation):
                 item["speech_db"][row] += 10 * np.log10(share)
 
 
+def _talkers_with_a_turn(phrases: list[Phrase], seconds: float) -> set[int]:
+    """Those who say more than a back-channel within the first `seconds`."""
+    talkers = set()
+    for phrase in phrases:
+        seconds_inside = min(phrase.end, seconds) - max(phrase.start, 0)
+        if seconds_inside > SHORTEST_SECONDS and not phrase.back_channel:
+            talkers.add(phrase.talker)
+    return talkers
+
+
 def _another(talker: int, talkers: int, rng: np.random.Generator) -> int:
+    """A random talker other than `talker`, if there is one."""
     return int(talker + rng.integers(1, max(talkers, 2))) % talkers
 
 
@@ -125,7 +138,7 @@ def _lay_out(
     """Successive pieces of `speech` at the times of `phrases`, and the share of the time that they fill."""
     frame = min(round(FRAME_SECONDS * rate), len(speech))
     energies = effects.frame_energies(speech, frame)
-    levels = np.log(np.tile(energies, 2) + 0.01 * energies.mean() + 1e-12)
+    levels = np.log(np.tile(energies, 2) + LEVEL_FLOOR * energies.mean() + 1e-12)
     laid_out = np.zeros_like(speech)
     position = 0
     filled = 0.0
@@ -149,4 +162,5 @@ def _best_start(levels: np.ndarray, position: int, frames: int) -> int:
     starts = np.arange(position, min(position + SEARCH_FRAMES, len(levels) - frames))
     totals = np.r_[0, levels.cumsum()]
     inside = (totals[starts + frames] - totals[starts]) / frames
-    return int(starts[np.argmax(3 * inside - levels[starts] - levels[starts + frames])])
+    contrast = INSIDE_WEIGHT * inside - levels[starts] - levels[starts + frames]
+    return int(starts[np.argmax(contrast)])

@@ -1,6 +1,7 @@
 """Augmentations of the mixture alone: what recorders and networks do to sound, for a model to undo."""
 
 import io
+import math
 from typing import Literal
 
 import numpy as np
@@ -34,7 +35,12 @@ def _resample(samples: np.ndarray, rate: float, new_rate: float) -> np.ndarray:
 
 
 class Bandwidth(Augmentation):
-    """Remove everything above a frequency drawn from `cutoff_hz`, as a lower sample rate does."""
+    """Remove the top of the mixture's band, as a lower sample rate does.
+
+    Args:
+        share: The share of the items.
+        cutoff_hz: The range of the frequency above which nothing is left.
+    """
 
     order = 10
 
@@ -43,12 +49,19 @@ class Bandwidth(Augmentation):
         self.cutoff_hz = check_range("cutoff_hz", cutoff_hz, 200, 96000)
 
     def mixture(self, samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
-        low_rate = min(2 * round(rng.uniform(*self.cutoff_hz), -2), rate)
-        return fit(_resample(_resample(samples, rate, low_rate), low_rate, rate), len(samples))
+        cutoff_hz = round(rng.uniform(*self.cutoff_hz), -2)  # To the nearest 100 Hz.
+        low_rate = min(2 * cutoff_hz, rate)
+        narrow = _resample(samples, rate, low_rate)
+        return fit(_resample(narrow, low_rate, rate), len(samples))
 
 
 class DcOffset(Augmentation):
-    """Add a constant of either sign, whose size against the mixture's RMS is drawn from `level_db`."""
+    """Add a constant of either sign to the mixture.
+
+    Args:
+        share: The share of the items.
+        level_db: The range of its size, against the mixture's RMS.
+    """
 
     order = 50
 
@@ -62,7 +75,13 @@ class DcOffset(Augmentation):
 
 
 class Clipping(Augmentation):
-    """Limit the mixture to `depth_db` below its peak. A share `soft` of the items saturate smoothly instead."""
+    """Clip the mixture.
+
+    Args:
+        share: The share of the items.
+        depth_db: The range of the limit, in dB below the mixture's peak.
+        soft: The share of the clipped items that saturate smoothly instead.
+    """
 
     order = 20
 
@@ -79,7 +98,12 @@ class Clipping(Augmentation):
 
 
 class Codec(Augmentation):
-    """Encode and decode the mixture with one of `codecs`, at a low bit rate. Its timing and level stay."""
+    """Encode and decode the mixture at a low bit rate. Its timing and level stay.
+
+    Args:
+        share: The share of the items.
+        codecs: The codecs to choose from.
+    """
 
     order = 30
 
@@ -105,7 +129,14 @@ class Codec(Augmentation):
 
 
 class PacketLoss(Augmentation):
-    """Silence packets of `packet_seconds`: a share of them drawn from `loss`, in bursts of `burst` on average."""
+    """Replace bursts of packets in the mixture by silence.
+
+    Args:
+        share: The share of the items.
+        loss: The range of the share of packets that are lost.
+        packet_seconds: The length of a packet.
+        burst: The mean number of packets lost in a row.
+    """
 
     order = 40
 
@@ -122,9 +153,10 @@ class PacketLoss(Augmentation):
     def mixture(self, samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
         """Gilbert's model: runs of received and of lost packets alternate, with geometric lengths."""
         packet = round(self.packet_seconds * rate)
-        count = -(-len(samples) // packet)
+        count = math.ceil(len(samples) / packet)
         loss = log_uniform(rng, self.loss)
         mean_received = max(self.burst * (1 - loss) / loss, 1)
         runs = rng.geometric([1 / mean_received, 1 / self.burst], (count, 2)).ravel()
-        lost = np.searchsorted(runs.cumsum(), np.arange(count), side="right") % 2 == 1
+        run_of_packet = np.searchsorted(runs.cumsum(), np.arange(count), side="right")
+        lost = run_of_packet % 2 == 1
         return np.where(lost.repeat(packet)[: len(samples)], 0, samples)

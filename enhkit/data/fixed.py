@@ -15,8 +15,9 @@ from enhkit.files import atomic_path
 from enhkit.interfaces import Batch
 
 TABLE = "mixtures.csv"
+#: All signals of a mixture are lowered together if one of them would peak above this.
 PEAK = 0.99
-#: What a killed writer leaves.
+#: The names of the temporary files that a killed `atomic_path` leaves.
 PARTIAL = f".{12 * '[0-9a-f]'}.partial"
 #: A file that differs from its signal by more than two steps of 16 bits belongs to another set.
 TOLERANCE = 2 / 32768
@@ -96,7 +97,8 @@ class FixedSet:
         signals: dict[str, np.ndarray] = {}
         for field, names in self.layout.items():
             signals |= zip(names, np.atleast_2d(batch[field][0].numpy()), strict=True)
-        headroom = max(1.0, max(float(np.abs(signal).max()) for signal in signals.values()) / PEAK)
+        peak = max(float(np.abs(signal).max()) for signal in signals.values())
+        headroom = max(1.0, peak / PEAK)
         has_snr = "noises" in batch and batch["noises"].any() and batch["references"].any()
         # Absolute paths: a spreadsheet never reads one as a formula. Bytes of a name that are not UTF-8 are escaped.
         names = [os.fsencode(os.path.abspath(file)).decode(errors="backslashreplace") for file in files]

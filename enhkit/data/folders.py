@@ -24,7 +24,10 @@ def _track(folder: Path, match: str | None) -> Track:
 
 
 def _usual_folders(root: Path, name: str, needs: Needs) -> list[Path]:
-    """Where a field's files are by custom. `noise/` counts only if needed: in some corpora it is not in the mixture."""
+    """A field's folders by their usual names.
+
+    `noise/` counts only if it is needed, because in some corpora it is not the noise that is in the mixtures.
+    """
     found = field_folders(root, name)
     if name not in needs.fields and [folder.name.lower() for folder in found] == ["noise"]:
         return []
@@ -38,10 +41,26 @@ def _usual_folders(root: Path, name: str, needs: Needs) -> list[Path]:
 
 
 class Folders(Aligned):
-    """Files are paired by their path inside their folder, whatever the suffix, or by the part of it that fits `match`.
+    """Recordings in paired folders: `noisy/` and `clean/`, or `mix/`, `s1/`, `s2/`.
 
-    `mixture`, `references`, `noises`, `dereverberated` and `inputs` name folders inside `path` that do not have the
-    usual names. Where training needs only mixtures, `path` may be a plain folder of them.
+    Files are paired by their path inside their folder, whatever the suffix. The trainer supplies `rate`, `model`,
+    `training`, `needed` and `input_kinds`.
+
+    Args:
+        path: The corpus, or a list of them. Where training needs only mixtures, it may be a plain folder of those.
+        mixture: The folder of mixtures inside `path`, if it has no usual name.
+        references: Likewise, a folder for each source.
+        noises: Likewise, for the noises.
+        dereverberated: Likewise, for the references without late reverberation.
+        match: A regular expression for the part of the names that pairs the files.
+        seconds: The longest item, or `None` for whole recordings.
+        channels: The channels to keep, counted from 0; by default all.
+        rate: The sample rate of the items in Hz.
+        model: The model that is trained.
+        training: Whether items are random stretches, or pieces that cover each recording once.
+        needed: The fields that the task needs, as keys.
+        input_kinds: The kind of each further input: `aligned` or `once`.
+        inputs: The folder of each further input, if it is not named after the input.
     """
 
     def __init__(

@@ -62,9 +62,8 @@ class Enrolment(Augmentation):
         if mixing.has_noise and rng.random() < self.noisy:
             layer = mixing.noises.draw(rng)[0]
             noise = effects.apply_filters(torch.from_numpy(layer.samples), torch.from_numpy(layer.curve)).numpy()
-            speech = effects.unit_rms(speech) + _at_level(
-                np.resize(noise, len(speech)), -rng.uniform(*ENROLMENT_SNR_DB)
-            )
+            snr_db = rng.uniform(*ENROLMENT_SNR_DB)
+            speech = effects.unit_rms(speech) + _at_level(np.resize(noise, len(speech)), -snr_db)
         item["enrolment"] = _at_level(speech, rng.uniform(*mixing.level_db))
         if rng.random() < self.absent:
             item["speech"][0] = 0
@@ -124,7 +123,8 @@ class FarEnd(Augmentation):
             return
         if scenario < self.near_only + self.far_only:
             item["speech"][:] = 0
-        far_end = mixing.talking.speak(mixing.talking.voices(1, rng, besides=item.voices)[0], rng, item.files)
+        (voice,) = mixing.talking.voices(1, rng, besides=item.voices)
+        far_end = mixing.talking.speak(voice, rng, item.files)
         echo = _at_level(self._echo(far_end, mixing.rate, rng), -rng.uniform(*self.ser_db))
         item["interference"] = item.get("interference", 0) + echo
         item["far_end"] = _at_level(far_end, rng.uniform(*mixing.level_db))
@@ -142,6 +142,7 @@ class FarEnd(Augmentation):
 def _distort(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """An amplifier that clips, and a cone that saturates sooner in one direction than in the other."""
     limit = rng.uniform(*AMPLIFIER_LIMIT)
-    driven = np.clip(samples / (np.abs(samples).max() + 1e-9), -limit, limit) * log_uniform(rng, CONE_DRIVE)
+    normalised = samples / (np.abs(samples).max() + 1e-9)
+    driven = np.clip(normalised, -limit, limit) * log_uniform(rng, CONE_DRIVE)
     stiffness = np.where(driven > 0, 1, rng.uniform(*CONE_ASYMMETRY)).astype(np.float32)
     return np.tanh(driven * stiffness) / stiffness

@@ -34,15 +34,30 @@ def _group(folder: Path, named: Mapping[str, Path], needs: Needs, allow_pipes: b
     if not tables["mixture"]:
         raise ConfigError(f"{folder} has no wav.scp" if folder.is_dir() else f"{folder} is not a folder")
     segments = {}
-    if (folder / "segments").exists() and not (segments := read_segments(folder / "segments")):
-        raise ConfigError(f"{folder / 'segments'} is empty; remove it to use whole recordings")
+    if (folder / "segments").exists():
+        segments = read_segments(folder / "segments")
+        if not segments:
+            raise ConfigError(f"{folder / 'segments'} is empty; remove it to use whole recordings")
     return {name: [_track(table, segments, name, needs, allow_pipes) for table in tables[name]] for name in tables}
 
 
 class Kaldi(Aligned):
-    """`wav.scp` and `spk1.scp`, `spk2.scp`, ...; `noise1.scp`, `dereverb1.scp` and `segments` where they exist.
+    """A Kaldi or ESPnet data directory.
 
-    An input is in `NAME.scp`, or in the table that `inputs` names for it.
+    It holds `wav.scp` and `spk1.scp`, `spk2.scp`, ..., and may hold `noise1.scp`, `dereverb1.scp` and `segments`.
+    The trainer supplies `rate`, `model`, `training`, `needed` and `input_kinds`.
+
+    Args:
+        path: The directory, or a list of them.
+        allow_pipes: Whether to run the shell commands in the tables.
+        seconds: The longest item, or `None` for whole recordings.
+        channels: The channels to keep, counted from 0; by default all.
+        rate: The sample rate of the items in Hz.
+        model: The model that is trained.
+        training: Whether items are random stretches, or pieces that cover each recording once.
+        needed: The fields that the task needs, as keys.
+        input_kinds: The kind of each further input: `aligned` or `once`.
+        inputs: The table of each further input, if it is not `NAME.scp`.
     """
 
     def __init__(

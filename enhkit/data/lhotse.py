@@ -70,11 +70,16 @@ class _Manifest:
         patterns = [word + ending for word in usual_names(field).folders for ending in ("", "_recording")]
         if field == "references":
             patterns.append(TARGET_FIELD)
-        return next(filter(None, (matching_names(self.custom_fields, pattern) for pattern in patterns)), [])
+        for pattern in patterns:
+            if names := matching_names(self.custom_fields, pattern):
+                return names
+        return []
 
     def track(self, custom: str | None = None, whole: bool = False) -> Track:
         """Each entry's own audio, or that of its field `custom`: cut as the entry is, unless `whole`."""
-        sources, segments, problems = {}, {}, []
+        sources = {}
+        segments = {}
+        problems = []
         for key, entry in self.entries.items():
             if custom is not None and custom not in _custom_recordings(entry):
                 continue
@@ -91,19 +96,25 @@ class _Manifest:
         if is_cut and entry.get("type", "MonoCut") not in ("MonoCut", "MultiCut", "Cut"):
             raise ConfigError(f"the type {entry['type']!r} is not read, only MonoCut and MultiCut; {RENDER_ADVICE}")
         if custom is not None:
-            recording, wanted = entry["custom"][custom], entry["custom"].get(f"{custom}_channel_selector")
+            recording = entry["custom"][custom]
+            wanted = entry["custom"].get(f"{custom}_channel_selector")
             whole = whole or entry["custom"].get(f"{custom}_unaligned", False)
         elif is_cut and not entry.get("recording"):
             raise ConfigError("the cut has no recording")
+        elif is_cut:
+            recording = entry["recording"]
+            wanted = entry["channel"]
         else:
-            recording, wanted = (entry["recording"], entry["channel"]) if is_cut else (entry, None)
+            recording = entry
+            wanted = None
         source, channel_ids = self._source(recording)
         if wanted is None:
             wanted = sorted(channel_ids)
         channels = tuple(map(channel_ids.index, wanted if isinstance(wanted, list) else [wanted]))
         if whole or not is_cut:
             return source, Segment(key, 0, None, channels)
-        start, duration = float(entry["start"]), float(entry["duration"])
+        start = float(entry["start"])
+        duration = float(entry["duration"])
         if not (0 <= start < float("inf") and 0 < duration < float("inf")):
             raise ConfigError(f"a cut starts at 0 s or later and has a duration, not {start} and {duration}")
         return source, Segment(key, start, start + duration, channels)
@@ -124,14 +135,30 @@ class _Manifest:
             else:
                 raise ConfigError("its source is a shell command. If you trust the file, use allow_pipes: true")
         channel_ids = [channel for part in recording["sources"] for channel in part["channels"]]
-        return Joined(tuple(parts)) if len(parts) > 1 else parts[0], channel_ids
+        source = Joined(tuple(parts)) if len(parts) > 1 else parts[0]
+        return source, channel_ids
 
 
 class Lhotse(Aligned):
-    """The mixtures are the cuts or recordings of the manifest `path`.
+    """Lhotse's manifests of cuts or recordings. Lhotse itself need not be installed.
 
-    `references`, `noises`, `dereverberated` and `inputs` each name a custom field of the cuts, or another manifest
-    with the same ids. Without them, custom fields with the usual names count.
+    The trainer supplies `rate`, `model`, `training`, `needed` and `input_kinds`.
+
+    Args:
+        path: The manifest of the mixtures, or a list of them.
+        references: For each source, a custom field of the cuts, or another manifest with the same ids. By default, the
+            custom fields with the usual names.
+        noises: Likewise, for the noises.
+        dereverberated: Likewise, for the references without late reverberation.
+        inputs: Likewise, for each further input by name.
+        allow_pipes: Whether to run sources that are shell commands.
+        seconds: The longest item, or `None` for whole cuts.
+        channels: The channels to keep, counted from 0; by default all.
+        rate: The sample rate of the items in Hz.
+        model: The model that is trained.
+        training: Whether items are random stretches, or pieces that cover each cut once.
+        needed: The fields that the task needs, as keys.
+        input_kinds: The kind of each further input: `aligned` or `once`.
     """
 
     def __init__(

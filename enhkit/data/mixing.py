@@ -26,16 +26,62 @@ MAX_SECONDS = 600
 MAX_DB = 120
 #: What follows the direct path's peak within this time is still part of it, as in the direct-to-reverberant ratio.
 DIRECT_SECONDS = 0.0025
+# The ranges below are choices for variety, not measurements.
+#: `high_snr` draws the SNR from the top of `snr_db` to this much above it.
 HIGH_SNR_DB = 25
+#: The level of each layer of noise, before their sum is scaled to the SNR.
+LAYER_DB = (-10, 5)
+#: A dropout's start and length, as shares of the item. A negative start counts as 0, so many dropouts open the item.
+DROPOUT_START = (-0.3, 0.8)
+DROPOUT_LENGTH = (0, 0.4)
+#: `narrow_band` low-passes at a telephone's limit in this share of its items, and higher in the others.
+TELEPHONE_SHARE = 0.6
+TELEPHONE_TOP_HZ = (3300, 3900)
+WIDER_TOP_HZ = (3900, 7600)
+LOW_PASS_LOG2_ORDER = (2, 7)
+#: In this share of them it high-passes too.
+HIGH_PASS_SHARE = 0.5
+HIGH_PASS_HZ = (20, 350)
+HIGH_PASS_ORDER = (1, 5)
 
 
 class Mixing(Dataset):
-    """Each item is `seconds` of `talkers` different speakers plus noise, and depends on its random generator alone.
+    """An endless dataset of speech, noise and rooms, mixed on the fly. Each item depends on its generator alone.
 
-    `snr_db` is the energy of all the speech, as it is in the mixture, over that of all the noise.
-    `ratio_db` is the first talker's level over each other's.
-    `target` says how much of the room the references keep: all of it, `early_seconds` of it (after which it falls by
-    60 dB in `decay_seconds`), or the direct path alone. They have the level and timing of that part in the mixture.
+    A range is `[low, high]`, and a value is drawn from it uniformly. Each folder may also be a list of folders.
+    The trainer supplies `rate`, `model`, `needed` and `input_kinds`.
+
+    Args:
+        speech: A folder of clean speech. Each subfolder is a speaker, and so is each loose file.
+        noise: A folder of noise.
+        rir: A folder of unrelated room impulse responses.
+        rate: The sample rate in Hz.
+        talkers: The number of different speakers in a mixture; by default, the model's number of sources.
+        seconds: The length of an item.
+        count: The number of items in an epoch, or in a validation set.
+        snr_db: The range of the energy of all the speech, as it is in the mixture, over that of all the noise.
+        ratio_db: The range of the first talker's level over each other's.
+        level_db: The range of the mixture's RMS, against full scale.
+        reverb: The share of the mixtures that are in a room.
+        balance: Speakers are drawn by their duration to this power: 0 makes speakers equal, and 1 seconds.
+        residual_db: If given, the noise stays in the references with this gain, such as -30.
+        augment: The augmentations, by name.
+        model: The model that is trained.
+        target: What the references keep of the room: all of it, its early part, or the direct path alone. They have the
+            level and timing of that part in the mixture.
+        early_seconds: The length of the early part.
+        decay_seconds: After the early part, the response falls by 60 dB in this time; 0 cuts it.
+        rooms: A folder of measured rooms: a subfolder for each, with a response for each position of a source.
+        simulated_rooms: The settings of simulated rooms; `None` for none.
+        noise_in_room: With `rooms` or `simulated_rooms`, the share of the noise that is in the talkers' room.
+        needed: The fields that the task needs, as keys.
+        input_kinds: The kind of each further input: `aligned` or `once`.
+
+    Attributes:
+        size: The length of an item in samples.
+        talking: Draws speakers and their speech, for an augmentation that needs more.
+        noises: Draws layers of noise.
+        rooms: Draws room responses.
     """
 
     endless = True
@@ -73,7 +119,8 @@ class Mixing(Dataset):
             augment = Augment.from_section(augment or {})
         self.augment = augment.supplying(needs.inputs)
         num_sources = getattr(model, "num_sources", 1)
-        self.talkers = max(num_sources, 2 if self.augment.extracts else 1) if talkers is None else talkers
+        fewest_talkers = 2 if self.augment.extracts else 1
+        self.talkers = max(num_sources, fewest_talkers) if talkers is None else talkers
         #: How many of the talkers are references. The others are interference.
         self.wanted = min(num_sources, self.talkers) if self.augment.extracts else self.talkers
         if not 0.01 <= seconds <= MAX_SECONDS or self.talkers < 1 or count < 1:
@@ -109,7 +156,11 @@ class Mixing(Dataset):
         if "dereverberated" in needs.fields:
             self.fields |= {"dereverberated"}
         dereverberates = bool(self.rooms) and target != "reverberant"
-        if len(self.fields) == 2 and self.talkers == 1 and not (dereverberates or self.augment.parts):
+        if (
+            self.fields == {"mixture", "references"}
+            and self.talkers == 1
+            and not (dereverberates or self.augment.parts)
+        ):
             raise ValueError(
                 "one talker and no noise leaves nothing to remove: give noise, more talkers, or rooms and a target"
             )
@@ -118,13 +169,29 @@ class Mixing(Dataset):
         return self.count
 
     def item(self, index: int, rng: np.random.Generator) -> Item:
+        """Draw one item for `finish`.
+
+        Args:
+            index: Not used.
+            rng: Decides everything about the item.
+
+        Returns:
+            The arrays that `draw` gives.
+        """
         return self.draw(rng)[0]
 
     def draw(self, rng: np.random.Generator, speech: np.ndarray | None = None) -> tuple[Item, list[Path]]:
-        """One item for `finish`, and the files that it came from. A caller may bring `speech`, `(talkers, samples)`.
+        """Draw one item, and say which files it came from.
 
         The item holds the ingredients, which `finish` filters and adds up a batch at a time. With augmentations of
         the mixture it is mixed here instead, so that they run in the loader's workers.
+
+        Args:
+            rng: Decides everything about the item.
+            speech: The caller's own speech, `(talkers, size)`, in place of speech from the folders.
+
+        Returns:
+            Float32 arrays by name, to be collated for `finish`; and the source files.
         """
         chosen = self.augment.choose(rng)
         drawn = Ingredients(self.talking.voices(self.talkers, rng) if speech is None else [])
@@ -142,26 +209,32 @@ class Mixing(Dataset):
         return item, drawn.files
 
     def _ingredients(self, rng: np.random.Generator, speech: np.ndarray, files: list[Path]) -> Item:
-        """A stored run resumes exactly only while these draws keep their order."""
-        a = self.augment
-        if a.turns and self.talkers > 1 and rng.random() < a.turns:
+        """Draw levels, filters, rooms and noise. A stored run resumes exactly only while the draws keep their order."""
+        augment = self.augment
+        if augment.turns and self.talkers > 1 and rng.random() < augment.turns:
             speech = speech * effects.take_turns(rng, self.talkers, self.size)
-        if a.room_tone and rng.random() < a.room_tone:
-            speech = speech + np.stack([x.std() * synthetic.room_tone(rng, len(x), self.rate) for x in speech])
-        noiseless = rng.random() < a.no_noise
-        if self.talkers > 1 and rng.random() < a.fewer_talkers:
-            speech[rng.permutation(self.talkers)[: rng.integers(1, self.talkers)]] = 0
-        if self.has_noise and not noiseless and rng.random() < a.no_speech:
+        if augment.room_tone and rng.random() < augment.room_tone:
+            tones = [talker.std() * synthetic.room_tone(rng, len(talker), self.rate) for talker in speech]
+            speech = speech + np.stack(tones)
+        noiseless = rng.random() < augment.no_noise
+        if self.talkers > 1 and rng.random() < augment.fewer_talkers:
+            order = rng.permutation(self.talkers)
+            num_silent = rng.integers(1, self.talkers)
+            speech[order[:num_silent]] = 0
+        if self.has_noise and not noiseless and rng.random() < augment.no_speech:
             speech[:] = 0
+
         band = self._band(rng)
-        if a.resampled and rng.random() < a.resampled:
+        if augment.resampled and rng.random() < augment.resampled:
             band = band + effects.anti_alias_curve(rng, self.rate)
+        curves = [effects.random_curve(rng, self.rate, augment.speech_eq_db) + band for _ in speech]
         item = {
             "speech": speech,
-            "speech_curves": np.stack([effects.random_curve(rng, self.rate, a.speech_eq_db) + band for _ in speech]),
+            "speech_curves": np.stack(curves),
             "speech_db": np.r_[0, -rng.uniform(*self.ratio_db, self.talkers - 1)],
             "level_db": np.array(rng.uniform(*self.level_db)),
         }
+
         in_room = bool(self.rooms) and rng.random() < self.reverb
         if self.rooms and not self.rooms.shared:
             item["responses"] = self._responses(rng, self.talkers, in_room)
@@ -169,22 +242,30 @@ class Mixing(Dataset):
             item |= self._noise(rng, band, noiseless, files)
         if self.rooms.shared:
             item |= self._shared_room(rng, in_room, len(item.get("noise", ())))
-        if a.dropouts:
-            start = max(rng.uniform(-0.3, 0.8), 0) * self.size
-            item["dropout"] = np.array([start, start + rng.uniform(0, 0.4) * self.size * (rng.random() < a.dropouts)])
+        if augment.dropouts:
+            item["dropout"] = self._dropout(rng)
         return item
+
+    def _dropout(self, rng: np.random.Generator) -> np.ndarray:
+        """The start and the stop of a digital silence, in samples. They are equal in an item without one."""
+        start = max(rng.uniform(*DROPOUT_START), 0) * self.size
+        length = rng.uniform(*DROPOUT_LENGTH) * self.size
+        if rng.random() >= self.augment.dropouts:
+            length = 0
+        return np.array([start, start + length])
 
     def _noise(self, rng: np.random.Generator, band: np.ndarray, noiseless: bool, files: list[Path]) -> Item:
         layers = self.noises.draw(rng)
         files += [path for layer in layers for path in layer.files]
         low, high = self.snr_db
         if rng.random() < self.augment.high_snr:
-            low, high = high, high + HIGH_SNR_DB
+            low = high
+            high += HIGH_SNR_DB
         item = {
             "snr_db": np.array(rng.uniform(low, high)),
             "noise": np.stack([layer.samples for layer in layers]),
             "noise_curves": np.stack([layer.curve + band for layer in layers]),
-            "noise_db": np.full(len(layers), -np.inf) if noiseless else rng.uniform(-10, 5, len(layers)),
+            "noise_db": np.full(len(layers), -np.inf) if noiseless else rng.uniform(*LAYER_DB, len(layers)),
         }
         if self.rooms and not self.rooms.shared:
             responses = [self._responses(rng, 1, rng.random() < layer.reverb) for layer in layers]
@@ -208,16 +289,22 @@ class Mixing(Dataset):
         """The bandwidth of the whole recording: full, a telephone's, or something between."""
         if rng.random() >= self.augment.narrow_band:
             return np.zeros(effects.CURVE_POINTS, np.float32)
-        top = rng.uniform(3300, 3900) if rng.random() < 0.6 else rng.uniform(3900, 7600)
-        bottom = effects.slope_curve(self.rate, rng.uniform(20, 350), -rng.uniform(1, 5)) * (rng.random() < 0.5)
-        return effects.slope_curve(self.rate, top, 2 ** rng.uniform(2, 7)) + bottom
+        is_telephone = rng.random() < TELEPHONE_SHARE
+        top_hz = rng.uniform(*(TELEPHONE_TOP_HZ if is_telephone else WIDER_TOP_HZ))
+        bottom_hz = rng.uniform(*HIGH_PASS_HZ)
+        high_pass_order = rng.uniform(*HIGH_PASS_ORDER)
+        has_high_pass = rng.random() < HIGH_PASS_SHARE
+        curve = effects.slope_curve(self.rate, top_hz, 2 ** rng.uniform(*LOW_PASS_LOG2_ORDER))
+        if has_high_pass:
+            curve = curve + effects.slope_curve(self.rate, bottom_hz, -high_pass_order)
+        return curve
 
     def _mix_now(self, item: Item, chosen: Chosen) -> Item:
         """The finished signals of one item, and its `snr_db`. Filters that would change nothing are skipped."""
         for name in ("responses", "noise_responses"):
-            if name in item and np.count_nonzero(item[name]) == len(item[name]):
+            if name in item and np.count_nonzero(item[name]) == len(item[name]):  # Each is a bare impulse.
                 del item[name]
-        if "noise" in item and not item["noise"][-1].any() and len(item["noise"]) > 1:
+        if "noise" in item and not item["noise"][-1].any() and len(item["noise"]) > 1:  # A silent second layer.
             item |= {name: value[:-1] for name, value in item.items() if name.startswith("noise")}
         batch = self.finish(Batch.collate([item]))
         mixed = {name: batch[name][0].numpy() for name in batch}
@@ -225,11 +312,21 @@ class Mixing(Dataset):
         return mixed | {name: item[name] for name in item.keys() & {"snr_db"}}
 
     def finish(self, batch: Batch) -> Batch:
+        """Filter, scale and add up the ingredients of a batch, on its device.
+
+        Args:
+            batch: Collated items.
+
+        Returns:
+            `mixture`, `(B, N)`, and `references`, `(B, S, N)`. Where they apply, also `noises`, `(B, 1, N)`,
+                `dereverberated` and the further inputs.
+        """
         signals = batch.fields if "mixture" in batch else batch.fields | self._mix(batch)
         kept = [name for name in signals if name in self.fields]
         return Batch({name: signals[name] for name in kept}, {name: batch.lengths(name) for name in kept}, batch.ids)
 
     def _mix(self, batch: Batch) -> dict[str, Tensor]:
+        """The mixture and the signals that belong to it, from a batch of ingredients."""
         gate = self._dropout_gate(batch)
         speech = effects.apply_filters(batch["speech"], batch["speech_curves"], batch.fields.get("responses"))
         gains = effects.gain_to(speech, batch["speech_db"]) * gate
@@ -247,9 +344,9 @@ class Mixing(Dataset):
             mixture = mixture + noise
             if self.residual_db is not None:
                 signals["references"] = signals["references"] + noise * (10 ** (self.residual_db / 20) / self.wanted)
-            signals["noises"] = (
-                noise + speech[:, self.wanted :].sum(1, keepdim=True) if self.augment.extracts else noise
-            )
+            signals["noises"] = noise
+            if self.augment.extracts:  # The unwanted talkers count as noise.
+                signals["noises"] = noise + speech[:, self.wanted :].sum(1, keepdim=True)
         if "interference" in batch:
             interference = batch["interference"][:, None] * gate
             mixture = mixture + interference
@@ -274,7 +371,9 @@ class Mixing(Dataset):
 
     def _dry_speech(self, batch: Batch) -> Tensor:
         """The wanted talkers through the direct path if that is the target, and otherwise through the early part."""
-        kept, decay = (DIRECT_SECONDS, 0.0) if self.target == "direct" else (self.early_seconds, self.decay_seconds)
+        is_direct = self.target == "direct"
+        kept = DIRECT_SECONDS if is_direct else self.early_seconds
+        decay = 0.0 if is_direct else self.decay_seconds
         speech, curves, responses = (batch[name][:, : self.wanted] for name in ("speech", "speech_curves", "responses"))
         responses = effects.early_part(responses, int(kept * self.rate), int(decay * self.rate))
         return effects.apply_filters(speech, curves, responses)

@@ -12,12 +12,27 @@ from enhkit.errors import ConfigError
 
 #: A stretch whose peak is below this, in a clip whose peak is 1, counts as silent.
 SILENT_PEAK = 0.01
+#: How many random places `stretch` tries before it takes the one around the clip's peak.
+ATTEMPTS = 8
 
 
 class AudioPool:
-    """One-channel clips at `rate`, each with its peak at 1, from folders searched recursively or from lists of files.
+    """Audio files as one-channel clips with their peaks at 1, decoded once into a cache on disk.
 
-    `groups[i]` numbers clip i's first subfolder, which for speech is its speaker; a loose file is a group of its own.
+    Of a file with several channels, the loudest is taken. Silent files are left out, with a warning.
+
+    Args:
+        sources: A folder, which is searched recursively; or a list of folders and of lists of files.
+        rate: The sample rate of the clips in Hz.
+
+    Attributes:
+        files: Each clip's file.
+        sizes: Each clip's length in samples.
+        groups: The number of each clip's first subfolder, which for speech is its speaker. A loose file is a group of
+            its own.
+
+    Raises:
+        ConfigError: A folder is missing or empty, or a file cannot be read.
     """
 
     def __init__(self, sources: Path | Sequence[Path | Sequence[Path]], rate: int) -> None:
@@ -51,6 +66,16 @@ class AudioPool:
         return len(self.files)
 
     def read(self, index: int, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """Read a clip, or a part of it.
+
+        Args:
+            index: The clip.
+            start: The first sample.
+            stop: The sample after the last; by default the clip's end.
+
+        Returns:
+            Float32 `(samples,)`.
+        """
         first = self._starts[index]
         clip = self._stores[self._store[index]].samples[first : first + self.sizes[index]]
         return clip[start:stop] * np.float32(1 / FULL_SCALE)
@@ -58,25 +83,37 @@ class AudioPool:
     def stretch(
         self, index: int, size: int, rng: np.random.Generator, first: int = 0, last: int | None = None
     ) -> np.ndarray:
-        """`size` samples from a random place that is not silent, or the whole clip if it is shorter.
+        """Read from a random place in a clip that is not silent.
 
-        `first` and `last` limit it to a part of the clip.
+        Args:
+            index: The clip.
+            size: The number of samples wanted.
+            rng: Chooses the place.
+            first: The first sample that may be used.
+            last: The sample after the last that may be used; by default the clip's end.
+
+        Returns:
+            Float32 `(size,)`, or all that may be used if that is less.
         """
         available = (self.sizes[index] if last is None else last) - first
         size = min(size, available)
         spare = available - size
-        for start in first + rng.integers(spare + 1, size=8):
+        for start in first + rng.integers(spare + 1, size=ATTEMPTS):
             samples = self.read(index, start, start + size)
             if samples.max() > SILENT_PEAK or not spare:
                 return samples
-        start = first + np.clip(np.abs(self.read(index, first, last)).argmax() - size // 2, 0, spare)
+        peak = np.abs(self.read(index, first, last)).argmax()
+        start = first + np.clip(peak - size // 2, 0, spare)
         return self.read(index, start, start + size)
 
 
 class Picker:
-    """Draws a pool's clips: a group by its duration raised to `balance`, then a clip by its own raised to `within`.
+    """Draws a pool's clips at random: first a group, such as a speaker, and then a clip of that group.
 
-    An exponent of 1 makes every second equally likely; 0 makes every group, or every clip of a group, so.
+    Args:
+        pool: The clips.
+        balance: A group is drawn by its duration to this power: 1 makes seconds equally likely, and 0 groups.
+        within: The same power for the clips of a group.
     """
 
     def __init__(self, pool: AudioPool, balance: float = 1.0, within: float = 1.0) -> None:
@@ -88,19 +125,54 @@ class Picker:
 
     @property
     def num_groups(self) -> int:
+        """The number of groups in the pool."""
         return len(self._clips)
 
     def groups(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """`count` groups, all different if there are enough."""
-        order = np.argsort(rng.exponential(size=self.num_groups) / self._weights)  # A race: the likelier win.
+        """Draw groups, all different if there are enough.
+
+        Args:
+            count: How many.
+            rng: The item's generator.
+
+        Returns:
+            Their numbers, `(count,)`.
+        """
+        # Sorting exponential variates over the weights is weighted sampling without replacement.
+        order = np.argsort(rng.exponential(size=self.num_groups) / self._weights)
         return np.resize(order, count)
 
     def clips(self, group: int) -> np.ndarray:
+        """List the clips of a group.
+
+        Args:
+            group: The group's number.
+
+        Returns:
+            Their indices in the pool.
+        """
         return self._clips[group]
 
     def clip(self, group: int, rng: np.random.Generator) -> int:
+        """Draw a clip of a group.
+
+        Args:
+            group: The group's number.
+            rng: The item's generator.
+
+        Returns:
+            Its index in the pool.
+        """
         edges = self._clip_edges[group]
         return int(self._clips[group][np.searchsorted(edges, rng.uniform(0, edges[-1]))])
 
     def any_clip(self, rng: np.random.Generator) -> int:
+        """Draw a group, and then one of its clips.
+
+        Args:
+            rng: The item's generator.
+
+        Returns:
+            The clip's index in the pool.
+        """
         return self.clip(self.groups(1, rng)[0], rng)

@@ -8,6 +8,7 @@ from enhkit.data import effects
 from enhkit.data.pool import AudioPool
 from enhkit.data.shoebox import SimulatedRooms
 
+#: Measured responses are cut to this length, unless simulated ones are longer.
 ROOM_SECONDS = 0.8
 
 
@@ -35,7 +36,9 @@ class Rooms:
             self.size = max(self.size, simulated.size(rate))
         if self.measured is not None:
             groups = self.measured.groups
-            if len(few := np.flatnonzero(np.bincount(groups)[groups] < talkers)):
+            positions_in_room = np.bincount(groups)[groups]
+            few = np.flatnonzero(positions_in_room < talkers)
+            if len(few):
                 names = ", ".join(str(self.measured.files[clip]) for clip in few)
                 raise ValueError(
                     f"rooms: {talkers} talkers need as many positions in each room's subfolder; too few beside {names}"
@@ -55,10 +58,12 @@ class Rooms:
 
     def draw(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """`(count, size)`: different positions in one room, as far as it has them, or else unrelated responses."""
-        num_loose, num_measured = len(self.loose or ()), len(self.measured or ())
-        if self.simulated is not None and (not num_loose + num_measured or rng.random() < self.simulated.share):
+        num_loose = len(self.loose or ())
+        num_measured = len(self.measured or ())
+        num_recorded = num_loose + num_measured
+        if self.simulated is not None and (not num_recorded or rng.random() < self.simulated.share):
             return self.simulated.draw(rng, count, self.size, self.rate)
-        if self.measured is not None and (clip := rng.integers(num_loose + num_measured)) < num_measured:
+        if self.measured is not None and (clip := rng.integers(num_recorded)) < num_measured:
             positions = np.flatnonzero(self.measured.groups == self.measured.groups[clip])
             return self._read(self.measured, np.resize(rng.permutation(positions), count).tolist())
         assert self.loose is not None

@@ -10,14 +10,33 @@ from scipy import fft
 from enhkit.data.effects import DIRECT_PATH
 from enhkit.data.limits import Range, check_range, check_share
 
+#: In metres a second. All lengths here are in metres.
 SOUND_SPEED = 343.0
 #: The exponent by which an amplitude falls in one RT60.
 DECAY = 3 * np.log(10)
 #: The bands that decay at rates of their own. `rt60` is that of the middle two.
 BAND_HZ = (125, 500, 1500, 4000, 8000)
-#: A typical room's volume in cubic metres is this times its RT60 in seconds to the power of 1.3.
+#: Each band's RT60 over the room's: the lowest band, the tilt between the middle two, 4 kHz, and 8 kHz over 4 kHz.
+BASS_RATIO = (0.8, 1.4)
+MIDDLE_TILT = (-0.03, 0.08)
+TREBLE_RATIO = (0.6, 0.95)
+TOP_RATIO = (0.55, 0.85)
+#: A typical room's volume in cubic metres is `VOLUME * rt60**VOLUME_EXPONENT`. Rooms differ from it by powers of two.
 VOLUME = 250.0
+VOLUME_EXPONENT = 1.3
+VOLUME_LOG2_SPREAD = (-1, 1.5)
+MIN_VOLUME = 15
+#: A room's height as a share of the side of a cube of its volume, and the limits of that height.
+HEIGHT_SHARE = 0.6
+HEIGHT_LIMITS = (2.4, 12)
+LENGTH_OVER_WIDTH = (1, 2)
+MIN_WIDTH = 2
+MICROPHONE_HEIGHT = (0.7, 1.7)
 WALL_CLEARANCE = 0.4
+#: A source's direction is the first of this many that stays inside the room. Its vertical part is scaled down.
+NUM_DIRECTIONS = 16
+VERTICAL_SCALE = 0.2
+#: A response is kept until it has fallen by this much.
 KEPT_DB = 40
 #: Single reflections give way to the diffuse tail at this time after the direct path.
 MIXING_SECONDS = 0.025
@@ -29,9 +48,17 @@ _CELLS = np.array([cell for cell in product(range(-3, 4), range(-3, 4), range(-5
 
 @dataclass
 class SimulatedRooms:
-    """Rectangular rooms with a reverberation time from `rt60`, in seconds, and sources at `distance` metres.
+    """Random rectangular rooms: image sources for the first reflections, and shaped noise for the tail.
 
-    `share` of the rooms are simulated when there are measured ones too.
+    Args:
+        share: The share of the rooms that are simulated, when there are measured ones too.
+        rt60: The range of the reverberation time, in seconds.
+        distance: The range of each source's distance from the microphone, in metres.
+
+    Examples:
+        >>> rooms = SimulatedRooms(rt60=(0.2, 0.3))
+        >>> rooms.draw(np.random.default_rng(0), count=2, size=4000, rate=16000).shape
+        (2, 4000)
     """
 
     share: float = 0.5
@@ -44,21 +71,41 @@ class SimulatedRooms:
         check_range("distance", self.distance, 0.05, 20)
 
     def size(self, rate: int) -> int:
-        """The samples in which the longest response falls by `KEPT_DB`."""
+        """Give a length that suits all the responses.
+
+        Args:
+            rate: The sample rate in Hz.
+
+        Returns:
+            The samples in which the longest response falls by 40 dB.
+        """
         return DIRECT_PATH + int(max(KEPT_DB / 60 * self.rt60[1], 2 * MIXING_SECONDS) * rate)
 
     def draw(self, rng: np.random.Generator, count: int, size: int, rate: int) -> np.ndarray:
-        """Aligned responses, `(count, size)`, from `count` places in one room to one microphone."""
+        """Draw one room, and the responses from several places in it to one microphone.
+
+        Args:
+            rng: The item's generator.
+            count: The number of places.
+            size: The length of a response in samples.
+            rate: The sample rate in Hz.
+
+        Returns:
+            `(count, size)`, each with its direct path at `effects.DIRECT_PATH` and 1.
+        """
         rt60 = rng.uniform(*self.rt60)
         distances = rng.uniform(*self.distance, count)
         sides, microphone = _room(rng, rt60, distances.max())
         reflections = np.stack([_reflections(rng, sides, microphone, distance, size, rate) for distance in distances])
-        rates = (DECAY / (rt60 * _band_ratios(rng))).astype(np.float32)
-        envelopes = np.exp(-rates[:, None] / rate * np.arange(-DIRECT_PATH, size - DIRECT_PATH, dtype=np.float32))
-        on_the_way = np.exp(-rates * distances[:, None] / SOUND_SPEED).astype(np.float32)
+        decay_rates = (DECAY / (rt60 * _band_ratios(rng))).astype(np.float32)
+        samples_since_direct = np.arange(-DIRECT_PATH, size - DIRECT_PATH, dtype=np.float32)
+        envelopes = np.exp(-decay_rates[:, None] / rate * samples_since_direct)
+        decay_before_direct = np.exp(-decay_rates * distances[:, None] / SOUND_SPEED).astype(np.float32)
+
         padded = fft.next_fast_len(size, real=True)
-        bands = fft.irfft(fft.rfft(reflections, padded)[:, None] * _band_weights(padded, rate), padded)[..., :size]
-        responses = np.einsum("sbn,bn,sb->sn", bands, envelopes, on_the_way)
+        band_spectra = fft.rfft(reflections, padded)[:, None] * _band_weights(padded, rate)
+        bands = fft.irfft(band_spectra, padded)[..., :size]
+        responses = np.einsum("sbn,bn,sb->sn", bands, envelopes, decay_before_direct)  # Sources, bands, samples.
         responses[:, :DIRECT_PATH] = 0
         responses[:, DIRECT_PATH] = 1
         return responses
@@ -66,18 +113,21 @@ class SimulatedRooms:
 
 def _room(rng: np.random.Generator, rt60: float, farthest: float) -> tuple[np.ndarray, np.ndarray]:
     """The sides of a room that suits `rt60`, and a microphone's place with `farthest` metres free along the first."""
-    volume = max(VOLUME * rt60**1.3 * 2 ** rng.uniform(-1, 1.5), 15)
-    height = np.clip(0.6 * volume ** (1 / 3), 2.4, 12)
-    length = max(np.sqrt(volume / height * rng.uniform(1, 2)), farthest + 2 * WALL_CLEARANCE)
-    width = max(volume / height / length, 2)
+    volume = max(VOLUME * rt60**VOLUME_EXPONENT * 2 ** rng.uniform(*VOLUME_LOG2_SPREAD), MIN_VOLUME)
+    height = np.clip(HEIGHT_SHARE * volume ** (1 / 3), *HEIGHT_LIMITS)
+    floor_area = volume / height
+    length = max(np.sqrt(floor_area * rng.uniform(*LENGTH_OVER_WIDTH)), farthest + 2 * WALL_CLEARANCE)
+    width = max(floor_area / length, MIN_WIDTH)
     x = WALL_CLEARANCE + rng.random() * (length - farthest - 2 * WALL_CLEARANCE)
     y = rng.uniform(WALL_CLEARANCE, width - WALL_CLEARANCE)
-    return np.array([length, width, height]), np.array([x, y, rng.uniform(0.7, 1.7)])
+    z = rng.uniform(*MICROPHONE_HEIGHT)
+    return np.array([length, width, height]), np.array([x, y, z])
 
 
 def _place(rng: np.random.Generator, sides: np.ndarray, microphone: np.ndarray, distance: float) -> np.ndarray:
     """A point in the room at `distance` from the microphone, and at about its height."""
-    directions = np.vstack([rng.standard_normal((16, 3)) * [1, 1, 0.2], [1, 0, 0]])
+    directions = rng.standard_normal((NUM_DIRECTIONS, 3)) * [1, 1, VERTICAL_SCALE]
+    directions = np.vstack([directions, [1, 0, 0]])  # `_room` leaves this direction free.
     places = microphone + distance * directions / np.linalg.norm(directions, axis=1, keepdims=True)
     inside = (np.minimum(places, sides - places) > WALL_CLEARANCE / 2).all(1)
     return places[inside.argmax()]
@@ -107,9 +157,11 @@ def _reflections(
 
 def _band_ratios(rng: np.random.Generator) -> np.ndarray:
     """Each band's reverberation time over the room's: air and soft surfaces take the highs first."""
-    tilt = rng.uniform(-0.03, 0.08)
-    treble = rng.uniform(0.6, 0.95)
-    return np.array([rng.uniform(0.8, 1.4), 1 + tilt, 1 - tilt, treble, treble * rng.uniform(0.55, 0.85)])
+    tilt = rng.uniform(*MIDDLE_TILT)
+    treble = rng.uniform(*TREBLE_RATIO)
+    bass = rng.uniform(*BASS_RATIO)
+    top = treble * rng.uniform(*TOP_RATIO)
+    return np.array([bass, 1 + tilt, 1 - tilt, treble, top])
 
 
 @cache

@@ -12,13 +12,23 @@ from enhkit.data.limits import log_uniform
 from enhkit.data.pool import Picker
 
 SPLICE_SECONDS = (1.2, 3.5)
+#: A pause's length as a share of the item, and its place as a share of the speech. Beyond 0 and 1 it is at an end.
+PAUSE_LENGTH = (0.05, 0.6)
+PAUSE_PLACE = (-0.8, 1.4)
+#: The share of speech whose speed is changed by soxr's roughest resampler. A clean one empties the top of the band,
+#: and a model would learn that whatever lies there is noise.
+ROUGH_RESAMPLING_SHARE = 0.7
 
 
 @dataclass
 class Voice:
-    """A speaker in one item. `speed` is that of what they last said, which sets their pitch.
+    """A speaker in one item.
 
-    `material` limits them to some of their audio, and `spare` is the rest. Each row is a clip, a start and a stop.
+    Args:
+        speaker: The speaker's group in the pool of speech.
+        speed: The playing speed of what they last said, which sets their pitch.
+        material: If given, the only audio that they may use. Each row is a clip, a start and a stop.
+        spare: The rest of their audio, in the same form, which is held back for an enrolment.
     """
 
     speaker: int
@@ -40,7 +50,8 @@ class Talkers:
         """`count` different speakers, and none of `besides`, as far as there are enough."""
         taken = {voice.speaker for voice in besides}
         drawn = self.speakers.groups(count + len(taken), rng).tolist()
-        return [Voice(speaker) for speaker in sorted(drawn, key=taken.__contains__)[:count]]
+        drawn.sort(key=lambda speaker: speaker in taken)  # Those who are free come first.
+        return [Voice(speaker) for speaker in drawn[:count]]
 
     def hold_back(self, voice: Voice, rng: np.random.Generator) -> None:
         """Set half of the speaker's clips aside as `voice.spare`, or half of their only clip."""
@@ -48,14 +59,16 @@ class Talkers:
         rows = np.stack([clips, np.zeros_like(clips), self.speakers.pool.sizes[clips]], 1)
         if len(rows) == 1:
             clip, _, size = rows[0]
-            rows = rng.permutation(np.array([[clip, 0, -(-size // 2)], [clip, size // 2, size]]))
+            halves = np.array([[clip, 0, (size + 1) // 2], [clip, size // 2, size]])
+            rows = rng.permutation(halves)
         voice.material, voice.spare = np.array_split(rows, 2)
 
     def speak(self, voice: Voice, rng: np.random.Generator, files: list[Path] | None = None) -> np.ndarray:
         """The voice's clips, end to end; with `pauses`, after a silence or around one. They are added to `files`."""
         voice.speed = round(log_uniform(rng, self.augment.speed), 2)
-        pause = int(rng.uniform(0.05, 0.6) * self.size) if rng.random() < self.augment.pauses else 0
-        parts, missing = [], int((self.size - pause) * voice.speed) + 2
+        pause = int(rng.uniform(*PAUSE_LENGTH) * self.size) if rng.random() < self.augment.pauses else 0
+        parts = []
+        missing = int((self.size - pause) * voice.speed) + 2  # Two more, for the resampler's rounding.
         spliced = self.augment.splices and rng.random() < self.augment.splices
         while missing > 0:
             clip, first, last = self._clip(voice, rng)
@@ -64,11 +77,11 @@ class Talkers:
             missing -= len(parts[-1])
             if files is not None:
                 files.append(self.speakers.pool.files[clip])
-        # A clean resampler empties the top of the band, and a model would learn that whatever lies there is noise.
-        quality = "QQ" if rng.random() < 0.7 else "MQ"
+        quality = "QQ" if rng.random() < ROUGH_RESAMPLING_SHARE else "MQ"
         samples = effects.change_speed(np.concatenate(parts), voice.speed, quality)[: self.size - pause]
-        cut = int(np.clip(rng.uniform(-0.8, 1.4), 0, 1) * len(samples)) if pause else 0
-        before, after = effects.fade(samples[:cut]), effects.fade(samples[cut:])
+        cut = int(np.clip(rng.uniform(*PAUSE_PLACE), 0, 1) * len(samples)) if pause else 0
+        before = effects.fade(samples[:cut])
+        after = effects.fade(samples[cut:])
         return np.concatenate([before, np.zeros(self.size - len(samples), np.float32), after])
 
     def _clip(self, voice: Voice, rng: np.random.Generator) -> tuple[int, int, int | None]:
@@ -89,6 +102,9 @@ class Ingredients(dict[str, np.ndarray]):
     - with rooms, `responses`, `(talkers, taps)`;
     - if an augmentation adds it, `interference`, `(samples,)`, which joins the mixture as it is;
     - the mixture's final `level_db`, against full scale.
+
+    Args:
+        voices: The talkers, in the order of `speech`.
     """
 
     def __init__(self, voices: list[Voice]) -> None:

@@ -17,15 +17,29 @@ THREADS = 8
 
 @dataclass
 class Track:
-    """One signal of every recording, by id: a folder or a table. Ids in `segments` are stretches of its files."""
+    """One signal, such as the mixture or the first reference, of every recording: a folder or a table.
+
+    Args:
+        name: What messages call it.
+        sources: Each recording's audio, by id.
+        segments: The ids that are only a stretch of one of `sources`.
+        problems: Faults found while listing it, to be reported with all the others.
+    """
 
     name: str
     sources: Mapping[str, Source]
     segments: Mapping[str, Segment] = field(default_factory=dict)
-    #: Faults found while listing it, to be reported with all the others.
     problems: Sequence[str] = ()
 
     def source(self, key: str) -> Source | None:
+        """Find the audio that holds an id.
+
+        Args:
+            key: The id of a recording or of a segment.
+
+        Returns:
+            Its source, or `None` if the track lacks it.
+        """
         return self.sources.get(self.segments[key].recording if key in self.segments else key)
 
 
@@ -45,7 +59,8 @@ class Span:
             samples = self.source.read(rate, self.start + start, self.start + stop)
         else:
             samples = read_audio(self.source, rate, self.start + start, self.start + stop)[0]
-        if len(samples) < length - 1 - rate // self.info.rate:
+        rounding = 1 + rate // self.info.rate
+        if len(samples) < length - rounding:
             raise InputError(f"{self.source}: the file is shorter than its header says")
         samples = samples[:length].T[list(self.channels)]
         return np.pad(samples, [(0, 0), (0, length - samples.shape[1])])
@@ -54,8 +69,12 @@ class Span:
 def inspect_all(sources: Iterable[Source]) -> dict[Source, AudioInfo | str]:
     """Each source's header, or why it cannot be read. In threads: on a network disk the time goes on waiting."""
     distinct = list(dict.fromkeys(sources))
+
+    def inspect_share(first: int) -> list[AudioInfo | str]:
+        return [_inspect(source) for source in distinct[first::THREADS]]
+
     with ThreadPoolExecutor(THREADS) as threads:
-        shares = list(threads.map(lambda first: list(map(_inspect, distinct[first::THREADS])), range(THREADS)))
+        shares = list(threads.map(inspect_share, range(THREADS)))
     return {source: shares[place % THREADS][place // THREADS] for place, source in enumerate(distinct)}
 
 

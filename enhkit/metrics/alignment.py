@@ -36,7 +36,9 @@ def find_delay(estimate: np.ndarray, reference: np.ndarray, rate: int, fine_rate
     """How late `estimate` is, or how early if negative; 0 unless the delay is clear and constant.
 
     Args:
-        estimate, reference: Waveforms `(samples,)` at `rate`, of any lengths.
+        estimate: A waveform, `(samples,)`.
+        reference: Another, of any length.
+        rate: Their sample rate in Hz.
         fine_rate: The rate whose samples the result counts: `rate`, or the higher one that the estimate first had.
     """
     correlation = _whitened_correlation(estimate, reference, rate)
@@ -81,7 +83,8 @@ def _is_constant(estimate: np.ndarray, reference: np.ndarray, rate: int, peak: i
         heights = np.abs(_whitened_correlation(estimate, reference[start:stop], rate, start))
         highest = int(heights.argmax())
         if heights[peak] >= EQUAL_SHARE * heights[highest]:
-            num_agreeing += _is_clear(heights, peak, rate)
+            if _is_clear(heights, peak, rate):
+                num_agreeing += 1
         elif _is_clear(heights, highest, rate) and heights[peak] < DIRECT_SHARE * heights[highest]:
             return False
     return 2 * num_agreeing >= NUM_STRETCHES

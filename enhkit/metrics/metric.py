@@ -13,7 +13,14 @@ from enhkit.registry import get_registry
 
 @dataclass(frozen=True)
 class Trial:
-    """One source of one recording. Both waveforms are float32 `(samples,)` of equal length."""
+    """What a metric's function is given: one source of one recording.
+
+    Args:
+        estimate: The processed waveform, float32 `(samples,)`.
+        reference: The clean waveform, of the same length, or `None` if there is none.
+        rate: Their sample rate in Hz.
+        text: What is said, if there is a transcript.
+    """
 
     estimate: np.ndarray
     reference: np.ndarray | None
@@ -23,28 +30,50 @@ class Trial:
 
 @dataclass(frozen=True)
 class Metric:
-    """A measure for `enhkit score`. If `function` raises, that score is missing, with the message as its reason."""
+    """A measure for `enhkit score` and for validation. Register one under the kind `metric`.
 
-    #: Returns a number, or one for each of `columns`.
+    Args:
+        function: Gives a `Trial`'s score: a number, or one for each of `columns`. If it raises, that score is missing,
+            with the message as its reason.
+        needs: What it needs beside the estimate.
+        higher_is_better: The direction of its scale.
+        columns: The names of its values; by default, the name that it is registered under.
+        improvement: The name of a further column for its gain over the unprocessed mixture.
+        weight: Gives how much a recording counts in the mean; by default all count alike.
+        modules: Optional modules that it imports.
+        install: The command that installs those.
+        worst: The score of a system's failure, such as a silent or absent estimate. Without it, `function` is given
+            silence.
+        large: Whether it loads a large model. It then gets worker processes of its own, so that memory does not add up.
+
+    Examples:
+        >>> def peak_error(trial):
+        ...     return float(np.abs(trial.estimate - trial.reference).max())
+        >>> PEAK_ERROR = Metric(peak_error, higher_is_better=False)
+        >>> PEAK_ERROR.function(Trial(np.zeros(8), np.ones(8), 16000))
+        1.0
+    """
+
     function: Callable[[Trial], float | Sequence[float]]
     needs: Literal["reference", "text", "nothing"] = "reference"
     higher_is_better: bool = True
-    #: The names of its values; by default, the name that it is registered under.
     columns: tuple[str, ...] = ()
-    #: The name of a further column for its gain over the unprocessed mixture.
     improvement: str | None = None
-    #: How much a recording counts in the mean; by default all count alike.
     weight: Callable[[Trial], float] | None = None
-    #: Optional modules that it imports, and the command that installs them.
     modules: tuple[str, ...] = ()
     install: str = ""
-    #: The score of a system's failure, such as a silent or absent estimate. Without it, `function` is given silence.
     worst: float | None = None
-    #: Whether it loads a large model. It then gets worker processes of its own, so that memory does not add up.
     large: bool = False
 
     def unavailable(self, given: Sequence[str]) -> str | None:
-        """Why it cannot run, if `given` lists which of `reference` and `text` there are."""
+        """Say why the metric cannot run.
+
+        Args:
+            given: Which of `"reference"` and `"text"` the data has.
+
+        Returns:
+            A phrase that starts with "needs", or `None` if it can run.
+        """
         if self.needs not in (*given, "nothing"):
             return "needs references (--ref)" if self.needs == "reference" else "needs transcripts (--text)"
         absent = [module for module in self.modules if not find_spec(module)]
@@ -52,6 +81,17 @@ class Metric:
 
 
 def load_metric(name: str) -> Metric:
+    """Import a registered metric.
+
+    Args:
+        name: A name from `enhkit list metric`.
+
+    Returns:
+        The metric.
+
+    Raises:
+        ConfigError: There is none of that name.
+    """
     metric = get_registry().load("metric", name)
     if not isinstance(metric, Metric):
         raise ConfigError(f"the metric {name!r} must be an enhkit.metrics.Metric, not a {type(metric).__name__}")
@@ -59,10 +99,18 @@ def load_metric(name: str) -> Metric:
 
 
 def metric_columns(names: Sequence[str], gains: bool = False) -> dict[str, bool]:
-    """The columns that these metrics give, each with whether higher is better. `gains` adds those over the mixture.
+    """List the columns that some metrics give.
 
-    >>> metric_columns(["stoi", "wer"])
-    {'stoi': True, 'wer': False}
+    Args:
+        names: Registered metrics.
+        gains: Whether to add the columns for gains over the mixture, such as `si_snri`.
+
+    Returns:
+        Whether higher is better, by column.
+
+    Examples:
+        >>> metric_columns(["stoi", "wer"])
+        {'stoi': True, 'wer': False}
     """
     columns: dict[str, bool] = {}
     for name in names:
@@ -86,8 +134,10 @@ def choose_metrics(names: Sequence[str], given: Sequence[str], narrow_band: bool
         return list(dict.fromkeys(names)), []
     pesq = "pesq_nb" if narrow_band else "pesq_wb"
     usual = [pesq, "stoi", "estoi", "si_snr", "sdr"] if "reference" in given else ["dnsmos"]
-    usual += ["wer"] * ("text" in given)
-    metrics = {name: load_metric(name) for name in usual + (get_registry().names("metric") if names else [])}
+    if "text" in given:
+        usual.append("wer")
+    others = get_registry().names("metric") if "all" in names else []
+    metrics = {name: load_metric(name) for name in usual + others}
     reasons = {
         name: metric.unavailable(given) for name, metric in metrics.items() if metric.needs in (*given, "nothing")
     }

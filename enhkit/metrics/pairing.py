@@ -23,7 +23,14 @@ _SOURCE_FOLDER = r"[sS](?P<source>[1-9]\d?)/(?P<key>.+)"
 
 @dataclass(frozen=True)
 class Recording:
-    """`references` is `None` when there are none for any recording. `systems` holds the mixture as `unprocessed`."""
+    """One recording's files, for scoring.
+
+    Args:
+        key: The name that pairs them.
+        references: A file for each source; `None` when no recording has references.
+        systems: Each system's file for each source. The mixture is the system `unprocessed`.
+        text: What is said.
+    """
 
     key: str
     references: list[Source | None] | None
@@ -48,6 +55,12 @@ def pair_recordings(
         text: A Kaldi table of what is said.
         match: A regular expression for the part of the names that pairs the files.
         allow_pipes: Whether to run the shell commands in a `wav.scp`.
+
+    Returns:
+        Each recording's files, for `score_recordings`.
+
+    Raises:
+        ConfigError: A path holds no recordings, or none of its names has a partner.
     """
     try:
         lister = _Lister(re.compile(match) if match else None, allow_pipes)
@@ -66,15 +79,16 @@ def pair_recordings(
     for name, path in zip(_system_names(estimates), estimates, strict=True):
         systems[name] = lister.sources(estimate_paths(path, partners, mixture), known, split=bool(known))
     for name, path in zip(systems, [mixture, *estimates] if mixture else estimates, strict=True):
-        if known and len(known) == len(systems[name]) == 1 and _is_audio_file(path):
+        if known and len(known) == len(systems[name]) == 1 and _is_audio_file(path):  # Single files pair by any name.
             systems[name] = dict(zip(known, systems[name].values(), strict=True))
         if known and known.keys().isdisjoint(systems[name]):
             raise ConfigError(
                 f"no name in {path}, such as {min(systems[name])}, has a partner: those have names like {min(known)}. "
                 "Files are paired by name; --match REGEX pairs them by a part of it"
             )
-    texts = {_normal(key): value for key, value in read_table(text).items()} if text else {}
-    keys = sorted(set(known).union(*(files for name, files in systems.items() if name != UNPROCESSED)))
+    texts = {_normalised(key): value for key, value in read_table(text).items()} if text else {}
+    processed = [files for name, files in systems.items() if name != UNPROCESSED]
+    keys = sorted(set(known).union(*processed))
     return [
         Recording(
             key,
@@ -86,7 +100,7 @@ def pair_recordings(
     ]
 
 
-def _normal(name: str) -> str:
+def _normalised(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
@@ -127,7 +141,7 @@ class _Lister:
             found = [(path.stem, path)] if _is_audio_file(path) else list(read_scp(path, self.allow_pipes).items())
         if not found:
             raise ConfigError(f"{path} holds no recordings")
-        return _unique([(_normal(key), source) for key, source in found])
+        return _unique([(_normalised(key), source) for key, source in found])
 
     def _shorten(self, files: Files) -> Files:
         if self.match is None:
@@ -148,12 +162,14 @@ def _split_sources(files: Files) -> list[Files] | None:
     """One table for each source, if the names are `s1/x`, `s2/x`, ... or `x_s1`, `x_s2`, ... for most `x`."""
     for pattern in (_SOURCE_FOLDER, SOURCE_SUFFIX):
         found = {name: parts for name in files if (parts := re.fullmatch(pattern, name))}
-        tracks: list[Files] = [{} for _ in range(max((int(parts["source"]) for parts in found.values()), default=0))]
+        num_sources = max((int(parts["source"]) for parts in found.values()), default=0)
+        tracks: list[Files] = [{} for _ in range(num_sources)]
         for name, parts in found.items():
             tracks[int(parts["source"]) - 1][parts["key"]] = files[name]
         keys = set().union(*tracks)
         # Beside s1/ and s2/ may lie mix/ and noise1/. A few names that end in _s1 among others are only names.
         covers = (pattern == _SOURCE_FOLDER and len(tracks) > 1) or len(found) == len(files)
-        if keys and covers and 2 * sum(all(key in track for track in tracks) for key in keys) >= len(keys):
+        num_complete = sum(all(key in track for track in tracks) for key in keys)
+        if keys and covers and 2 * num_complete >= len(keys):
             return tracks
     return None

@@ -28,6 +28,18 @@ STOI_LEAST_SECONDS = 0.4
 DNSMOS_RATE = 16000
 DNSMOS_PART_SECONDS = 120
 LEAST_SECONDS = 0.25  # Of PESQ and DNSMOS.
+WIDE_BAND_RATE = 16000
+NARROW_BAND_RATE = 8000
+
+#: PESQ's voice detector works on frames of 4 ms. `count_bursts` tries these bands, and thresholds over this range.
+DETECTOR_FRAMES_PER_SECOND = 250
+DETECTOR_BANDS_HZ = ((100, 3400), (300, 3400), (600, 3400))
+DETECTOR_RANGE_DB = 60
+#: It drops sounds of up to 4 frames, bridges pauses of up to 50, and keeps what then lasts 46.
+#: The last two limits are looser here, to allow for another filter.
+CLICK_FRAMES = 4
+PAUSE_FRAMES = 47
+UTTERANCE_FRAMES = 42
 
 
 def _parts_with_speech(trial: Trial, seconds: int) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
@@ -43,12 +55,13 @@ def _parts_with_speech(trial: Trial, seconds: int) -> Iterator[tuple[np.ndarray,
 
 def pesq(trial: Trial, mode: str) -> float:
     """PESQ in the `mode` wb or nb. The parts of a long recording count by their length."""
-    if mode == "wb" and trial.rate < 16000:
+    if mode == "wb" and trial.rate < WIDE_BAND_RATE:
         raise ValueError(f"wide-band PESQ needs 16 kHz or more, and this is {trial.rate} Hz: use pesq_nb")
     if len(trial.estimate) < LEAST_SECONDS * trial.rate:
         raise ValueError("it is shorter than the quarter second that PESQ needs")
-    rate = 16000 if trial.rate >= 16000 else 8000
-    scores, lengths = [], []
+    rate = WIDE_BAND_RATE if trial.rate >= WIDE_BAND_RATE else NARROW_BAND_RATE
+    scores = []
+    lengths = []
     for *part, _ in _parts_with_speech(trial, PESQ_PART_SECONDS):
         pair = np.stack([resample(waveform, trial.rate, rate) for waveform in part])
         for estimate, reference in _within_utterance_limit(pair, rate):
@@ -92,25 +105,24 @@ def count_bursts(reference: np.ndarray, rate: int) -> int:
     from scipy.signal import butter, sosfilt
 
     most = 0
-    for lowest_hz in (100, 300, 600):
-        band = sosfilt(butter(4, (lowest_hz, 3400), "bandpass", fs=rate, output="sos"), reference)
-        powers = frame_powers(band, rate // 250)
-        for below_peak_db in range(1, 61):
-            most = max(most, _count_utterances(powers > powers.max() * 10 ** (-below_peak_db / 10)))
+    for band_hz in DETECTOR_BANDS_HZ:
+        band = sosfilt(butter(4, band_hz, "bandpass", fs=rate, output="sos"), reference)
+        powers = frame_powers(band, rate // DETECTOR_FRAMES_PER_SECOND)
+        for below_peak_db in range(1, DETECTOR_RANGE_DB + 1):
+            threshold = powers.max() * 10 ** (-below_peak_db / 10)
+            most = max(most, _count_utterances(powers > threshold))
     return most
 
 
 def _count_utterances(is_loud: np.ndarray) -> int:
-    """PESQ drops sounds of up to 4 frames, bridges pauses of up to 50, and keeps what then lasts 46.
-
-    The last two limits are looser here, to allow for another filter.
-    """
-    click_frames, pause_frames, utterance_frames = 4, 47, 42
+    """The utterances that PESQ would make of frames that are loud or not, `(frames,)`."""
     sounds = np.flatnonzero(np.diff(is_loud, prepend=False, append=False)).reshape(-1, 2)
-    starts, stops = sounds[sounds[:, 1] - sounds[:, 0] > click_frames].T
-    pauses = np.flatnonzero(starts[1:] - stops[:-1] > pause_frames)
-    durations = np.r_[stops[pauses], stops[-1:]] - np.r_[starts[:1], starts[pauses + 1]]
-    return int((durations >= utterance_frames).sum())
+    starts, stops = sounds[sounds[:, 1] - sounds[:, 0] > CLICK_FRAMES].T
+    pauses = np.flatnonzero(starts[1:] - stops[:-1] > PAUSE_FRAMES)
+    utterance_starts = np.r_[starts[:1], starts[pauses + 1]]
+    utterance_stops = np.r_[stops[pauses], stops[-1:]]
+    durations = utterance_stops - utterance_starts
+    return int((durations >= UTTERANCE_FRAMES).sum())
 
 
 def stoi(trial: Trial, extended: bool) -> float:
@@ -118,7 +130,8 @@ def stoi(trial: Trial, extended: bool) -> float:
     too_short = ValueError(f"the reference has less than the {STOI_LEAST_SECONDS} s of speech that STOI needs")
     if len(trial.estimate) < STOI_LEAST_SECONDS * trial.rate:
         raise too_short
-    scores, counts = [], []
+    scores = []
+    counts = []
     for estimate, reference, count in _parts_with_speech(trial, STOI_PART_SECONDS):
         if (score := _stoi_of_part(estimate, reference, trial.rate, extended)) is not None:
             scores.append(score)

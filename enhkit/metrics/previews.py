@@ -16,6 +16,7 @@ from enhkit.metrics.signals import Waveform, read_pairs, read_references
 
 PREVIEW_SECONDS = 10
 RANGE_DB = 80
+WINDOW_SECONDS = 0.032
 _MAX_RATE = 48000
 _MAX_COLUMNS = 700
 
@@ -72,8 +73,8 @@ def _address(kind: str, data: io.BytesIO) -> str:
 
 
 def spectrogram_db(audio: np.ndarray, rate: int) -> np.ndarray:
-    """`(frequency, time)`, with a window of 32 ms."""
-    size = round(0.032 * rate)
+    """The magnitudes of `(samples,)` in dB, as `(frequency, time)`."""
+    size = round(WINDOW_SECONDS * rate)
     hop = max(size // 8, len(audio) // _MAX_COLUMNS)
     frames = Stft(np.hanning(size), hop).analyse(audio)
     return 20 * np.log10(np.abs(frames).T + 1e-9)

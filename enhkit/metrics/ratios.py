@@ -13,15 +13,19 @@ SDR_TAPS = 512
 
 
 def _decibels(explained: float) -> float:
-    """The ratio of the share of the estimate's energy that the reference explains to the rest."""
+    """The ratio in dB of signal to error, given the share of the estimate's energy that the reference explains."""
     limit = 10 ** (-LIMIT_DB / 10)
     explained = min(max(explained, limit), 1 - limit)
     return 10 * math.log10(explained / (1 - explained))
 
 
+def _mean(waveform: np.ndarray) -> float:
+    return sum(block.sum() for block in blocks_of(waveform)) / len(waveform)
+
+
 def si_snr(estimate: np.ndarray, reference: np.ndarray) -> float:
     """Scale-invariant SNR in dB, means removed (Le Roux, Wisdom, Erdogan and Hershey, 2019)."""
-    means = np.array([[sum(map(np.sum, blocks_of(waveform))) / len(waveform)] for waveform in (estimate, reference)])
+    means = np.array([[_mean(estimate)], [_mean(reference)]])
     products = np.zeros((2, 2))
     for blocks in zip(blocks_of(estimate), blocks_of(reference), strict=True):
         centred = np.stack(blocks) - means

@@ -35,7 +35,8 @@ def write_report(scores: Scores, path: Path, recordings: Sequence[Recording] = (
         lstrip_blocks=True,
     )
     means = {system: {column: scores.mean(system, column) for column in scores.columns} for system in scores.rows}
-    ranked_by = next((name for name in scores.columns if any(means[each][name].count for each in scores.systems)), None)
+    scored_columns = [name for name in scores.columns if any(means[system][name].count for system in scores.systems)]
+    ranked_by = scored_columns[0] if scored_columns else None
     examples = _examples(scores, ranked_by) if ranked_by else {}
     page = environment.get_template("report.html").render(
         scores=scores,

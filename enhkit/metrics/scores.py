@@ -13,6 +13,9 @@ from enhkit.metrics.pairing import UNPROCESSED, Recording
 from enhkit.metrics.scoring import NO_WORST, Row, complete_rows, score_recording
 from enhkit.metrics.workers import Worker, WorkerDied, map_with_workers
 
+#: The quantile of Student's t that bounds a two-sided 95% confidence interval.
+T_QUANTILE = 0.975
+
 
 @dataclass(frozen=True)
 class Mean:
@@ -29,31 +32,44 @@ class Mean:
         count = len(values)
         if count < 2:
             return cls(values[0] if values else None, None, count)
-        mean, shares = np.average(values, weights=weights), np.divide(weights, sum(weights))
-        error = math.sqrt(count / (count - 1) * np.sum((shares * (np.array(values) - mean)) ** 2))
-        return cls(float(mean), float(stdtrit(count - 1, 0.975) * error), count)
+        mean = np.average(values, weights=weights)
+        shares = np.divide(weights, sum(weights))
+        deviations = shares * (np.array(values) - mean)
+        standard_error = math.sqrt(count / (count - 1) * np.sum(deviations**2))
+        margin = stdtrit(count - 1, T_QUANTILE) * standard_error
+        return cls(float(mean), float(margin), count)
 
 
 @dataclass
 class Scores:
-    """Every system's scores on every recording."""
+    """Every system's scores on every recording, as `score_recordings` gives them.
 
-    #: Whether higher is better, by column.
+    Args:
+        columns: Whether higher is better, by column.
+        rows: By system and then by recording, an object whose `values` are the scores by column.
+        shard: `(K, N)`, if these are part K of N.
+        aligned: Whether delays were removed.
+    """
+
     columns: dict[str, bool]
-    #: By system, then by recording.
     rows: dict[str, dict[str, Row]]
-    #: `(K, N)`, if these are part K of N.
     shard: tuple[int, int] | None = None
-    #: Whether delays were removed.
     aligned: bool = True
 
     @property
     def systems(self) -> list[str]:
-        """All but the unprocessed mixtures."""
+        """The names of the systems, without the unprocessed mixtures."""
         return [name for name in self.rows if name != UNPROCESSED]
 
     def compared(self, column: str) -> list[str]:
-        """The recordings that every mean of this column covers: those that no system lacks a score for."""
+        """List the recordings that a column's means cover, which are the same for all systems.
+
+        Args:
+            column: Such as `pesq_wb`.
+
+        Returns:
+            The keys of the recordings that no system lacks a score for.
+        """
         scored = [rows for rows in self.rows.values() if any(column in row.values for row in rows.values())]
         return [
             key
@@ -62,8 +78,19 @@ class Scores:
         ]
 
     def mean(self, system: str, column: str, minus: str | None = None) -> Mean:
-        """The mean of a column over the `compared` recordings; or of its differences from the system `minus`."""
-        values, weights = [], []
+        """Average a column over the `compared` recordings.
+
+        Args:
+            system: The system's name.
+            column: Such as `pesq_wb`.
+            minus: Another system. If given, the paired differences from it are averaged.
+
+        Returns:
+            An object with the mean as `value` (`None` if there is none), the `margin` of its 95% confidence interval,
+                and the `count` of recordings.
+        """
+        values = []
+        weights = []
         for key in self.compared(column):
             row = self.rows[system][key]
             base = self.rows[minus][key].values.get(column) if minus else 0.0
@@ -74,7 +101,11 @@ class Scores:
         return Mean.of(values, weights)
 
     def problems(self) -> Iterator[tuple[str, str, str, bool]]:
-        """System, recording, cause, and whether its files could not be used."""
+        """List the scores that are missing or that count as the worst.
+
+        Yields:
+            The system, the recording, the cause, and whether the cause is that its files could not be used.
+        """
         for system, rows in self.rows.items():
             for key, row in rows.items():
                 if row.failure and row.values:
@@ -89,7 +120,9 @@ class Scores:
         """Each system from which a delay was removed, with a phrase that says how much."""
         for system, rows in self.rows.items():
             if removed := sorted(row.delay_ms for row in rows.values() if row.delay_ms):
-                amount = " to ".join(dict.fromkeys(f"{round(delay, 2):g}" for delay in (removed[0], removed[-1])))
+                least = f"{round(removed[0], 2):g}"
+                most = f"{round(removed[-1], 2):g}"
+                amount = least if least == most else f"{least} to {most}"
                 yield system, f"a delay of {amount} ms was removed from {len(removed)} of {len(rows)} recording(s)"
 
 
@@ -112,6 +145,9 @@ def score_recordings(
         on_done: Called after each recording, once for each of `metric_groups(metrics)`.
         systems: Their names. Only needed when there may be no recordings, as in a shard.
         align: Whether to remove a clear, constant delay from each estimate.
+
+    Returns:
+        All the scores, with their means.
     """
     systems = systems or list(recordings[0].systems)
     columns = metric_columns(metrics, gains=UNPROCESSED in systems)

@@ -12,7 +12,7 @@ from enhkit.metrics.pairing import UNPROCESSED, Recording
 from enhkit.metrics.signals import OutOfScope, Pair, Waveform, audible, match_sources, read_pairs, read_references
 from enhkit.metrics.waveforms import is_silent
 
-#: The reason for a missing score which leaves the system without a mean, as leaving the recording out would help it.
+#: A system that fails on a recording gets no mean at all, since a mean without that recording would favour it.
 NO_WORST = "the system failed here and the metric states no worst score, so the system gets no mean"
 #: The rate of the second of silence that stands for an absent estimate when there is no reference either.
 _SILENCE_RATE = 16000
@@ -53,8 +53,18 @@ def score_arrays(
 
     Args:
         names: Registered metrics.
-        estimates, references: `(sources, samples)`, or `(samples,)` for one source.
-        rate: Their samples a second.
+        estimates: `(sources, samples)`, or `(samples,)` for one source.
+        references: Likewise, or `None` for metrics that need none.
+        rate: Their sample rate in Hz.
+
+    Returns:
+        Each column's score.
+
+    Examples:
+        >>> speech, noise = np.random.default_rng(0).standard_normal((2, 16000))
+        >>> scores = score_arrays(["si_snr"], speech + 0.1 * noise, speech, 16000)
+        >>> round(scores["si_snr"])
+        20
     """
 
     def waveforms(sources: np.ndarray) -> list[Waveform]:
@@ -157,7 +167,7 @@ def complete_rows(rows: dict[str, Row], names: Sequence[str]) -> None:
 
 
 def _count_as_worst(row: Row, columns: Sequence[str], worst: float, scored: Row) -> None:
-    """The metric can score this recording, as the row `scored` shows. So it is this estimate that defeats it."""
+    """Give `row` the worst score. Another system, `scored`, has a score here, so the fault is this estimate's."""
     row.failure = row.failure or f"no {', '.join(columns)}: {row.missing[columns[0]]}"
     for column in columns:
         del row.missing[column]

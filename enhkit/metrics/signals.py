@@ -66,6 +66,7 @@ def read_references(recording: Recording, channel: int) -> list[Waveform]:
 
 
 def audible(references: list[Waveform]) -> list[Waveform]:
+    """The references that are not silent; or the first, if all are."""
     return [reference for reference in references if not is_silent(reference.samples)] or references[:1]
 
 

@@ -10,7 +10,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from enhkit.config import Part
 from enhkit.interfaces import Batch, Model, Runnable, is_runnable
-from enhkit.metrics.speed import SECONDS, channel_axis, real_time_factor
+from enhkit.metrics.speed import NOISE_RMS, SECONDS, channel_axis, real_time_factor
 
 
 @torch.no_grad()
@@ -60,4 +60,4 @@ def _count_separate(model: Runnable) -> int:
 
 
 def _noise(rate: int, *channels: int) -> torch.Tensor:
-    return 0.1 * torch.randn(1, *channels, SECONDS * rate, generator=torch.Generator().manual_seed(0))
+    return NOISE_RMS * torch.randn(1, *channels, SECONDS * rate, generator=torch.Generator().manual_seed(0))

@@ -13,7 +13,10 @@ from enhkit.errors import InputError
 from enhkit.inference import LoadedModel
 from enhkit.traits import Traits
 
+#: The length and the RMS of the noise that a model is measured on.
 SECONDS = 4
+NOISE_RMS = 0.1
+#: A measurement is repeated until it has taken this long.
 _BUDGET_SECONDS = 0.5
 
 
@@ -29,16 +32,19 @@ def real_time_factor(run: Callable[[], object], seconds: float) -> float:
 
 def channel_axis(traits: Traits) -> tuple[int, ...]:
     """The channels of a mixture that suits the model, as part of a shape: nothing for a one-channel model."""
-    return (traits.channels or max(2, traits.ref_channel + 1),) if traits.multichannel else ()
+    if not traits.multichannel:
+        return ()
+    return (traits.channels or max(2, traits.ref_channel + 1),)
 
 
 def describe_speed(model: LoadedModel) -> dict[str, Any]:
     """Latency, and real-time factors through the public interface: on a recording, and live, a hop at a time."""
-    traits, rate = model.traits, model.rate
+    traits = model.traits
+    rate = model.rate
     generator = np.random.default_rng(0)
-    audio = 0.1 * generator.standard_normal((SECONDS * rate, *channel_axis(traits)), np.float32)
+    audio = NOISE_RMS * generator.standard_normal((SECONDS * rate, *channel_axis(traits)), np.float32)
     inputs: dict[str, Any] = {
-        name: 0.1 * generator.standard_normal(SECONDS * rate, np.float32) for name in traits.inputs
+        name: NOISE_RMS * generator.standard_normal(SECONDS * rate, np.float32) for name in traits.inputs
     }
     facts = {
         "rate": rate,

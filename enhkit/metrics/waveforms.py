@@ -4,6 +4,7 @@ A long waveform is an array that maps a temporary file. Code that reads it throu
 that it works on.
 """
 
+import math
 import mmap
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -60,10 +61,11 @@ def excerpt(waveform: np.ndarray, start: int, stop: int) -> np.ndarray:
 def equal_parts(size: int, longest: int) -> list[tuple[int, int]]:
     """The starts and stops of the fewest equal parts of `size` samples that are no longer than `longest`.
 
-    >>> equal_parts(10, 4)
-    [(0, 3), (3, 6), (6, 10)]
+    Examples:
+        >>> equal_parts(10, 4)
+        [(0, 3), (3, 6), (6, 10)]
     """
-    count = max(1, -(-size // longest))
+    count = max(1, math.ceil(size / longest))
     return list(pairwise(size * index // count for index in range(count + 1)))
 
 

@@ -1,4 +1,4 @@
-"""Word error rate, with Whisper as the listener (Radford et al., 2022)."""
+"""Word error rate, with Whisper as the recogniser (Radford et al., 2022)."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +20,10 @@ WHISPER_WINDOW_SECONDS = 30
 PART_SECONDS = 120
 SEARCH_SECONDS = 10
 PAUSE_SECONDS = 0.2
+#: On noise Whisper can repeat itself without end, so its tokens are limited. Its decoder holds 448 with the prompt.
+MAX_TOKENS = 440
+SPARE_TOKENS = 16
+TOKENS_PER_SECOND = 10
 
 
 @contextmanager
@@ -29,7 +33,8 @@ def _quiet_transformers() -> Iterator[None]:
         from transformers.utils import logging
     except ImportError as error:
         raise ConfigError('transcription needs transformers: pip install ".[recipes]" in a clone of enhkit') from error
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    verbosity = logging.get_verbosity()
+    bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     if bars and not sys.stderr.isatty():
         logging.disable_progress_bar()
@@ -54,7 +59,19 @@ def _whisper(name: str) -> tuple[Any, Any]:
 
 @_quiet_transformers()
 def transcribe(audio: np.ndarray, rate: int, model: str = WHISPER) -> str:
-    """The English words in `(samples,)` of speech, by greedy decoding. The model is downloaded on first use."""
+    """Recognise English speech with Whisper, by greedy decoding.
+
+    Args:
+        audio: The speech, `(samples,)`, of any length.
+        rate: Its sample rate in Hz.
+        model: A Whisper model on the Hugging Face Hub, which is downloaded on first use.
+
+    Returns:
+        The text.
+
+    Raises:
+        ConfigError: `transformers` is not installed, or the model cannot be loaded.
+    """
     audio = np.asarray(audio)
     parts = (excerpt(audio, start, stop).astype(np.float32) for start, stop in _parts_between_pauses(audio, rate))
     return " ".join(_transcribe_part(resample(part, rate, WHISPER_RATE), model) for part in parts).strip()
@@ -76,7 +93,7 @@ def _transcribe_part(audio: np.ndarray, model: str) -> str:
     long = seconds > WHISPER_WINDOW_SECONDS
     framing = {"truncation": False, "padding": "longest"} if long else {}
     inputs = processor(audio, sampling_rate=WHISPER_RATE, return_tensors="pt", return_attention_mask=True, **framing)
-    limit = min(440, 16 + int(10 * seconds))  # On noise Whisper can repeat itself without end.
+    limit = min(MAX_TOKENS, SPARE_TOKENS + int(TOKENS_PER_SECOND * seconds))
     tokens = network.generate(**inputs, language="en", task="transcribe", return_timestamps=long, max_new_tokens=limit)
     return processor.batch_decode(tokens, skip_special_tokens=True)[0].strip()
 
@@ -93,13 +110,21 @@ def _normalise(text: str) -> str:
 
 
 def count_word_errors(reference: str, hypothesis: str) -> tuple[int, int]:
-    """The fewest substitutions, deletions and insertions between two texts, and the reference's number of words.
+    """Count the word errors in one transcript.
 
-    Both first pass through Whisper's English normaliser, which evens out case, punctuation, numbers, contractions
+    Both texts first pass through Whisper's English normaliser, which evens out case, punctuation, numbers, contractions
     and British spelling.
 
-    >>> count_word_errors("IT IS TWENTY FIVE DOLLARS", "It's $25.")
-    (0, 3)
+    Args:
+        reference: What was said.
+        hypothesis: What was recognised.
+
+    Returns:
+        The fewest substitutions, deletions and insertions between them, and the reference's number of words.
+
+    Examples:
+        >>> count_word_errors("IT IS TWENTY FIVE DOLLARS", "It's $25.")
+        (0, 3)
     """
     import jiwer
 
@@ -109,10 +134,21 @@ def count_word_errors(reference: str, hypothesis: str) -> tuple[int, int]:
 
 
 def word_error_rate(references: str | Sequence[str], hypotheses: str | Sequence[str]) -> float:
-    """All errors over all reference words, as a fraction, for one text or many.
+    """Compute the word error rate of one text or many, normalised as in `count_word_errors`.
 
-    >>> word_error_rate("The cat sat down.", "the cat sat")
-    0.25
+    Args:
+        references: What was said.
+        hypotheses: What was recognised, in the same order.
+
+    Returns:
+        All errors over all reference words, as a fraction.
+
+    Raises:
+        ValueError: The references hold no words.
+
+    Examples:
+        >>> word_error_rate("The cat sat down.", "the cat sat")
+        0.25
     """
     texts = [[side] if isinstance(side, str) else side for side in (references, hypotheses)]
     counts = [count_word_errors(reference, hypothesis) for reference, hypothesis in zip(*texts, strict=True)]

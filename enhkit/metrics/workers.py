@@ -63,7 +63,8 @@ class Worker:
     def reap(self) -> int:
         """Wait for the process to end, and give its exit status."""
         with self._lock:
-            process, self._process = self._process, None
+            process = self._process
+            self._process = None
         if process is None:
             return 0
         with suppress(BrokenPipeError), process:  # This closes its pipes.
@@ -136,7 +137,7 @@ def _send(message: object, pipe: IO[bytes]) -> None:
 
 
 def serve() -> None:
-    """A worker's life: answer the calls that arrive on stdin, and end the moment that it closes."""
+    """The main loop of a worker process: answer the calls that arrive on stdin, and exit when it closes."""
     requests = os.fdopen(os.dup(0), "rb")
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -154,7 +155,8 @@ def serve() -> None:
     threading.Thread(target=listen, daemon=True).start()
     while True:
         function, arguments = calls.get()
-        result = error = None
+        result = None
+        error = None
         with warnings.catch_warnings(record=True) as caught:
             try:
                 result = function(*arguments)

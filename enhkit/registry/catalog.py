@@ -31,18 +31,39 @@ class Entry:
 
     @property
     def owner(self) -> str:
+        """The plugin with its distribution and version, for messages."""
         return f"{self.plugin} ({self.distribution} {self.version})" if self.distribution else self.plugin
 
 
 def hint(word: object, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest of `choices`, or all of them when none is near."""
+    """Suggest what a misspelt name should have been.
+
+    Args:
+        word: What the user wrote.
+        choices: The valid names.
+
+    Returns:
+        A sentence that offers the nearest of `choices`, or all of them when none is near.
+
+    Examples:
+        >>> hint("stfft", ["conv", "stft"])
+        "Did you mean 'stft'?"
+    """
     choices = sorted(choices)
     near = get_close_matches(str(word).lower(), choices, n=1)
     return f"Did you mean {near[0]!r}?" if near else f"Choose from: {', '.join(choices) or '(nothing)'}."
 
 
 class Registry:
-    """The parts of all plugins. A plugin that fails to load is noted in `failures` and stops no other."""
+    """The parts of all plugins. `get_registry` gives the one of this environment.
+
+    Args:
+        points: The entry points of the plugins.
+
+    Attributes:
+        claims: The entries by kind and lower-case name. More than one under a name is a conflict.
+        failures: Why each plugin that failed to load did so. Such a plugin stops no other.
+    """
 
     def __init__(self, points: Iterable[EntryPoint]) -> None:
         self.claims: dict[tuple[str, str], list[Entry]] = defaultdict(list)
@@ -62,14 +83,40 @@ class Registry:
                 self.claims[entry.record.kind, entry.record.name.lower()].append(entry)
 
     def entries(self, kind: str) -> list[Entry]:
-        """Every claim of one kind, by name."""
+        """List the parts of one kind.
+
+        Args:
+            kind: One of `KINDS`.
+
+        Returns:
+            An entry for each, with its `record` and its `plugin`, sorted by name.
+        """
         return [entry for key in sorted(self.claims) if key[0] == kind for entry in self.claims[key]]
 
     def names(self, kind: str) -> list[str]:
+        """List the names of one kind.
+
+        Args:
+            kind: One of `KINDS`.
+
+        Returns:
+            The names, in lower case and sorted.
+        """
         return sorted(name for of_kind, name in self.claims if of_kind == kind)
 
     def find(self, kind: str, name: str) -> Entry:
-        """The one entry of that name, in any letter case."""
+        """Look a part up without importing it.
+
+        Args:
+            kind: One of `KINDS`.
+            name: Its name, in any letter case.
+
+        Returns:
+            Its entry.
+
+        Raises:
+            ConfigError: No plugin has that name, or several do.
+        """
         entries = self.claims.get((kind, name.lower()), [])
         if not entries:
             broken = "".join(f" The plugin {who} failed to load: {why}." for who, why in self.failures.items())
@@ -80,7 +127,18 @@ class Registry:
         return entries[0]
 
     def load(self, kind: str, name: str) -> Any:
-        """Import the part: a class or function, or the `Path` of a bundled model."""
+        """Import a part.
+
+        Args:
+            kind: One of `KINDS`.
+            name: Its name, in any letter case.
+
+        Returns:
+            A class or function, or the `Path` of a bundled model.
+
+        Raises:
+            ConfigError: It cannot be found or imported.
+        """
         entry = self.find(kind, name)
         if entry.loaded is not None:
             return entry.loaded
@@ -103,7 +161,8 @@ def _source(point: EntryPoint) -> tuple[str, str]:
     if point.dist is None:
         return "", ""
     metadata = point.dist.metadata
-    return FRAMEWORK if metadata["Name"] == RUNTIME else metadata["Name"], metadata["Version"]
+    name = FRAMEWORK if metadata["Name"] == RUNTIME else metadata["Name"]
+    return name, metadata["Version"]
 
 
 def _records(point: EntryPoint) -> list[Record]:
@@ -121,12 +180,24 @@ def _records(point: EntryPoint) -> list[Record]:
 
 @cache
 def get_registry() -> Registry:
-    """The registry of this environment."""
+    """The registry of this environment. The plugins are read on the first call.
+
+    Examples:
+        >>> "stft" in get_registry().names("encoder")
+        True
+    """
     return Registry(entry_points(group="enhkit"))
 
 
 def register(kind: str, name: str, part: Any) -> None:
-    """Make a class available by name in this process alone, as in a notebook. Registering again replaces it."""
+    """Make a class available by name in this process alone, as in a notebook. Registering again replaces it.
+
+    Args:
+        kind: One of `KINDS`, such as `separator`.
+        name: What configs call it.
+        part: The class or function.
+    """
     record = Record(kind, name, f"{part.__module__}:{part.__qualname__}")
     claims = get_registry().claims[kind, name.lower()]
-    claims[:] = [entry for entry in claims if entry.loaded is None] + [Entry(record, "this process", loaded=part)]
+    installed = [entry for entry in claims if entry.loaded is None]
+    claims[:] = [*installed, Entry(record, "this process", loaded=part)]

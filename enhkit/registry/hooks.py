@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pluggy
 
+#: The kinds of part that a plugin can register.
 KINDS = (
     "bundled",
     "separator",
@@ -26,12 +27,25 @@ KINDS = (
 )
 
 hookspec = pluggy.HookspecMarker("enhkit")
+#: The decorator for a plugin's `enhkit_records` function.
 hookimpl = pluggy.HookimplMarker("enhkit")
 
 
 @dataclass(frozen=True)
 class Record:
-    """A named part. `target` is `"module:Name"`, or `"package:folder"` for a bundled model."""
+    """One part that a plugin offers. It names the part without importing it.
+
+    Args:
+        kind: One of `KINDS`, such as `separator`.
+        name: What configs and commands call it.
+        target: `"module:Name"`, or `"package:folder"` for a bundled model.
+        summary: One line for `enhkit list`.
+
+    Examples:
+        >>> @hookimpl
+        ... def enhkit_records():
+        ...     return [Record("separator", "my-net", "my_plugin.separator:MyNet", "A small GRU")]
+    """
 
     kind: str
     name: str

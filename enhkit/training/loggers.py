@@ -30,7 +30,7 @@ class LoggerCallback(Callback, ABC):
         """
 
     def on_start(self, run: Run) -> None:
-        """Open the logger, and log the config of a new run."""
+        """Open the logger, and log the config if `run` is new."""
         is_new = self.run_id is None
         self.logger = self.open(run)
         if is_new:  # MLflow refuses to change a parameter, and a budget may change on resume.
@@ -38,15 +38,15 @@ class LoggerCallback(Callback, ABC):
             self.logger.log_hyperparams({**run.config, "trainer": trainer})  # A logger's address may hold a password.
 
     def on_log(self, run: Run, stats: Mapping[str, float]) -> None:
-        """Log the training figures under `train/`."""
+        """Log the training `stats` under `train/`, at the step of `run`."""
         self.logger.log_metrics({f"train/{name}": value for name, value in stats.items()}, run.step)
 
     def on_validation(self, run: Run, stats: Mapping[str, float], improved: bool) -> None:
-        """Log the validation figures under `valid/`."""
+        """Log the validation `stats` under `valid/`, at the step of `run`, whether they `improved` or not."""
         self.logger.log_metrics({f"valid/{name}": value for name, value in stats.items()}, run.step)
 
     def on_end(self, run: Run, finished: bool) -> None:
-        """Close the record as a success or a failure."""
+        """Close the record of `run`: as a success if it has `finished`, and otherwise as a failure."""
         self.logger.finalize("success" if finished else "failed")
 
     def state_dict(self) -> dict[str, Any]:
@@ -54,7 +54,7 @@ class LoggerCallback(Callback, ABC):
         return {"run_id": self.run_id}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Restore `run_id`."""
+        """Restore `run_id` from `state`."""
         self.run_id = state["run_id"]
 
 
