@@ -26,9 +26,11 @@ class TrackDecoder:
 
     Attributes:
         is_bare: The stream has no container, as in an MP3 file, and so no time stamps of its own.
-        good, bad: The numbers of packets so far that could and could not be decoded.
+        good: The number of packets decoded so far.
+        bad: The number that could not be decoded.
         first_time: The time stamp of the track's first packet in seconds, before any delay is skipped.
-        track_end, file_end: The same for the end of the track's latest packet, and of the latest in any stream.
+        track_end: The same for the end of the track's latest packet.
+        file_end: The same for the end of the latest packet in any stream.
         uncounted: Seconds that were lost in a bare stream, and that those two therefore lack.
         ends_badly: The latest packet was damaged or incomplete.
         error: Why the file could not be read further, if it could not.

@@ -195,7 +195,14 @@ class Aligned(Dataset):
         return len(self.owners)
 
     def item_id(self, index: int) -> str:
-        """The id of the recording that item `index` comes from."""
+        """Name an item for messages.
+
+        Args:
+            index: The item.
+
+        Returns:
+            The id of the recording that it comes from.
+        """
         return self.ids[self.owners[index]]
 
     def item(self, index: int, rng: np.random.Generator) -> dict[str, np.ndarray]:

@@ -48,7 +48,11 @@ class Adversarial(Task):
         return super().phases() | {"discriminator": discriminator_phase}
 
     def check_data(self, batches: Iterator[Batch]) -> None:
-        """Let each discriminator refuse the waveforms of the training `batches`."""
+        """Let each discriminator refuse the training data.
+
+        Args:
+            batches: The training batches, without end.
+        """
         for discriminator in self.named_discriminators.values():
             discriminator.check_data(self._step_with_waveforms(batch)[1] for batch in batches)
 
@@ -62,7 +66,14 @@ class Adversarial(Task):
         return step, (estimates, references, lengths)
 
     def loss(self, batch: Batch) -> Step:
-        """The model's own loss on `batch`, plus each discriminator's weighted generator loss after the warm-up."""
+        """Add each discriminator's weighted generator loss to the model's own, after the warm-up.
+
+        Args:
+            batch: A training batch.
+
+        Returns:
+            The total loss, with each term among the statistics.
+        """
         step, (estimates, references, lengths) = self._step_with_waveforms(batch)
         self._signals = (estimates.detach(), references, lengths)
         if self.step < self.warmup_steps:
@@ -76,7 +87,14 @@ class Adversarial(Task):
         return Step(loss, step.weight, stats)
 
     def discriminator_loss(self, batch: Batch) -> Step:
-        """The sum of the discriminators' losses, on the waveforms that `loss` has just made of the same `batch`."""
+        """Compute the loss that the discriminators learn from.
+
+        Args:
+            batch: The batch that `loss` has just been given. Its waveforms are reused.
+
+        Returns:
+            The sum of their losses.
+        """
         losses = {
             name: discriminator.discriminator_loss(*self._signals).mean()
             for name, discriminator in self.named_discriminators.items()

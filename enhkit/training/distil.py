@@ -57,7 +57,14 @@ class Distil(Task):
         return {**self.teacher.traits.inputs, **super().input_kinds}
 
     def loss(self, batch: Batch) -> Step:
-        """The student's loss on `batch` against the teacher, blended with that against the data's own references."""
+        """Compute the student's loss against the teacher's estimates.
+
+        Args:
+            batch: A training batch.
+
+        Returns:
+            That loss, blended by `reference_weight` with the loss against the data's own references.
+        """
         taught = self.model(self._taught(batch))
         if not self.reference_weight:
             return taught
@@ -67,7 +74,14 @@ class Distil(Task):
         return Step(loss, taught.weight, stats)
 
     def complete(self, batch: Batch) -> Batch:
-        """Give `batch` the teacher's references, unless it has its own: validation then measures against those."""
+        """Give a batch the teacher's estimates as references, unless it has its own to validate against.
+
+        Args:
+            batch: A batch from the dataset.
+
+        Returns:
+            A batch with all the fields that the student needs.
+        """
         if "references" not in batch:
             return self._taught(batch)
         return self._with_noise(batch) if "noises" in self.model.fields and "noises" not in batch else batch

@@ -30,7 +30,11 @@ class LoggerCallback(Callback, ABC):
         """
 
     def on_start(self, run: Run) -> None:
-        """Open the logger, and log the config if `run` is new."""
+        """Open the logger, and log the config of a new run.
+
+        Args:
+            run: The run.
+        """
         is_new = self.run_id is None
         self.logger = self.open(run)
         if is_new:  # MLflow refuses to change a parameter, and a budget may change on resume.
@@ -38,15 +42,31 @@ class LoggerCallback(Callback, ABC):
             self.logger.log_hyperparams({**run.config, "trainer": trainer})  # A logger's address may hold a password.
 
     def on_log(self, run: Run, stats: Mapping[str, float]) -> None:
-        """Log the training `stats` under `train/`, at the step of `run`."""
+        """Log the training figures under `train/`.
+
+        Args:
+            run: The run, which gives the step.
+            stats: The figures by name.
+        """
         self.logger.log_metrics({f"train/{name}": value for name, value in stats.items()}, run.step)
 
     def on_validation(self, run: Run, stats: Mapping[str, float], improved: bool) -> None:
-        """Log the validation `stats` under `valid/`, at the step of `run`, whether they `improved` or not."""
+        """Log the validation figures under `valid/`.
+
+        Args:
+            run: The run, which gives the step.
+            stats: The figures by name.
+            improved: Not used.
+        """
         self.logger.log_metrics({f"valid/{name}": value for name, value in stats.items()}, run.step)
 
     def on_end(self, run: Run, finished: bool) -> None:
-        """Close the record of `run`: as a success if it has `finished`, and otherwise as a failure."""
+        """Close the logger's record.
+
+        Args:
+            run: The run.
+            finished: Whether it is marked as a success or as a failure.
+        """
         self.logger.finalize("success" if finished else "failed")
 
     def state_dict(self) -> dict[str, Any]:
@@ -54,7 +74,11 @@ class LoggerCallback(Callback, ABC):
         return {"run_id": self.run_id}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Restore `run_id` from `state`."""
+        """Restore `run_id`.
+
+        Args:
+            state: What `state_dict` returned.
+        """
         self.run_id = state["run_id"]
 
 

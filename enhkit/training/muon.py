@@ -63,7 +63,11 @@ class Muon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
-        """Update each parameter that has a gradient. `closure` is not used."""
+        """Update each parameter that has a gradient.
+
+        Args:
+            closure: Not used.
+        """
         for group in self.param_groups:
             parameters = [parameter for parameter in group["params"] if parameter.grad is not None]
             if not parameters:

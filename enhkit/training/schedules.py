@@ -45,6 +45,14 @@ class Schedule(ABC):
         self.warmup_steps = warmup_steps
 
     def __call__(self, now: Moment) -> float:
+        """Give the factor on `lr` for a step, during the warm-up or after it.
+
+        Args:
+            now: Where the run stands.
+
+        Returns:
+            The factor.
+        """
         return now.step / self.warmup_steps if now.step <= self.warmup_steps else self.share(now)
 
     @abstractmethod
