@@ -88,10 +88,11 @@ def deepxi(
             recording.write_matrix(job.output, output, lambda part: cast("TorchNetwork", network).raw(part.xi_db))
         snr = snr_db(recording.summaries)
         name = "".join(letter if letter.isprintable() else "?" for letter in job.key)
-        verdict = "silent" if math.isnan(snr) else f"SNR {snr:.1f} dB"
+        result = "silent" if math.isnan(snr) else f"SNR {snr:.1f} dB"
         if picture:
-            draw(recording.summaries, network.transform, f"{name}: {verdict}", job.outputs[1])
-        (sys.stderr if job.output == STDIO else sys.stdout).write(f"{name}\t{verdict}\n")
+            draw(recording.summaries, network.transform, f"{name}: {result}", job.outputs[1])
+        stream = sys.stderr if job.output == STDIO else sys.stdout
+        stream.write(f"{name}\t{result}\n")
 
     run_jobs(jobs, work, workers)
 
@@ -107,7 +108,7 @@ def _xi_file(xi: Path | None, job: Job) -> Path | None:
 
 
 def _check_xi_files(jobs: list[Job], xi: Path | None) -> None:
-    """What `plan_jobs` does for the audio, for the files that `--xi` reads."""
+    """Refuse one `--xi` file for many recordings, and an output that would replace a `--xi` file."""
     if xi is not None and not xi.is_dir() and len(jobs) > 1:
         raise ConfigError(f"--xi {xi} is for one recording; for {len(jobs)}, give a folder with a .mat file for each")
     for job in jobs:

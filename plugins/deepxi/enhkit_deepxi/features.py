@@ -1,4 +1,4 @@
-"""What the networks are given of each frame."""
+"""The input features of the DeepXi networks."""
 
 from typing import Literal
 
@@ -29,9 +29,14 @@ class RelativeLevels(nn.Module):
     Neither depends on the recording's level, and the first not on the microphone's colour either.
     """
 
+    #: The time constant of the running means.
     SECONDS = 3.0
     #: Bins are floored 90 dB under their frame's mean power, so an empty band looks the same at any level.
     FLOOR = 1e-9
+    #: A frame with no more mean power than this is digital silence. It gives zeros, and the means skip it.
+    SILENCE = 1e-18
+    #: Brings the differences of log power to about unit size.
+    SCALE = 0.25
 
     def __init__(self, space: FeatureSpace) -> None:
         super().__init__()
@@ -41,7 +46,9 @@ class RelativeLevels(nn.Module):
     def forward(self, frames: Tensor, state: State | None = None) -> Tensor:
         powers = power(frames)
         level = powers.mean(-1, keepdim=True)
-        heard = (level > 1e-18).to(powers.dtype)
-        logs = (powers + self.FLOOR * level.clamp(min=1e-18)).log()
-        means = self.running(logs, state, heard)
-        return torch.cat([logs - means, logs - means.mean(-1, keepdim=True)], -1) * (heard / 4)
+        is_active = level > self.SILENCE
+        log_powers = (powers + self.FLOOR * level.clamp(min=self.SILENCE)).log()
+        bin_means = self.running(log_powers, state, is_active.to(powers.dtype))
+        overall_mean = bin_means.mean(-1, keepdim=True)
+        relative = torch.cat([log_powers - bin_means, log_powers - overall_mean], -1)
+        return torch.where(is_active, relative * self.SCALE, 0)

@@ -14,8 +14,9 @@ GainName = Literal["ibm", "wf", "srwf", "mmse-stsa", "mmse-lsa"]
 
 #: ξ is kept within this many dB of 0, where it and every gain are finite in single precision.
 LIMIT_DB = 300.0
-#: The range and the fineness of the MMSE gains' tables.
-TABLE_DB, STEPS_A_DB = 80, 64
+#: The MMSE gains' tables cover ξ within this many dB of 0.
+TABLE_DB = 80
+POINTS_PER_DB = 64
 
 
 def _wiener(xi: np.ndarray) -> np.ndarray:
@@ -44,10 +45,19 @@ _GAINS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 def gain(name: GainName, xi: ArrayLike) -> np.ndarray:
-    """The gain for linear ξ from 0 to infinity.
+    """Compute a classical gain function of the a priori SNR.
 
-    >>> gain("mmse-lsa", [0.01, 1, 100]).round(4)
-    array([0.0746, 0.558 , 0.9901])
+    Args:
+        name: `ibm` (binary mask), `wf` (Wiener filter), `srwf` (its square root), `mmse-stsa` (MMSE short-time
+            spectral amplitude) or `mmse-lsa` (MMSE log-spectral amplitude).
+        xi: The a priori SNR ξ as a power ratio, not in dB: from 0 to infinity, in any shape.
+
+    Returns:
+        The factor for each bin's magnitude, float64, in the shape of `xi`.
+
+    Examples:
+        >>> gain("mmse-lsa", [0.01, 1, 100]).round(4)
+        array([0.0746, 0.558 , 0.9901])
     """
     limit = 10 ** (LIMIT_DB / 10)
     return _GAINS[name](np.clip(np.asarray(xi, np.float64), 1 / limit, limit))
@@ -60,21 +70,23 @@ def grid(limit: int, points_per_unit: int) -> np.ndarray:
 
 @cache
 def mmse_ratios(name: GainName) -> np.ndarray:
-    """An MMSE gain over `srwf`, on a grid of ξ in dB.
+    """An MMSE gain divided by `srwf`, on a grid of ξ in dB.
 
     The MMSE gains fall as √ξ. This ratio is flat at both ends, so a table of it needs no more range.
     """
-    xi = 10 ** (grid(TABLE_DB, STEPS_A_DB) / 10)
+    xi = 10 ** (grid(TABLE_DB, POINTS_PER_DB) / 10)
     return gain(name, xi) / gain("srwf", xi)
 
 
 def tabled_gain(name: GainName, xi: np.ndarray) -> np.ndarray:
-    """`gain` in single precision, which for the MMSE gains is many times faster."""
+    """`gain` in single precision. The MMSE gains are interpolated from a table, which is many times faster."""
     xi = xi.clip(np.float32(10 ** (-LIMIT_DB / 10)), np.float32(10 ** (LIMIT_DB / 10)))
     if not name.startswith("mmse"):
         return _GAINS[name](xi).astype(np.float32)
     ratios = mmse_ratios(name).astype(np.float32)
-    position = ((10 * np.log10(xi)).clip(-TABLE_DB, TABLE_DB) + TABLE_DB) * STEPS_A_DB
+    xi_db = (10 * np.log10(xi)).clip(-TABLE_DB, TABLE_DB)
+    position = (xi_db + TABLE_DB) * POINTS_PER_DB
     below = np.floor(position)
     index = below.astype(np.intp)
-    return _GAINS["srwf"](xi) * (ratios[index] + (position - below) * np.diff(ratios)[index])
+    ratio = ratios[index] + (position - below) * np.diff(ratios)[index]
+    return _GAINS["srwf"](xi) * ratio

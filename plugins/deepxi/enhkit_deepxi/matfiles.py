@@ -8,6 +8,7 @@ from enhkit import InputError, atomic_path
 
 
 def write_mat(path: Path, name: str, channels: list[np.ndarray]) -> None:
+    """Write each channel's `(frames, bins)` matrix into one variable, `name`."""
     from scipy.io import savemat  # Here, because it takes long to import.
 
     values = channels[0] if len(channels) == 1 else np.stack(channels, -1)
@@ -19,7 +20,8 @@ class XiFile:
     """The variable `xi_hat` (or `xi`) of a file, checked against a recording's `bins` and `channels`."""
 
     def __init__(self, path: Path, bins: int, channels: int) -> None:
-        self.path, self.values = path, _read(path)
+        self.path = path
+        self.values = _read(path)
         shape = self.values.shape
         if self.values.ndim not in (2, 3) or shape[1] != bins:
             advice = "; transpose it" if shape[0] == bins else ""
@@ -32,14 +34,20 @@ class XiFile:
         self._taken = [0] * channels
 
     def take(self, channel: int, segment: np.ndarray, frames: slice) -> np.ndarray:
-        """With its `channel` bound, an `XiSource`. Past the end it gives ones, so that `check_used` can count."""
-        start, count = self._taken[channel], frames.stop - frames.start
+        """The channel's next ξ, `(frames, bins)`. With `channel` bound, this method is an `XiSource`.
+
+        Frames past the end of the file are ones, so that `check_used` can report the recording's full length.
+        """
+        start = self._taken[channel]
+        count = frames.stop - frames.start
         self._taken[channel] += count
-        xi = self.values[start : start + count, :, channel % self.values.shape[2]]
+        stored_channel = channel if self.values.shape[2] > 1 else 0
+        xi = self.values[start : start + count, :, stored_channel]
         with np.errstate(over="ignore"):
             return np.pad(xi.astype(np.float32), ((0, count - len(xi)), (0, 0)), constant_values=1)
 
     def check_used(self) -> None:
+        """Raise `InputError` unless the file has exactly as many frames as were taken."""
         if self._taken[0] != len(self.values):
             raise InputError(f"{self.path} holds {len(self.values)} frames, and the recording has {self._taken[0]}")
 

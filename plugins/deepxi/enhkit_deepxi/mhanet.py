@@ -4,10 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from enhkit import FeatureSpace, State
-from enhkit.layers import SelfAttention
+from enhkit.layers import SelfAttention, require_positive
 from enhkit_deepxi.features import FeatureName
 from enhkit_deepxi.gains import GainName
-from enhkit_deepxi.separator import DeepXi, require_positive
+from enhkit_deepxi.separator import DeepXi
+
+_POSITION_INIT_STD = 0.02  # The usual start of a Transformer's learned positions.
 
 
 class _Positions(nn.Module):
@@ -19,14 +21,17 @@ class _Positions(nn.Module):
     def __init__(self, count: int, width: int) -> None:
         super().__init__()
         self.table = nn.Embedding(count, width)
-        nn.init.normal_(self.table.weight, std=0.02)
+        nn.init.normal_(self.table.weight, std=_POSITION_INIT_STD)
 
     def forward(self, x: Tensor, state: State | None) -> Tensor:
-        count, shape = self.table.num_embeddings, (x.shape[0], 1)
+        count = self.table.num_embeddings
+        shape = (x.shape[0], 1)
         if state is not None:
             start = state.read(shape, self.table.weight).long()
+        elif self.training:
+            start = torch.randint(count, shape, device=x.device)
         else:
-            start = torch.randint(count, shape, device=x.device) if self.training else x.new_zeros(shape).long()
+            start = x.new_zeros(shape).long()
         positions = (start + torch.arange(x.shape[1], device=x.device)) % count
         if state is not None:
             state.write((positions[:, -1:] + 1).to(self.table.weight.dtype))
@@ -34,11 +39,14 @@ class _Positions(nn.Module):
 
 
 class _Block(nn.Module):
+    """A Transformer layer with a norm after each residual connection."""
+
     def __init__(self, width: int, heads: int, feed_forward: int, window: int) -> None:
         super().__init__()
         self.attention = SelfAttention(width, heads, window)
         self.feed_forward = nn.Sequential(nn.Linear(width, feed_forward), nn.ReLU(), nn.Linear(feed_forward, width))
-        self.attention_norm, self.feed_forward_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.attention_norm = nn.LayerNorm(width)
+        self.feed_forward_norm = nn.LayerNorm(width)
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         x = self.attention_norm(x + self.attention(x, lengths, state))
@@ -46,7 +54,20 @@ class _Block(nn.Module):
 
 
 class MhaNet(DeepXi):
-    """`depth` causal Transformer blocks that attend to the last `window` frames. `positions: 0` encodes none."""
+    """The separator `deepxi-mhanet`: causal Transformer blocks that estimate the a priori SNR.
+
+    Args:
+        space: The encoder's frames, which must be complex.
+        num_sources: How many sources to estimate.
+        gain: The gain function that turns ξ into a mask. It has no weights, so it can change after training.
+        features: `magnitude`, the paper's input, or `relative`, log power less its running mean.
+        depth: The number of blocks (B in the paper).
+        width: The size of each block's input and output (d_model).
+        heads: The number of attention heads (H).
+        feed_forward: The inner size of each block's feed-forward network (d_f).
+        window: How many of the latest frames each frame attends to.
+        positions: The number of learned positions, which repeat on longer input; 0 for no positional encoding.
+    """
 
     causal = True
 

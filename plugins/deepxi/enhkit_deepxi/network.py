@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from enhkit.inference import FolderGraph, open_graph
 from enhkit_deepxi.gains import GainName
 
-_HOPS_A_CALL = 128
+_MAX_HOPS_PER_CALL = 128
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,19 @@ class Transform:
         """The first `count` spectra, `(count, bins)`. Frame 0 starts at sample 0, and zeros follow the samples."""
         padded = np.pad(samples, (0, max(count * self.hop + self.window - len(samples), 0)))
         windows = sliding_window_view(padded, self.window)[:: self.hop][:count]
-        return np.fft.rfft(windows * (self.taper * self.fft), self.fft, norm="forward")  # Faster than with no norm.
+        # NumPy's FFT is faster with norm="forward", whose division the scaled window undoes.
+        return np.fft.rfft(windows * (self.taper * self.fft), self.fft, norm="forward")
 
 
 class XiNetwork(ABC):
-    """A DeepXi model of one source, whose first `early` frames start before sample 0."""
+    """A DeepXi model of one source.
+
+    Attributes:
+        transform: Its STFT.
+        early: How many of its frames start before sample 0. The author's framing lacks those.
+        causal: Whether it keeps state from one call to the next.
+        gain: The gain function of its config.
+    """
 
     transform: Transform
     early: int
@@ -56,12 +64,15 @@ class GraphNetwork(XiNetwork):
     causal = True
 
     def __init__(self, graph: FolderGraph, bins: int) -> None:
-        rate, hop, delay, max_hops = (int(graph.metadata[key]) for key in ("rate", "hop", "delay", "max_hops"))
+        rate = int(graph.metadata["rate"])
+        hop = int(graph.metadata["hop"])
+        delay = int(graph.metadata["delay"])
+        max_hops = int(graph.metadata["max_hops"])
         self.transform = Transform(rate, delay + hop, hop, bins)
         self.early = delay // hop
         self.gain = graph.config["separator"]["gain"]
         self._session = graph.session
-        self._call_size = min(max_hops, _HOPS_A_CALL) * hop
+        self._call_size = min(max_hops, _MAX_HOPS_PER_CALL) * hop
 
     def start(self) -> Callable[[np.ndarray], np.ndarray]:
         state = {value.name: np.zeros(value.shape, np.float32) for value in self._session.get_inputs()[1:]}
@@ -70,9 +81,8 @@ class GraphNetwork(XiNetwork):
         def run(samples: np.ndarray) -> np.ndarray:
             parts = []
             for start in range(0, len(samples), self._call_size):
-                xi_db, *values = self._session.run(
-                    outputs, {"audio": samples[None, start:][:, : self._call_size]} | state
-                )
+                block = samples[None, start : start + self._call_size]
+                xi_db, *values = self._session.run(outputs, {"audio": block} | state)
                 state.update(zip(state, values, strict=True))
                 parts.append(xi_db[0, 0])
             return np.concatenate(parts)
@@ -81,16 +91,20 @@ class GraphNetwork(XiNetwork):
 
 
 def graph_network(model: str) -> GraphNetwork | None:
-    """The model's own graph, if it gives ξ for frames that end with each hop, one of which starts at sample 0."""
+    """The graph in the model's folder, or `None` if there is none that gives one source's ξ in the author's framing."""
     graph = open_graph(model)
     if graph is None:
         return None
     shapes = {value.name: value.shape for value in graph.session.get_outputs()}
-    encoder, separator = graph.config.get("encoder"), graph.config.get("separator")
+    encoder = graph.config.get("encoder")
+    separator = graph.config.get("separator")
     if "xi_db" not in shapes or not isinstance(encoder, dict) or not isinstance(separator, dict):
         return None
-    delay, hop = int(graph.metadata["delay"]), int(graph.metadata["hop"])
-    fits = encoder.get("align") == "causal" and encoder.get("window") == delay + hop and delay % hop == 0
-    return (
-        GraphNetwork(graph, shapes["xi_db"][-1]) if fits and "gain" in separator and shapes["xi_db"][1] == 1 else None
-    )
+    delay = int(graph.metadata["delay"])
+    hop = int(graph.metadata["hop"])
+    frames_end_with_hops = encoder.get("align") == "causal" and encoder.get("window") == delay + hop
+    a_frame_starts_at_zero = delay % hop == 0
+    has_one_source = shapes["xi_db"][1] == 1
+    if frames_end_with_hops and a_frame_starts_at_zero and has_one_source and "gain" in separator:
+        return GraphNetwork(graph, bins=shapes["xi_db"][-1])
+    return None

@@ -40,12 +40,15 @@ class Recording:
             self._given.check_used()
 
     def write_audio(self, path: Path, gain: GainName) -> None:
+        """Write the recording with `gain` applied to each channel."""
         reader = self._reader
+        # Each channel needs the blocks twice: to estimate its gains, and to apply them.
         copies = iter(tee(reader.blocks(), 2 * reader.channels))
         channels = []
         for index in range(reader.channels):
             gains = (tabled_gain(gain, part.xi) for part in self._estimates(next(copies), index))
-            channels.append(apply_gains(_channel(next(copies), index), reader.rate, gains, self._network.transform))
+            samples = _channel(next(copies), index)
+            channels.append(apply_gains(samples, reader.rate, gains, self._network.transform))
         with AudioWriter(path, reader.rate, reader.channels, like=reader.info) as writer:
             for blocks in zip(*channels, strict=True):
                 writer.write(np.stack(blocks, 1))
@@ -55,7 +58,8 @@ class Recording:
         """Write the `values` of all frames as the variable `name`."""
         copies = tee(self._reader.blocks(), self._reader.channels)
         channels = [[np.zeros((0, self._bins), np.float32)] for _ in copies]
-        for parts in zip(*(self._estimates(blocks, index) for index, blocks in enumerate(copies)), strict=True):
+        streams = [self._estimates(blocks, index) for index, blocks in enumerate(copies)]
+        for parts in zip(*streams, strict=True):
             for channel, part in zip(channels, parts, strict=True):
                 channel.append(values(part))
         self._check_given()

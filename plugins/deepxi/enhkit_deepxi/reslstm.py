@@ -7,20 +7,30 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from enhkit import FeatureSpace, State
-from enhkit.layers import RNN, GlobalNorm, with_history, zero_padding
+from enhkit.layers import RNN, GlobalNorm, require_positive, with_history, zero_padding
 from enhkit_deepxi.features import FeatureName
 from enhkit_deepxi.gains import GainName
-from enhkit_deepxi.separator import DeepXi, require_positive
+from enhkit_deepxi.separator import DeepXi
 
 Join = Literal["sum", "concat"]
 
 
 class ResLstm(DeepXi):
-    """`depth` residual blocks, each an LSTM of `width` units.
+    """The separator `deepxi-reslstm`: residual LSTM blocks that estimate the a priori SNR. It is causal.
 
-    `directions` and `residual` say how the two directions, and a block's input and output, are joined.
-    `projection` adds a linear layer of that size after each LSTM, then `layer_norm` a norm, then comes `dropout`.
-    `context` adds that many frames to the input: earlier ones and, in ResBLSTM, as many later ones.
+    Args:
+        space: The encoder's frames, which must be complex.
+        num_sources: How many sources to estimate.
+        gain: The gain function that turns ξ into a mask. It has no weights, so it can change after training.
+        features: `magnitude`, the paper's input, or `relative`, log power less its running mean.
+        depth: The number of residual blocks.
+        width: The units of each LSTM, in each direction.
+        directions: How the two directions of `deepxi-resblstm` are joined: `sum` or `concat`.
+        residual: How a block's input joins its output: `sum`, `concat`, or `None` for not at all.
+        projection: The size of a linear layer after each LSTM; `None` for no such layer.
+        layer_norm: Whether a layer norm follows the LSTM and its projection.
+        dropout: The dropout rate at the end of each block.
+        context: How many earlier frames are stacked onto each input frame; in `deepxi-resblstm`, also later ones.
     """
 
     causal = True
@@ -47,11 +57,13 @@ class ResLstm(DeepXi):
             raise ValueError("this network has one direction; use deepxi-resblstm for two")
         joined = 2 * width if directions == "concat" else width
         size = projection or joined
-        sizes = [size * (index + 1 if residual == "concat" else 1) for index in range(depth + 1)]
+        # The input size of each block, and last the output size. Concatenation widens it block by block.
+        sizes = [size * (index + 1) if residual == "concat" else size for index in range(depth + 1)]
         super().__init__(space, num_sources, gain, features, sizes[-1])
         self.sum_directions = not self.causal and directions == "sum"
-        self.residual, self.context = residual, context
-        self.span = 1 + context * (1 if self.causal else 2)
+        self.residual = residual
+        self.context = context
+        self.span = 1 + context if self.causal else 1 + 2 * context
         self.first = nn.Linear(self.span * self.features.size, size, bias=False)
         self.norm = nn.LayerNorm(size) if self.causal else GlobalNorm(size)
         self.rnns = nn.ModuleList(RNN(in_size, width, bidirectional=not self.causal) for in_size in sizes[:-1])
@@ -65,18 +77,23 @@ class ResLstm(DeepXi):
         )
 
     def _with_context(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
+        """Stack each frame with its neighbours: `(B, T, F)` to `(B, T, span * F)`."""
+        num_frames = x.shape[1]
         if self.causal:
             x = with_history(x, self.context, state)
         else:
             x = F.pad(zero_padding(x, lengths), (0, 0, self.context, self.context))
-        return torch.cat([x[:, start : start + 1 - self.span or None] for start in range(self.span)], -1)
+        return torch.cat([x[:, start : start + num_frames] for start in range(self.span)], -1)
 
     def hidden(self, features: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         x = self.first(self._with_context(features, lengths, state))
-        x = (self.norm(x) if self.causal else self.norm(x, lengths)).relu()
+        x = self.norm(x) if self.causal else self.norm(x, lengths)
+        x = x.relu()
         for rnn, after in zip(self.rnns, self.afters, strict=True):
             y = rnn(x, lengths, state)
-            y = after(y.unflatten(-1, (2, -1)).sum(-2) if self.sum_directions else y)
+            if self.sum_directions:
+                y = y.unflatten(-1, (2, -1)).sum(-2)
+            y = after(y)
             if self.residual == "concat":
                 x = torch.cat([x, y], -1)
             elif self.residual == "sum":
@@ -87,6 +104,9 @@ class ResLstm(DeepXi):
 
 
 class ResBlstm(ResLstm):
-    """The original: the same in both directions, with its first norm over the whole utterance."""
+    """The separator `deepxi-resblstm`, the original DeepXi network. It takes the arguments of `ResLstm`.
+
+    Its LSTMs are bidirectional and its first norm spans the whole utterance, so it does not stream.
+    """
 
     causal = False

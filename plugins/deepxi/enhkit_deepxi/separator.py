@@ -14,9 +14,17 @@ from enhkit_deepxi.target import MappedSnr
 
 
 class DeepXi(Separator):
-    """Features, a network of `hidden_size` outputs, logits of the mapped ξ, and a gain.
+    """The base of the DeepXi separators, whose subclasses give the hidden layers.
 
-    The extras are `logits`, `xi_db` and `mask`, which is the gain.
+    The steps are: features, hidden layers, logits of the mapped ξ, ξ in dB, and a gain. The extras are `logits`,
+    `xi_db` and `mask`, which is the gain; each is `(B, S, T, F)`.
+
+    Args:
+        space: The encoder's frames, which must be complex.
+        num_sources: How many sources to estimate.
+        gain: The gain function that turns ξ into a mask.
+        features: What the network is given of each frame.
+        hidden_size: The size of each frame that `hidden` returns.
     """
 
     graph_extras = ("xi_db",)
@@ -43,14 +51,9 @@ class DeepXi(Separator):
         """`(B, T, self.features.size)` to `(B, T, hidden_size)`."""
 
     def forward(self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Separation:
-        logits = self.last(self.hidden(self.features(frames, state), lengths, state)).to(self.last.weight.dtype)
+        hidden = self.hidden(self.features(frames, state), lengths, state)
+        logits = self.last(hidden).to(self.last.weight.dtype)  # Full precision again, after autocast.
         logits = logits.unflatten(-1, (self.num_sources, -1)).transpose(1, 2)
         xi_db = self.target.to_db(logits)
         mask = self.gain(xi_db)
         return Separation(apply_masks(frames, mask), {"logits": logits, "xi_db": xi_db, "mask": mask})
-
-
-def require_positive(**sizes: int) -> None:
-    for name, size in sizes.items():
-        if size < 1:
-            raise ValueError(f"{name} must be at least 1, not {size}")

@@ -1,4 +1,4 @@
-"""What a recording's estimates add up to: one SNR, and a picture."""
+"""A recording's overall SNR and the picture of its ξ, both gathered from its estimates."""
 
 import threading
 from pathlib import Path
@@ -9,7 +9,9 @@ from enhkit import atomic_path
 from enhkit_deepxi.estimation import Estimate
 from enhkit_deepxi.network import Transform
 
+#: The picture has at most this many columns.
 COLUMNS = 2048
+#: The picture shows ξ within this many dB of 0.
 RANGE_DB = 30
 
 _drawing = threading.Lock()  # Matplotlib's fonts are not safe to share among threads.
@@ -21,28 +23,33 @@ class Summary:
     def __init__(self, bins: int) -> None:
         self.speech = self.noise = 0.0
         self.num_frames = 0
-        self._pooled = 1  # Frames to a column of the picture.
+        self._frames_per_column = 1
         self._sums = np.zeros((COLUMNS, bins), np.float32)
 
     def add(self, estimate: Estimate) -> Estimate:
-        """With γ = 1 + ξ, a bin's power is 1 part noise to ξ parts speech."""
-        noise = estimate.power / (1 + estimate.xi)
+        """Count the next frames in, and pass them on."""
+        noise = estimate.power / (1 + estimate.xi)  # With γ = 1 + ξ, a bin's power is 1 part noise to ξ parts speech.
         self.noise += float(noise.sum(dtype=np.float64))
         self.speech += float((estimate.power - noise).sum(dtype=np.float64))
-        frames = self.num_frames + np.arange(len(noise))
-        self.num_frames += len(noise)
-        while self.num_frames > COLUMNS * self._pooled:
-            halved = self._sums[0::2] + self._sums[1::2]
-            self._sums, self._pooled = np.concatenate([halved, np.zeros_like(halved)]), 2 * self._pooled
-        shown = np.where(estimate.power > 0, estimate.xi_db, -RANGE_DB).clip(-RANGE_DB, RANGE_DB)
-        columns, starts = np.unique(frames // self._pooled, return_index=True)
-        self._sums[columns] += np.add.reduceat(shown, starts)
+        self._add_to_picture(estimate)
         return estimate
+
+    def _add_to_picture(self, estimate: Estimate) -> None:
+        frames = self.num_frames + np.arange(len(estimate.power))
+        self.num_frames += len(frames)
+        while self.num_frames > COLUMNS * self._frames_per_column:  # The picture is full: merge its columns in pairs.
+            merged = self._sums[0::2] + self._sums[1::2]
+            self._sums = np.concatenate([merged, np.zeros_like(merged)])
+            self._frames_per_column *= 2
+        shown = np.where(estimate.power > 0, estimate.xi_db, -RANGE_DB).clip(-RANGE_DB, RANGE_DB)
+        columns, starts = np.unique(frames // self._frames_per_column, return_index=True)
+        self._sums[columns] += np.add.reduceat(shown, starts)
 
     @property
     def columns(self) -> np.ndarray:
         """Mean ξ in dB, `(columns, bins)`; a column is one frame unless the recording is long."""
-        counts = (self.num_frames - np.arange(0, self.num_frames, self._pooled)).clip(max=self._pooled)
+        starts = np.arange(0, self.num_frames, self._frames_per_column)
+        counts = (self.num_frames - starts).clip(max=self._frames_per_column)
         return self._sums[: len(counts)] / counts[:, None]
 
 
@@ -60,9 +67,10 @@ def draw(channels: list[Summary], transform: Transform, title: str, path: Path) 
     columns = np.stack([channel.columns for channel in channels]).mean(0)
     seconds = max(channels[0].num_frames, 1) * transform.hop / transform.rate
     with _drawing, atomic_path(path) as partial:
-        figure = Figure((10, 4), 120, layout="constrained")
+        figure = Figure(figsize=(10, 4), dpi=120, layout="constrained")
         axes = figure.subplots()
-        extent = (0, seconds, 0, transform.rate / 2000)
+        nyquist_khz = transform.rate / 2 / 1000
+        extent = (0, seconds, 0, nyquist_khz)
         image = axes.imshow(
             columns.T, "magma", aspect="auto", origin="lower", extent=extent, vmin=-RANGE_DB, vmax=RANGE_DB
         )

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from enhkit_deepxi.gains import LIMIT_DB, STEPS_A_DB, TABLE_DB, GainName, mmse_ratios
+from enhkit_deepxi.gains import LIMIT_DB, POINTS_PER_DB, TABLE_DB, GainName, mmse_ratios
 
 
 class Table(nn.Module):
@@ -17,7 +17,8 @@ class Table(nn.Module):
 
     def __init__(self, values: np.ndarray, limit: int, points_per_unit: int) -> None:
         super().__init__()
-        self.points_per_unit, self.middle = points_per_unit, limit * points_per_unit
+        self.points_per_unit = points_per_unit
+        self.middle = limit * points_per_unit
         self.register_buffer("values", torch.tensor(values[:-1], dtype=torch.float32), persistent=False)
         self.register_buffer("slopes", torch.tensor(np.diff(values), dtype=torch.float32), persistent=False)
 
@@ -34,12 +35,13 @@ class Gain(nn.Module):
     def __init__(self, name: GainName) -> None:
         super().__init__()
         self.name = name
-        self.ratio = Table(mmse_ratios(name), TABLE_DB, STEPS_A_DB) if name.startswith("mmse") else None
+        self.ratio = Table(mmse_ratios(name), TABLE_DB, POINTS_PER_DB) if name.startswith("mmse") else None
 
     def forward(self, xi_db: Tensor) -> Tensor:
         if self.name == "ibm":
             return (xi_db > 0).to(xi_db.dtype)
-        wiener = 1 / (1 + torch.exp(-xi_db.clamp(min=-LIMIT_DB) * (math.log(10) / 10)))
+        inverse_xi = torch.exp(-xi_db.clamp(min=-LIMIT_DB) * (math.log(10) / 10))
+        wiener = 1 / (1 + inverse_xi)
         if self.name == "wf":
             return wiener
         return wiener.sqrt() if self.ratio is None else wiener.sqrt() * self.ratio(xi_db)

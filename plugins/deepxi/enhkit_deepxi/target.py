@@ -15,7 +15,12 @@ from enhkit_deepxi.tables import Table
 
 #: The power at and below which a bin is digital silence.
 SILENCE = 1e-20
-_PROBIT_GRID = (64, 128)  # The largest logit, and the points for each unit.
+# μ and σ before they are fitted: the author's typical values.
+_TYPICAL_MEAN_DB = -6.5
+_TYPICAL_DEVIATION_DB = 24.0
+# The range and the fineness of the table from logits to normal quantiles.
+_MAX_LOGIT = 64
+_POINTS_PER_LOGIT = 128
 
 
 def _probit_of_logit(logit: np.ndarray) -> np.ndarray:
@@ -24,9 +29,13 @@ def _probit_of_logit(logit: np.ndarray) -> np.ndarray:
 
 
 class MappedSnr(Target):
-    """ξ = |S|² / |D|² in dB, mapped to 0..1 by a normal CDF with each bin's `mean` and `deviation` (μ and σ).
+    """The target `mapped_snr`: ξ = |S|² / |D|² in dB, mapped to 0..1 by a normal CDF.
 
-    D is everything in the mixture but S. Until `fit` has run, μ and σ are the author's typical values.
+    S is the source, and D everything else in the mixture. Each bin's CDF has its own `mean` and `deviation` (μ and σ),
+    which `fit` measures.
+
+    Args:
+        size: The number of bins.
     """
 
     bounds = (0.0, 1.0)
@@ -37,15 +46,18 @@ class MappedSnr(Target):
 
     def __init__(self, size: int) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.full((size,), -6.5))
-        self.register_buffer("deviation", torch.full((size,), 24.0))
-        self.probit = Table(_probit_of_logit(grid(*_PROBIT_GRID)), *_PROBIT_GRID)
+        self.register_buffer("mean", torch.full((size,), _TYPICAL_MEAN_DB))
+        self.register_buffer("deviation", torch.full((size,), _TYPICAL_DEVIATION_DB))
+        logits = grid(_MAX_LOGIT, _POINTS_PER_LOGIT)
+        self.probit = Table(_probit_of_logit(logits), _MAX_LOGIT, _POINTS_PER_LOGIT)
 
     def forward(self, scene: Scene) -> Tensor:
-        speech, noise = power(scene.signals), power(scene.mixture - scene.signals)
+        speech = power(scene.signals)
+        noise = power(scene.mixture - scene.signals)
         return self.from_db(10 * (speech.log10() - noise.clamp(min=SILENCE).log10()))
 
     def from_db(self, xi_db: Tensor) -> Tensor:
+        """Map ξ in dB, `(..., F)`, to 0..1."""
         return torch.special.ndtr((xi_db - self.mean) / self.deviation)
 
     def to_db(self, logits: Tensor) -> Tensor:
@@ -53,11 +65,12 @@ class MappedSnr(Target):
         return (self.mean + self.deviation * self.probit(logits)).clamp(-LIMIT_DB, LIMIT_DB)
 
     def fit(self, scenes: Iterable[Scene]) -> None:
-        """Padding, and bins where speech or noise is digitally silent, are left out."""
+        """Measure μ and σ. Padding, and bins where speech or noise is digitally silent, are left out."""
         moments = torch.zeros(3, len(self.mean), dtype=torch.float64)  # On the CPU: Apple's mps has no doubles.
         seen = 0
         for scene in scenes:
-            speech, noise = power(scene.signals), power(scene.mixture - scene.signals)
+            speech = power(scene.signals)
+            noise = power(scene.mixture - scene.signals)
             counted = (speech > SILENCE) & (noise > SILENCE)
             if scene.lengths is not None:
                 counted &= valid_mask(speech, scene.lengths, -2)

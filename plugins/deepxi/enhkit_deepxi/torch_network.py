@@ -39,5 +39,5 @@ class TorchNetwork(XiNetwork):
         return run
 
     def raw(self, xi_db: np.ndarray) -> np.ndarray:
-        """The network's own output, from 0 to 1, that stands for this ξ."""
+        """Map ξ in dB back to the network's sigmoid output, from 0 to 1."""
         return self._target.from_db(torch.from_numpy(xi_db)).numpy()

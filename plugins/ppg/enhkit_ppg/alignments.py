@@ -17,6 +17,7 @@ _NAMES = re.compile(r"([^.].*\.(ctm|textgrid|lab|ark|ali)|ali([._-].*)?\.txt)(\.
 _BINARY_ENTRY = re.compile(rb"(\S+) \0B")
 # Kaldi writes each integer of a vector, and the vector's length before them, as its size in bytes and its value.
 _BINARY_INTEGER = np.dtype([("size", "u1"), ("value", "<i4")])
+_INTEGER_BYTES = 4
 _HTK_UNIT_SECONDS = 1e-7
 
 
@@ -38,8 +39,10 @@ def find_alignments(source: Path) -> list[Path]:
     """A file, the alignment files anywhere in a folder, or what a pattern such as `exp/ali.*.txt` matches."""
     if source.is_dir():
         files = [path for path in source.rglob("*") if _NAMES.fullmatch(path.name) and path.is_file()]
+    elif source.exists():
+        files = [source]
     else:
-        files = [source] if source.exists() else list(map(Path, glob.glob(str(source), recursive=True)))
+        files = [Path(match) for match in glob.glob(str(source), recursive=True)]
     if not files:
         expected = " (ali.*.txt, *.ark, *.ctm, *.TextGrid or *.lab)" if source.is_dir() else ""
         raise ConfigError(f"there are no alignments at {source}{expected}")
@@ -59,7 +62,8 @@ def read_alignments(path: Path, tier: str | None = None) -> Iterator[Alignment]:
             if content.startswith(b"ooBinaryFile"):
                 raise ValueError('it is in Praat\'s binary form; use "Save as text file" there')
             text = decode_text(content, path, utf16=True)
-            yield Alignment(plain.stem, str(path), _lab(text) if suffix == ".lab" else parse_textgrid(text, tier))
+            segments = _lab(text) if suffix == ".lab" else parse_textgrid(text, tier)
+            yield Alignment(plain.stem, str(path), segments)
         except ValueError as error:
             yield Alignment(plain.stem, str(path), problem=str(error))
         return
@@ -67,10 +71,12 @@ def read_alignments(path: Path, tier: str | None = None) -> Iterator[Alignment]:
     if _BINARY_ENTRY.match(content):
         yield from _kaldi_archive(content, path)
     else:
-        yield from (_ctm if suffix == ".ctm" else _kaldi_text)(decode_text(content, path, utf16=True), path)
+        parse = _ctm if suffix == ".ctm" else _kaldi_text
+        yield from parse(decode_text(content, path, utf16=True), path)
 
 
 def _runs(runs: Iterator[tuple[str, int]]) -> list[Segment]:
+    """Segments, in frames, from each run's label and its number of frames."""
     segments: list[Segment] = []
     for label, count in runs:
         start = segments[-1][1] if segments else 0
@@ -79,6 +85,7 @@ def _runs(runs: Iterator[tuple[str, int]]) -> list[Segment]:
 
 
 def _per_frame(labels: Sequence[str | int]) -> list[Segment]:
+    """Segments, in frames, from a label for each frame."""
     return _runs((str(label), len(list(run))) for label, run in groupby(labels))
 
 
@@ -86,7 +93,8 @@ def _kaldi_text(text: str, path: Path) -> Iterator[Alignment]:
     """`id 1 1 5 5 5`, with or without brackets, or `id 1 2 ; 5 3` from `ali-to-phones --write-lengths`."""
     for number, line in text_lines(text):
         name, *labels = line.split()
-        labels = labels[1:-1] if labels[:1] == ["["] and labels[-1] == "]" else labels
+        if labels[:1] == ["["] and labels[-1] == "]":
+            labels = labels[1:-1]
         alignment = Alignment(name, f"{path}, line {number}", per_frame=True)
         if ";" not in labels:
             alignment.segments = _per_frame(labels)
@@ -98,21 +106,28 @@ def _kaldi_text(text: str, path: Path) -> Iterator[Alignment]:
 
 
 def _kaldi_archive(content: bytes, path: Path) -> Iterator[Alignment]:
-    """Read here because kaldiio unpickles any entry that asks for it."""
-    position, step = 0, _BINARY_INTEGER.itemsize
+    """A binary archive of integer vectors. kaldiio is not used, because it unpickles any entry that asks for it."""
+    position = 0
     while position < len(content):
         entry = _BINARY_ENTRY.match(content, position)
-        start = entry.end() + step if entry else 0
-        count = int.from_bytes(content[start - 4 : start], "little")
-        if (
-            not entry
-            or start + count * step > len(content)
-            or set(content[entry.end() : start + count * step : step]) != {4}
-        ):
+        vector = _integer_vector(content, entry.end()) if entry else None
+        if entry is None or vector is None:
             raise InputError(f"{path} is cut short or holds something other than integer vectors (at byte {position})")
-        labels = np.frombuffer(content, _BINARY_INTEGER, count, start)["value"].tolist()
-        yield Alignment(entry[1].decode(errors="replace"), str(path), _per_frame(labels), per_frame=True)
-        position = start + count * step
+        name = entry[1].decode(errors="replace")
+        yield Alignment(name, str(path), _per_frame(vector["value"].tolist()), per_frame=True)
+        position = entry.end() + _BINARY_INTEGER.itemsize + vector.nbytes
+
+
+def _integer_vector(content: bytes, position: int) -> np.ndarray | None:
+    """The `_BINARY_INTEGER`s of the vector whose length stands at `position`, or `None` if there is no such vector."""
+    step = _BINARY_INTEGER.itemsize
+    start = position + step
+    count = int.from_bytes(content[position + 1 : start], "little")
+    end = start + count * step
+    sizes = set(content[position:end:step])
+    if end > len(content) or sizes != {_INTEGER_BYTES}:
+        return None
+    return np.frombuffer(content, _BINARY_INTEGER, count, start)
 
 
 def _ctm(text: str, path: Path) -> Iterator[Alignment]:
@@ -125,15 +140,23 @@ def _ctm(text: str, path: Path) -> Iterator[Alignment]:
 def _lab(text: str) -> list[Segment]:
     """Festival's `end colour label` after a `#` line, or `start end label` in seconds or in HTK's whole 100 ns."""
     rows = [(number, line.split()) for number, line in text_lines(text, comments=())]
-    header = next((index + 1 for index, (_, words) in enumerate(rows) if words == ["#"]), 0)
-    unit = _HTK_UNIT_SECONDS if all("".join(words[:2]).isdecimal() for _, words in rows) else 1
+    header_rows = next((index + 1 for index, (_, words) in enumerate(rows) if words == ["#"]), 0)
+    is_festival = header_rows > 0
+    is_htk = all("".join(words[:2]).isdecimal() for _, words in rows)
+    unit = _HTK_UNIT_SECONDS if is_htk else 1
     segments: list[Segment] = []
-    for number, words in rows[header:]:
+    for number, words in rows[header_rows:]:
         try:
             first, second = map(float, words[:2])
         except ValueError:
-            form = "end colour label" if header else "start end label"
+            form = "end colour label" if is_festival else "start end label"
             raise ValueError(f"line {number} is not '{form}': {' '.join(words)[:80]!r}") from None
-        start, end = (segments[-1][1] if segments else 0, first) if header else (first * unit, second * unit)
-        segments.append((start, end, "".join(words[2:3])))
+        if is_festival:
+            start = segments[-1][1] if segments else 0
+            end = first
+        else:
+            start = first * unit
+            end = second * unit
+        label = words[2] if len(words) > 2 else ""
+        segments.append((start, end, label))
     return segments

@@ -9,6 +9,12 @@ import enhkit
 from enhkit.cli import printable
 from enhkit.config import convert, read_config
 
+# Without a config, the audio is framed as the default model frames it.
+_SAMPLES_PER_MS = 16
+_DEFAULT_HOP_MS = 10
+_MIN_HOP_MS = 0.1
+_MAX_HOP_MS = 25  # The length of its window.
+
 
 def ppg_check(
     audio: Annotated[
@@ -36,14 +42,20 @@ def ppg_check(
     from enhkit_ppg.corpus import Corpus, Labels
     from enhkit_ppg.model import find_classifier
 
-    model, options = _from_config(config) if config else (_default_model(hop_ms), {})
+    if config:
+        model, options = _from_config(config)
+    else:
+        model = _default_model(hop_ms)
+        options = {}
     if classes is not None:
         model["classes"] = int(classes) if classes.isdecimal() else {"file": classes}
     given = {"path": labels, "hop_ms": hop_ms, "first_label": first_label, "max_gap": max_gap, "tier": tier}
-    checked = convert(options | {key: value for key, value in given.items() if value is not None}, Labels)
+    options |= {key: value for key, value in given.items() if value is not None}
+    checked = convert(options, Labels)
     classifier = find_classifier(enhkit.build_model(model))
     corpus = Corpus(audio, checked, classifier.space, classifier.phones, ids)
-    for line in corpus.offenders + [f"{name}: note: it has no alignment, and is left out" for name in corpus.unaligned]:
+    notes = [f"{name}: note: it has no alignment, and is left out" for name in corpus.unaligned]
+    for line in corpus.offenders + notes:
         print(printable(line))
     frames = sum(len(utterance.phones) for utterance in corpus.utterances)
     print(
@@ -55,14 +67,17 @@ def ppg_check(
 
 
 def _default_model(hop_ms: float | None) -> dict[str, Any]:
-    hop = round(16 * hop_ms) if hop_ms and 0.1 <= hop_ms <= 25 else 160
-    return {"name": "ppg", "encoder": {"name": "mfcc", "hop": hop}}
+    if hop_ms is None or not _MIN_HOP_MS <= hop_ms <= _MAX_HOP_MS:
+        hop_ms = _DEFAULT_HOP_MS
+    return {"name": "ppg", "encoder": {"name": "mfcc", "hop": round(_SAMPLES_PER_MS * hop_ms)}}
 
 
 def _from_config(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     """The `model` section and the options of `data.train.labels`."""
     config = read_config(path)
-    model = {"name": config["model"]} if isinstance(config.get("model"), str) else config.get("model")
+    model = config.get("model")
+    if isinstance(model, str):
+        model = {"name": model}
     if not isinstance(model, dict):
         raise enhkit.ConfigError(f"{path} has no `model` section")
     section: Any = config

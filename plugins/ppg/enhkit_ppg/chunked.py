@@ -11,11 +11,18 @@ from enhkit.audio import check_finite, check_limits, resample_blocks, to_float
 from enhkit.inference import downmix_blocks, in_chunks, to_array
 
 CHUNK_SECONDS = 30.0
-_BLOCK = 1 << 16
+_BLOCK_SAMPLES = 1 << 16
 
 
 class ChunkedExtractor(ABC):
-    """Runs a model in chunks, with as many frames of `context` on both sides as a posterior depends on."""
+    """Runs a model in chunks, each with enough context on both sides.
+
+    Attributes:
+        phones: The names of the classes, in column order.
+        rate: The model's sample rate, in Hz.
+        hop: The samples from one frame to the next.
+        context: How many frames on either side a posterior depends on.
+    """
 
     phones: Sequence[str]
     rate: int
@@ -24,27 +31,45 @@ class ChunkedExtractor(ABC):
 
     @property
     def frame_rate(self) -> float:
+        """Frames per second."""
         return self.rate / self.hop
 
     def posteriors(self, audio: Any, rate: int) -> np.ndarray:
-        """An array or tensor, `(samples,)` or `(samples, channels)`, to `(frames, classes)`.
+        """Compute the phone posteriors of a recording.
 
-        Channels are aligned and mixed down.
+        Args:
+            audio: An array or tensor, `(samples,)` or `(samples, channels)`. Channels are aligned and mixed down.
+            rate: Its sample rate, in Hz. It is resampled to the model's.
+
+        Returns:
+            Float32 `(frames, classes)`, whose rows sum to 1.
+
+        Raises:
+            InputError: If the audio holds NaN or infinite samples.
         """
         samples = to_float(to_array(audio))
         samples = samples[:, None] if samples.ndim == 1 else samples
         check_limits(rate, samples.shape[1], "the audio")
         check_finite(samples, rate, "the audio")
-        blocks = (samples[start : start + _BLOCK] for start in range(0, len(samples), _BLOCK))
+        blocks = (samples[start : start + _BLOCK_SAMPLES] for start in range(0, len(samples), _BLOCK_SAMPLES))
         results = [ppg for (ppg,) in self.run(resample_blocks(blocks, rate, self.rate))]
         return np.concatenate([np.zeros((0, len(self.phones)), np.float32), *results])
 
     def run(self, blocks: Iterable[np.ndarray], mfcc: bool = False) -> Iterator[list[np.ndarray]]:
-        """Blocks `(samples, channels)` at the model's rate to blocks `[posteriors]`, or `[posteriors, mfccs]`."""
+        """Compute posteriors block by block, in bounded memory.
+
+        Args:
+            blocks: Float32 blocks, `(samples, channels)`, at the model's rate.
+            mfcc: Whether to compute MFCCs too.
+
+        Yields:
+            For each chunk, `[posteriors]` or `[posteriors, mfccs]`, each `(frames, size)`.
+        """
         hop = self.hop
         context = self._context(mfcc)
         size = max(round(CHUNK_SECONDS * self.frame_rate), context)
-        for chunk in in_chunks(downmix_blocks(blocks, self.rate), size * hop, context * hop, context * hop):
+        mono = downmix_blocks(blocks, self.rate)
+        for chunk in in_chunks(mono, size * hop, context * hop, context * hop):
             own = slice(chunk.own.start // hop, None if chunk.last else chunk.own.stop // hop)
             results = [frames[own] for frames in self._frames(chunk.samples, mfcc)]
             if not np.isfinite(results[0]).all():

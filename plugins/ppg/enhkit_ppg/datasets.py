@@ -15,17 +15,21 @@ from enhkit_ppg.model import find_classifier
 
 # With `pauses`, up to this share of a crop lies outside the recording.
 _OVERHANG = 0.8
+_SPEED_DECIMALS = 2
+_SPARE_SAMPLES = 2  # So that a crop is still long enough after its speed has changed.
 
 
 class _Labelled(Dataset):
+    """What both datasets share: a corpus whose labels have been checked against its audio."""
+
     fields = frozenset(["mixture", "references", "phones"])
 
     def __init__(self, model: Model, audio: Path, labels: Labels | Path, ids: Path | None) -> None:
         classifier = find_classifier(model)
         self.space = classifier.space
-        corpus = Corpus(
-            audio, Labels(labels) if isinstance(labels, Path) else labels, self.space, classifier.phones, ids
-        )
+        if isinstance(labels, Path):
+            labels = Labels(labels)
+        corpus = Corpus(audio, labels, self.space, classifier.phones, ids)
         if corpus.offenders:
             raise ConfigError("\n  ".join([f"{len(corpus.offenders)} fault(s) in the labels:", *corpus.offenders]))
         if corpus.unaligned:
@@ -34,11 +38,21 @@ class _Labelled(Dataset):
                 f"{corpus.unaligned[0]}; `enhkit ppg-check` lists them",
                 stacklevel=2,
             )
-        self.utterances, self.silence = corpus.utterances, corpus.phones.silence
+        self.utterances = corpus.utterances
+        self.silence = corpus.phones.silence
 
 
 class Phones(_Labelled):
-    """Whole utterances at their own level, or in training a random crop of `seconds`, with a class for each frame."""
+    """The dataset `phones`: utterances at their own level, with a class for each frame.
+
+    Args:
+        model: The model in training: a `ppg` model, or one with a `ppg` head.
+        audio: A folder, where a file's stem is its id, or a `wav.scp`.
+        labels: The alignments: a path, or a `Labels` section.
+        ids: A file that lists the ids to use, one a line; `None` for all.
+        seconds: The length of a random crop in training; `None` for whole utterances.
+        training: Whether this is the training set. The trainer sets it, and only then is `seconds` used.
+    """
 
     def __init__(
         self,
@@ -53,7 +67,10 @@ class Phones(_Labelled):
             raise ValueError("seconds must be from 0.1 to 600, or null for whole utterances")
         super().__init__(model, audio, labels, ids)
         counts = np.array([len(utterance.phones) for utterance in self.utterances])
-        self.max_frames = max(round(seconds * self.space.frame_rate), 1) if seconds and training else int(counts.max())
+        if seconds and training:
+            self.max_frames = max(round(seconds * self.space.frame_rate), 1)
+        else:
+            self.max_frames = int(counts.max())
         self.sizes = counts.clip(max=self.max_frames).tolist()
 
     def __len__(self) -> int:
@@ -63,21 +80,30 @@ class Phones(_Labelled):
         return self.utterances[index].name
 
     def item(self, index: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        utterance, rate = self.utterances[index], self.space.rate
-        first = int(rng.integers(max(len(utterance.phones) - self.max_frames, 0) + 1))
+        utterance = self.utterances[index]
+        rate = self.space.rate
+        spare_frames = max(len(utterance.phones) - self.max_frames, 0)
+        first = int(rng.integers(spare_frames + 1))
         phones = utterance.phones[first : first + self.max_frames]
         start = first * self.space.hop
         size = min(samples_for(len(phones), self.space), utterance.num_samples - start)
         ratio = utterance.file_rate / rate
         samples = read_audio(utterance.source, rate, round(start * ratio), round((start + size) * ratio))[0]
-        samples = np.pad(downmix(samples, rate)[:size], (0, max(size - len(samples), 0)))
+        samples = downmix(samples, rate)[:size]
+        samples = np.pad(samples, (0, size - len(samples)))
         return {"mixture": samples, "references": samples[None], "phones": phones.astype(np.int64)}
 
 
 class PhonesMixing(_Labelled):
-    """Crops of aligned speech, sent through the dataset `mixing`, whose keys go under `mixing`.
+    """The dataset `phones-mixing`: crops of aligned speech, with noise, rooms and speed changes added on the fly.
 
-    Labels follow its `augment.speed`. Its `augment.pauses` lets a crop run far off the recording, into silence.
+    Args:
+        model: The model in training: a `ppg` model, or one with a `ppg` head.
+        audio: A folder, where a file's stem is its id, or a `wav.scp` of files.
+        labels: The alignments: a path, or a `Labels` section.
+        mixing: The keys of the dataset `mixing`, other than `speech`. The labels follow its `augment.speed`.
+            Its `augment.pauses` is the chance that a crop may start or end outside the recording, in silence.
+        ids: A file that lists the ids to use, one a line; `None` for all.
     """
 
     endless = True
@@ -104,16 +130,28 @@ class PhonesMixing(_Labelled):
         return self.mixing.draw(rng, speech[None])[0] | {"phones": phones}
 
     def _crop(self, clip: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        size, hop, phones, augment = self.mixing.size, self.space.hop, self.phones[clip], self.mixing.augment
-        speed = round(float(np.exp(rng.uniform(*np.log(augment.speed)))), 2)
-        steps = np.rint(np.arange(self.space.framing.num_frames(size)) * speed).astype(np.int64)
-        overhang = int(_OVERHANG * min(steps[-1], len(phones))) if rng.random() < augment.pauses else 0
-        spare = len(phones) - 1 - steps[-1]
+        """A random crop of a recording at a random speed, `(N,)`, and its labels, `(T,)`."""
+        size = self.mixing.size
+        hop = self.space.hop
+        phones = self.phones[clip]
+        augment = self.mixing.augment
+        log_speed = rng.uniform(*np.log(augment.speed))
+        speed = round(float(np.exp(log_speed)), _SPEED_DECIMALS)
+
+        # Frame t of the crop is frame `first + offsets[t]` of the recording.
+        offsets = np.rint(np.arange(self.space.framing.num_frames(size)) * speed).astype(np.int64)
+        overhang = int(_OVERHANG * min(offsets[-1], len(phones))) if rng.random() < augment.pauses else 0
+        spare = len(phones) - 1 - offsets[-1]  # Negative if the recording is shorter than the crop.
         first = int(rng.integers(min(spare, 0) - overhang, max(spare, 0) + overhang + 1))
-        start, source = first * hop, np.zeros(int(size * speed) + 2, np.float32)
-        kept = self.mixing.speech.read(clip, max(start, 0), min(start + len(source), len(phones) * hop))
-        source[max(-start, 0) :][: len(kept)] = kept
-        frames = first + steps
+
+        start = first * hop
+        source = np.zeros(int(size * speed) + _SPARE_SAMPLES, np.float32)
+        stop = min(start + len(source), len(phones) * hop)
+        speech = self.mixing.speech.read(clip, max(start, 0), stop)
+        leading_zeros = max(-start, 0)
+        source[leading_zeros : leading_zeros + len(speech)] = speech
+
+        frames = first + offsets
         inside = (frames >= 0) & (frames < len(phones))
         labels = np.where(inside, phones.take(frames, mode="clip"), self.silence)
         return effects.change_speed(source, speed)[:size], labels.astype(np.int64)

@@ -31,7 +31,10 @@ from enhkit_ppg.graph import GRAPH, GraphExtractor
 from enhkit_ppg.textgrid import is_foreign
 from enhkit_ppg.views import write_picture, write_textgrid
 
-_PPG, _MFCC, _TEXTGRID, _PICTURE = ".npy", ".mfcc.npy", ".TextGrid", ".png"
+_PPG = ".npy"
+_MFCC = ".mfcc.npy"
+_TEXTGRID = ".TextGrid"
+_PICTURE = ".png"
 
 
 def ppg(
@@ -55,17 +58,19 @@ def ppg(
 
     The bundled model gives 40 English phones every 10 ms. Any rate and length will do; channels are mixed down.
     """
-    endings = [_PPG] + [_MFCC] * mfcc + [_TEXTGRID] * textgrid + [_PICTURE] * picture
+    wanted = {_PPG: True, _MFCC: mfcc, _TEXTGRID: textgrid, _PICTURE: picture}
+    endings = [ending for ending, is_wanted in wanted.items() if is_wanted]
     jobs = plan_jobs(
         inputs, output, endings, shard=shard, allow_pipes=allow_pipes, overwrite=overwrite, skip_existing=skip_existing
     )
     _check_jobs(jobs, ark)
     archives = _plan_archives(output, endings, shard) if ark else {}
     # An archive only copies the .npy files, so a resumed run writes it anew, with those of the first run in it.
-    check_existing([*archives, *(path.with_suffix(".scp") for path in archives)], overwrite or skip_existing)
+    indexes = [path.with_suffix(".scp") for path in archives]
+    check_existing([*archives, *indexes], overwrite or skip_existing)
     graph = None if mfcc or overrides or device != "cpu" else open_graph(model, GRAPH)
     extractor: ChunkedExtractor
-    sizes = {}
+    sizes = {}  # The number of columns of each kind of .npy file.
     if graph is not None and "phones" in graph.metadata:
         extractor = GraphExtractor(graph)
     else:
@@ -73,13 +78,16 @@ def ppg(
 
         extractor = Extractor(enhkit.load(model, overrides or (), device=device).module)
         sizes = {_MFCC: extractor.mfcc_encoder().space.size} if mfcc else {}
-    phones, rate, frame_rate = extractor.phones, extractor.rate, extractor.frame_rate
+    phones = extractor.phones
+    rate = extractor.rate
+    frame_rate = extractor.frame_rate
     sizes = {_PPG: len(phones)} | sizes
     _write_phones(output / "phones.txt", phones)
     done = {job.key for job in jobs if job.skipped}
 
     def work(job: Job, reader: AudioReader) -> None:
-        paths, num_samples = dict(zip(endings, job.outputs, strict=True)), 0
+        paths = dict(zip(endings, job.outputs, strict=True))
+        num_samples = 0
 
         def counted() -> Iterator[np.ndarray]:
             nonlocal num_samples
@@ -99,8 +107,11 @@ def ppg(
         done.add(job.key)
 
     def write_archives() -> None:
-        for path, ending in archives.items() if done else ():
-            write_archive(path, {job.key: job.outputs[endings.index(ending)] for job in jobs if job.key in done})
+        if not done:
+            return
+        for path, ending in archives.items():
+            files = {job.key: job.outputs[endings.index(ending)] for job in jobs if job.key in done}
+            write_archive(path, files)
 
     try:
         run_jobs(jobs, work)
@@ -118,6 +129,7 @@ def _plan_archives(folder: Path, endings: Sequence[str], shard: str | None) -> d
 
 
 def _check_jobs(jobs: Sequence[Job], ark: bool) -> None:
+    """Refuse ids that Kaldi cannot hold, and outputs that would replace a TextGrid from elsewhere."""
     for job in jobs:
         if ark and job.key.split() != [job.key]:
             raise enhkit.ConfigError(f"a Kaldi id cannot hold spaces, as {job.key!r} does: give ids in a wav.scp")

@@ -12,14 +12,32 @@ from enhkit_ppg.model import find_classifier
 
 #: The context that a chunk gets on either side when the model's own has no bound, as with a BLSTM.
 MARGIN_SECONDS = 5.0
+# The defaults of `MfccEncoder`, which a longer window or a lower rate overrides.
+_MFCC_FFT = 512
+_MFCC_HIGH_HZ = 7600
 
 
 class Extractor(ChunkedExtractor):
-    """Runs a `ppg` model, or an enhancement model with a `ppg` head, in chunks with enough context on both sides.
+    """Computes phone posteriors of recordings of any rate and length, with torch.
 
-    >>> extractor = Extractor("ppg")
-    >>> extractor.posteriors(np.zeros(44100), 44100).shape, extractor.phones[:3]
-    ((101, 40), ['SIL', 'AA', 'AE'])
+    Args:
+        model: A `ppg` model, or an enhancement model with a `ppg` head: a bundled name, a folder or a loaded model.
+        device: Where to run it; `None` leaves it where it is.
+
+    Attributes:
+        phones: The names of the classes, in column order.
+        rate: The model's sample rate, in Hz.
+        hop: The samples from one frame to the next, at that rate.
+
+    Raises:
+        ConfigError: If the model gives no posteriors.
+
+    Examples:
+        >>> extractor = Extractor("ppg")
+        >>> extractor.posteriors(np.zeros(44100), 44100).shape
+        (101, 40)
+        >>> extractor.phones[:3]
+        ['SIL', 'AA', 'AE']
     """
 
     def __init__(self, model: str | Path | Model = "ppg", device: str | torch.device | None = None) -> None:
@@ -27,8 +45,10 @@ class Extractor(ChunkedExtractor):
         if device is not None:
             self.model.to(device)
         self.classifier = find_classifier(self.model)
-        self.phones, self.space = self.classifier.phones, self.classifier.space
-        self.rate, self.hop = self.space.rate, self.space.hop
+        self.phones = self.classifier.phones
+        self.space = self.classifier.space
+        self.rate = self.space.rate
+        self.hop = self.space.hop
         self._head = None if self.model is self.classifier else self._find_head()
         context = None if self._head else self.classifier.context
         self.context = round(MARGIN_SECONDS * self.space.frame_rate) if context is None else context
@@ -42,13 +62,15 @@ class Extractor(ChunkedExtractor):
         raise ConfigError("a ppg head can be run here only on an enhancement model of one channel and one source")
 
     def mfcc_encoder(self) -> MfccEncoder:
-        """The model's own MFCC, or if it has none, the reference setting at the model's hop."""
-        own, space = self.classifier.encoder, self.space
+        """The encoder of the MFCCs that `run` gives: the model's own, or else the default one at the model's hop."""
+        own = self.classifier.encoder
+        space = self.space
         if isinstance(own, MfccEncoder) and own.dct is not None:
             return own
         if self._mfcc is None:
-            fft = max(512, 1 << (space.window - 1).bit_length())
-            high = min(7600, space.rate / 2)
+            next_power_of_two = 1 << (space.window - 1).bit_length()
+            fft = max(_MFCC_FFT, next_power_of_two)
+            high = min(_MFCC_HIGH_HZ, space.rate / 2)
             self._mfcc = MfccEncoder(space.rate, space.window, space.hop, fft, space.framing.align, high=high)
         return self._mfcc.to(self.classifier.mean.device)
 

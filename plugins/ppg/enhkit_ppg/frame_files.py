@@ -12,6 +12,8 @@ from enhkit import atomic_path
 
 _BLOCK_VALUES = 1 << 18
 _FLOAT = "<f4"
+_FLOAT_BYTES = 4
+_INTEGER_BYTES = 4
 
 
 @contextmanager
@@ -22,7 +24,7 @@ def npy_writer(path: Path, size: int) -> Iterator[Callable[[np.ndarray], object]
         npy.write_array_header_1_0(file, header)
         start = file.tell()
         yield lambda frames: file.write(frames.astype(_FLOAT, copy=False).tobytes())
-        count = (file.tell() - start) // (4 * size)
+        count = (file.tell() - start) // (_FLOAT_BYTES * size)
         file.seek(0)
         npy.write_array_header_1_0(file, header | {"shape": (count, size)})
 
@@ -38,10 +40,19 @@ class FrameFile:
             self._start = file.tell()
 
     def blocks(self, frames: int | None = None) -> Iterator[np.ndarray]:
+        """The matrix in blocks of `frames` rows; by default, of about a megabyte."""
+        frames = frames or _BLOCK_VALUES // self.size + 1
         with self.path.open("rb") as file:
             file.seek(self._start)
-            while content := file.read(4 * self.size * (frames or _BLOCK_VALUES // self.size + 1)):
+            while content := file.read(_FLOAT_BYTES * self.size * frames):
                 yield np.frombuffer(content, _FLOAT).reshape(-1, self.size)
+
+
+def _matrix_header(rows: int, columns: int) -> bytes:
+    """Kaldi's mark of a binary float matrix, and its shape. Each integer follows its own size in bytes."""
+    if not rows:
+        columns = 0  # Kaldi's empty matrix is 0 x 0.
+    return b"\0BFM " + struct.pack("<bibi", _INTEGER_BYTES, rows, _INTEGER_BYTES, columns)
 
 
 def write_archive(path: Path, files: Mapping[str, Path]) -> None:
@@ -52,7 +63,7 @@ def write_archive(path: Path, files: Mapping[str, Path]) -> None:
             frames = FrameFile(files[key])
             archive.write(f"{key} ".encode())
             index.append(f"{key} {path.absolute()}:{archive.tell()}\n")
-            archive.write(b"\0BFM " + struct.pack("<bibi", 4, frames.count, 4, frames.size if frames.count else 0))
+            archive.write(_matrix_header(frames.count, frames.size))
             archive.writelines(block.tobytes() for block in frames.blocks())
     with atomic_path(path.with_suffix(".scp")) as partial:
         partial.write_bytes("".join(index).encode())

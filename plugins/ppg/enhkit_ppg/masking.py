@@ -6,14 +6,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+#: A warp draws a shift for this many evenly spaced bands, and interpolates between them.
 _WARP_POINTS = 5
 
 
 @dataclass
 class Masking:
-    """Each item loses `count` runs of up to `frames` frames and as many of up to `bands` features.
+    """The `masking` section of a `ppg` model: what is hidden from each item in training.
 
-    `warp` moves the features of log-mel frames smoothly by up to that many bands, as another vocal tract would.
+    Args:
+        count: How many runs of frames are hidden, and how many runs of features.
+        frames: The longest run of frames.
+        bands: The longest run of features.
+        warp: The most bands by which log-mel features are moved, smoothly, as another vocal tract would move them.
     """
 
     count: int = 2
@@ -36,14 +41,19 @@ class Masking:
         return features
 
     def _kept(self, features: Tensor, axis: int, widest: int) -> Tensor:
+        """A mask along `axis`, `(B, size)`, that is false in `count` random runs."""
         size = features.shape[axis]
         centres, widths = torch.rand(2, len(features), self.count, 1, device=features.device)
-        return ((torch.arange(size, device=features.device) - centres * size).abs() >= widths * widest / 2).all(1)
+        distances = (torch.arange(size, device=features.device) - centres * size).abs()
+        outside_run = distances >= widths * widest / 2
+        return outside_run.all(1)
 
     def _warp(self, features: Tensor) -> Tensor:
         size = features.shape[2]
         bands = torch.arange(size, device=features.device)
         shifts = (2 * torch.rand(len(features), 1, _WARP_POINTS, device=features.device) - 1) * self.warp
         shifts[..., 0] = 0
-        sources = (bands + F.interpolate(shifts, size, mode="linear", align_corners=True)).clamp(0, size - 1)
-        return features @ (1 - (sources - bands[:, None]).abs()).clamp(min=0)
+        shifts = F.interpolate(shifts, size, mode="linear", align_corners=True)
+        sources = (bands + shifts).clamp(0, size - 1)
+        interpolation = (1 - (sources - bands[:, None]).abs()).clamp(min=0)  # (B, old band, new band)
+        return features @ interpolation

@@ -10,10 +10,20 @@ from enhkit.layers import RNN, TimeConv, zero_padding
 
 @dataclass
 class NetworkConfig:
-    """Four stages in this order, any of which can be empty. The defaults are the reference CNN and BLSTM.
+    """The `network` section of a `ppg` model: four stages in this order, any of which can be empty.
 
-    `planes`: the channels of 3 x 3 convolutions over time and bands, each of which halves the bands.
-    `convs`: convolutions over time with ReLU. `blocks`: residual blocks. `lstms`: bidirectional layers of `hidden`.
+    The defaults are the reference CNN and BLSTM.
+
+    Args:
+        planes: The channels of each 3 x 3 convolution over time and bands. Each halves the bands.
+        convs: The number of convolutions over time, with ReLU.
+        channels: Their channels.
+        kernel: Their length, in frames.
+        blocks: The number of ConvNeXt blocks over time, dilated by 1 and 2 in turn.
+        block_kernel: The length of their convolutions, in frames.
+        lstms: The number of bidirectional LSTM layers.
+        hidden: Their units, in each direction.
+        dropout: The dropout rate in all stages but the first.
     """
 
     planes: tuple[int, ...] = ()
@@ -52,17 +62,21 @@ class Network(nn.Module):
 
     def __init__(self, size: int, classes: int, config: NetworkConfig) -> None:
         super().__init__()
-        self.planes, self.convs, self.blocks = nn.ModuleList(), nn.ModuleList(), nn.ModuleList()
+        self.planes = nn.ModuleList()
+        self.convs = nn.ModuleList()
+        self.blocks = nn.ModuleList()
         depth = 1
         for channels in config.planes:
             self.planes.append(nn.Conv2d(depth, channels, 3, stride=(1, 2), padding=1))
-            depth, size = channels, (size + 1) // 2
+            depth = channels
+            size = (size + 1) // 2
         size *= depth
         for _ in range(config.convs):
             self.convs.append(TimeConv(size, config.channels, config.kernel, causal=False))
             size = config.channels
         for index in range(config.blocks):
-            self.blocks.append(_Block(size, config.block_kernel, 1 + index % 2, config.dropout))
+            dilation = 1 + index % 2
+            self.blocks.append(_Block(size, config.block_kernel, dilation, config.dropout))
         self.norm = nn.LayerNorm(size) if config.blocks else nn.Identity()
         self.rnn = RNN(size, config.hidden, config.lstms, "lstm", True, config.dropout) if config.lstms else None
         self.dropout = nn.Dropout(config.dropout)

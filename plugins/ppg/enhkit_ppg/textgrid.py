@@ -6,19 +6,32 @@ from pathlib import Path
 
 Segment = tuple[float, float, str]
 
-# Praat reads strings and free-standing numbers and passes over all else, which makes the two forms one.
-_TOKEN = re.compile(r'"((?:[^"]|"")*+)"|![^\r\n]*|\[[^\]\s]{0,20}\]|(?<![^\s=])([-+.]?\d[^\s"!]*)')
+# Praat reads strings and free-standing numbers and skips all else, so both forms give the same tokens.
+_TOKEN = re.compile(
+    r'"((?:[^"]|"")*+)"'  # A string, in which a quote is doubled.
+    r"|![^\r\n]*"  # A comment.
+    r"|\[[^\]\s]{0,20}\]"  # An index, as in `item [1]`.
+    r'|(?<![^\s=])([-+.]?\d[^\s"!]*)'  # A number.
+)
+_HEADER_BYTES = 200  # Enough to hold `_OWN_START`.
 _OWN_START = re.compile(rb'File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = 0\nxmax = \d+\.\d{7}\n')
 
 
 def _tiers(tokens: Iterator[str]) -> dict[str, list[Segment]]:
+    """The interval tiers by name. Point tiers are skipped."""
+
+    def take(count: int) -> list[str]:
+        return [next(tokens) for _ in range(count)]
+
     tiers: dict[str, list[Segment]] = {}
-    next(tokens), next(tokens)
-    for _ in range(int(next(tokens))):
-        kind, name, _start, _end, count = [next(tokens) for _ in range(5)]
-        rows = [[next(tokens) for _ in range(3 if kind == "IntervalTier" else 2)] for _ in range(int(count))]
+    _start, _end, num_tiers = take(3)
+    for _ in range(int(num_tiers)):
+        kind, name, _start, _end, num_rows = take(5)
+        row_size = 3 if kind == "IntervalTier" else 2  # Start, end and text; or a point's time and text.
+        rows = [take(row_size) for _ in range(int(num_rows))]
         if kind == "IntervalTier":
-            name = f"{name} ({len(tiers) + 1})" if name in tiers else name
+            if name in tiers:
+                name = f"{name} ({len(tiers) + 1})"
             tiers[name] = [(float(start), float(end), text.strip()) for start, end, text in rows]
     return tiers
 
@@ -35,7 +48,10 @@ def parse_textgrid(text: str, tier: str | None = None) -> list[Segment]:
         raise ValueError("the TextGrid ends before its last interval") from None
     except ValueError as error:
         raise ValueError(f"the TextGrid is damaged: {error}") from None
-    chosen = [name for name in tiers if (name == tier if tier else len(tiers) == 1 or "phon" in name.lower())]
+    if tier:
+        chosen = [name for name in tiers if name == tier]
+    else:
+        chosen = [name for name in tiers if len(tiers) == 1 or "phon" in name.lower()]
     if len(chosen) != 1:
         raise ValueError(f"set `tier` to the interval tier that holds the phones; it has: {', '.join(tiers) or 'none'}")
     return tiers[chosen[0]]
@@ -57,4 +73,4 @@ def is_foreign(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return not _OWN_START.match(file.read(200))
+        return not _OWN_START.match(file.read(_HEADER_BYTES))
