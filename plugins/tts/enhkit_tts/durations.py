@@ -12,6 +12,8 @@ from enhkit_tts.text import BREAKS
 SILENCES = ("SIL", "SP", "PAU", "<EPS>")
 #: The least similarity between the aligner's phones and the lexicon's, from 0 to 1.
 MIN_AGREEMENT = 0.6
+#: An aligner counts whole frames, so its last phone may end this long after the recording.
+_OVERRUN_SECONDS = 0.05
 
 
 def _plain(phone: str) -> str:
@@ -35,18 +37,25 @@ def symbol_durations(symbols: Sequence[str], phones: Sequence[Interval], seconds
     Where the aligner chose another pronunciation, its time is shared out evenly. A pause goes to the nearest break.
     """
     is_break = np.isin(symbols, BREAKS)
-    wanted = [_plain(symbol) for symbol in symbols if symbol not in BREAKS]
-    matcher = SequenceMatcher(None, wanted, [phone.label for phone in phones], autojunk=False)
+    expected = [_plain(symbol) for symbol in symbols if symbol not in BREAKS]
+    matcher = SequenceMatcher(None, expected, [phone.label for phone in phones], autojunk=False)
     if matcher.ratio() < MIN_AGREEMENT:
         raise ValueError("its phones are not those of the text")
     starts, ends = np.array([phone[:2] for phone in phones]).T
-    if ends[-1] > seconds + 0.05:
+    if ends[-1] > seconds + _OVERRUN_SECONDS:
         raise ValueError(f"its phones end at {ends[-1]:.2f} s and the recording at {seconds:.2f} s")
-    anchors = {ours: theirs for _, ours, _, theirs, _ in matcher.get_opcodes()} | {0: 0, len(wanted): len(phones)}
-    places = np.interp(np.arange(len(wanted) + 1), list(anchors), list(anchors.values()))
-    spoken = np.r_[0, np.cumsum(ends - starts)]
+
+    # Place each boundary between the text's phones among the aligner's, and read its time, pauses left out.
+    anchors = {in_text: in_alignment for _, in_text, _, in_alignment, _ in matcher.get_opcodes()}
+    anchors |= {0: 0, len(expected): len(phones)}
+    boundaries = np.interp(np.arange(len(expected) + 1), list(anchors), list(anchors.values()))
+    aligned_times = np.r_[0, np.cumsum(ends - starts)]
+    times = np.interp(boundaries, np.arange(len(aligned_times)), aligned_times)
     durations = np.zeros(len(symbols))
-    durations[~is_break] = np.diff(np.interp(places, np.arange(len(spoken)), spoken))
-    nearest = np.abs(spoken[:, None] - np.cumsum(durations)[is_break]).argmin(1)
-    np.add.at(durations, np.flatnonzero(is_break)[nearest], (np.r_[starts, seconds] - np.r_[0, ends]).clip(min=0))
+    durations[~is_break] = np.diff(times)
+
+    pauses = (np.r_[starts, seconds] - np.r_[0, ends]).clip(min=0)  # Before each phone, and after the last.
+    break_times = np.cumsum(durations)[is_break]
+    nearest_breaks = np.abs(aligned_times[:, None] - break_times).argmin(1)
+    np.add.at(durations, np.flatnonzero(is_break)[nearest_breaks], pauses)
     return durations.astype(np.float32)

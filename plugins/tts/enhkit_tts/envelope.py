@@ -17,16 +17,19 @@ def spectral_envelope(magnitudes: Tensor, pitch: Tensor, rate: int) -> Tensor:
     cycles_per_sample = pitch[..., None] / rate
     # Nothing is known below the first harmonic, and a lower voice will need a level there.
     bins = torch.arange(num_bins, device=magnitudes.device)
-    power = magnitudes.gather(-1, bins.maximum((cycles_per_sample * fft_size).long()).clamp(max=num_bins - 1)).square()
+    first_harmonic = (cycles_per_sample * fft_size).long()
+    source_bins = bins.maximum(first_harmonic).clamp(max=num_bins - 1)
+    power = magnitudes.gather(-1, source_bins).square()
 
     periods = bins * cycles_per_sample  # Each lag, in periods of the pitch.
     boxcar = torch.sinc(periods)
-    smooth = _weigh_lags(power, boxcar).abs()
+    smooth = _lifter(power, boxcar).abs()
     recovery = 1 - 2 * RECOVERY + 2 * RECOVERY * torch.cos(2 * math.pi * periods)
-    return (_weigh_lags((smooth + _SILENCE).log(), boxcar * recovery) / 2).exp()
+    log_power = _lifter((smooth + _SILENCE).log(), boxcar * recovery)
+    return (log_power / 2).exp()
 
 
-def _weigh_lags(spectrum: Tensor, weights: Tensor) -> Tensor:
+def _lifter(spectrum: Tensor, weights: Tensor) -> Tensor:
     """Convolve a real, even spectrum along frequency, by `weights` on the first half of its transform."""
     lags = torch.fft.irfft(spectrum)
     return torch.fft.hfft(lags[..., : weights.shape[-1]] * weights)[..., : spectrum.shape[-1]]

@@ -11,7 +11,15 @@ from enhkit_tts.spectra import LinearEncoder, deemphasise, from_scale
 
 
 class GriffinLim(Decoder):
-    """The default vocoder. It starts from a fixed phase, so the same frames always give the same waveform."""
+    """The vocoder `griffin-lim`, the post-net's default. The same frames always give the same waveform.
+
+    It is not differentiable, so a waveform loss cannot train through it.
+
+    Args:
+        encoder: The encoder of linear frames, which the post-net passes on.
+        iterations: How many times the phase is estimated again.
+        momentum: From 0, the original algorithm, to below 1. More converges in fewer iterations.
+    """
 
     differentiable = False
 
@@ -23,7 +31,9 @@ class GriffinLim(Decoder):
         if iterations < 0 or not 0 <= momentum < 1:
             raise ValueError("iterations must be at least 0, and momentum from 0 to below 1")
         super().__init__(encoder.space)
-        self.iterations, self.momentum, self.preemphasis = iterations, momentum, encoder.preemphasis
+        self.iterations = iterations
+        self.momentum = momentum
+        self.preemphasis = encoder.preemphasis
         self.stft = encoder.stft
         self.inverse: Decoder = Part("stft").build("decoder", encoder=encoder.stft)
 
@@ -37,8 +47,10 @@ class GriffinLim(Decoder):
         spectra = torch.polar(magnitudes, angles.to(frames.device))
         previous = torch.zeros_like(spectra)
         for _ in range(self.iterations):
-            consistent = self.stft(self.inverse(spectra, lengths)[..., :num_samples], sample_lengths)
-            spectra = magnitudes * (consistent + self.momentum * (consistent - previous)).sgn()
+            waveform = self.inverse(spectra, lengths)[..., :num_samples]
+            consistent = self.stft(waveform, sample_lengths)
+            accelerated = consistent + self.momentum * (consistent - previous)
+            spectra = magnitudes * accelerated.sgn()
             previous = consistent
         waveform = zero_padding(self.inverse(spectra, lengths)[..., :num_samples], sample_lengths, -1)
         return zero_padding(deemphasise(waveform, self.preemphasis), sample_lengths, -1)

@@ -15,6 +15,11 @@ PHONES = CONSONANTS + VOWELS + WEAK_VOWELS
 
 #: How many letters before and after a letter must match, in the order of trying.
 _CONTEXTS = ((4, 4), (3, 4), (3, 3), (2, 3), (2, 2), (1, 2), (1, 1), (0, 1), (0, 0))
+#: After a sibilant, 's is a syllable; after another voiceless consonant it is S, and otherwise Z.
+_SIBILANTS = ("S", "Z", "SH", "ZH", "CH", "JH")
+_VOICELESS = ("P", "T", "K", "F", "TH")
+#: An unknown word of up to this many capitals is spelt out.
+_MAX_INITIALS = 4
 
 
 class Lexicon:
@@ -39,17 +44,21 @@ class Lexicon:
         if lower.endswith("'s") and len(word) > 2:
             stem = self._sounds(word[:-2])
             last = stem.replace("|", " ").split()[-1]
-            if last in ("S", "Z", "SH", "ZH", "CH", "JH"):
+            if last in _SIBILANTS:
                 return f"{stem} IH0 Z"
-            return f"{stem} {'S' if last in ('P', 'T', 'K', 'F', 'TH') else 'Z'}"
-        is_initials = (word.isupper() and len(word) <= 4) or not re.search("[aeiouy]", lower)
-        guess = "" if is_initials else self._by_analogy(lower).strip()
-        return guess or " ".join("EY1" if letter == "a" else self.entries[letter] for letter in lower if letter != "'")
+            return f"{stem} S" if last in _VOICELESS else f"{stem} Z"
+        is_initials = (word.isupper() and len(word) <= _MAX_INITIALS) or not re.search("[aeiouy]", lower)
+        if not is_initials and (guess := self._by_analogy(lower).strip()):
+            return guess
+        letters = lower.replace("'", "")
+        # The dictionary's "a" is the article, not the letter.
+        return " ".join("EY1" if letter == "a" else self.entries[letter] for letter in letters)
 
     def _by_analogy(self, word: str) -> str:
         """Each letter sounds as it mostly does in the known words that share the most letters around it."""
         spellings, sounds = self._examples
-        padded, chosen = f"#{word}#", []
+        padded = f"#{word}#"
+        chosen = []
         for index in range(1, len(padded) - 1):
             for before, after in _CONTEXTS:
                 start = max(index - before, 0)
@@ -63,11 +72,14 @@ class Lexicon:
     def _examples(self) -> tuple[str, list[str]]:
         """All words in one string, with the sound of each of its characters."""
         aligned = {word: sounds for word, sounds in self.entries.items() if sounds.count("|") == len(word) - 1}
-        return f"#{'#'.join(aligned)}#", f"|{'||'.join(aligned.values())}|".split("|")
+        spellings = "#" + "#".join(aligned) + "#"
+        sounds = "|" + "||".join(aligned.values()) + "|"  # Each # gets an empty sound.
+        return spellings, sounds.split("|")
 
 
 @cache
 def english() -> Lexicon:
     """The lexicon that ships with the plugin."""
-    text = lzma.decompress((Path(__file__).parent / "bundled/lexicon/cmudict.txt.xz").read_bytes()).decode()
+    path = Path(__file__).parent / "bundled/lexicon/cmudict.txt.xz"
+    text = lzma.decompress(path.read_bytes()).decode()
     return Lexicon(dict(line.split("\t") for line in text.splitlines()))

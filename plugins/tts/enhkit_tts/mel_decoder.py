@@ -6,13 +6,24 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from enhkit_tts.attention import Attention, AttentionConfig, Focus, Memory, SteeredAttention
+from enhkit_tts.attention import Attention, AttentionConfig, AttentionState, Memory, SteeredAttention
 from enhkit_tts.cbhg import prenet
 from enhkit_tts.spectra import standardise, unstandardise
 
 
 @dataclass
 class MelDecoderConfig:
+    """The `mel_decoder` section of a `tacotron` model.
+
+    Args:
+        reduction: The mel frames that each step gives (r in the paper).
+        prenet: The sizes of the two layers that read the frame which is fed back.
+        prenet_dropout: Their dropout rate.
+        hidden: The size of the attention GRU and of the residual GRUs.
+        layers: The number of residual GRUs.
+        dropout: The dropout rate before those GRUs, and on each one's output.
+    """
+
     reduction: int = 5
     prenet: tuple[int, int] = (256, 128)
     prenet_dropout: float = 0.5
@@ -35,10 +46,15 @@ class Decoded:
 
     @classmethod
     def join(cls, parts: list["Decoded"]) -> "Decoded":
-        return cls(*(torch.cat(column, 1) for column in zip(*(vars(part).values() for part in parts), strict=True)))
+        return cls(
+            mel=torch.cat([part.mel for part in parts], 1),
+            stop=torch.cat([part.stop for part in parts], 1),
+            alignment=torch.cat([part.alignment for part in parts], 1),
+        )
 
 
-Carried = tuple[Focus, list[Tensor | None]]
+#: The states of the attention and of each residual GRU.
+DecoderState = tuple[AttentionState, list[Tensor | None]]
 
 
 class MelDecoder(nn.Module):
@@ -46,7 +62,8 @@ class MelDecoder(nn.Module):
 
     def __init__(self, bands: int, memory_size: int, config: MelDecoderConfig, attention: AttentionConfig) -> None:
         super().__init__()
-        self.bands, self.reduction = bands, config.reduction
+        self.bands = bands
+        self.reduction = config.reduction
         self.prenet = prenet(bands, config.prenet, config.prenet_dropout)
         sizes = (config.prenet[1], memory_size, config.hidden, attention)
         self.attention = (
@@ -58,51 +75,66 @@ class MelDecoder(nn.Module):
         self.frames = nn.Linear(config.hidden, self.reduction * bands)
         self.stop = nn.Linear(config.hidden + memory_size, 1)
 
-    def _start(self, memory: Memory) -> Carried:
+    def _start(self, memory: Memory) -> DecoderState:
         return self.attention.start(memory), [None] * len(self.grus)
 
     def _advance(
-        self, fed: Tensor, memory: Memory, carried: Carried, speaking: bool = False
-    ) -> tuple[Decoded, Carried]:
+        self, fed: Tensor, memory: Memory, state: DecoderState, speaking: bool = False
+    ) -> tuple[Decoded, DecoderState]:
         """Run a step for each of the fed-back frames `(B, S, bands)`."""
-        attended, alignment, focus = self.attention(self.prenet(standardise(fed)), memory, carried[0], speaking)
-        x, states = self.mix(self.dropout(attended)), []
-        for gru, state in zip(self.grus, carried[1], strict=True):
-            update, state = gru(x, state)
+        attention_state, gru_states = state
+        inputs = self.prenet(standardise(fed))
+        attended, alignment, attention_state = self.attention(inputs, memory, attention_state, speaking)
+        x = self.mix(self.dropout(attended))
+        next_gru_states = []
+        for gru, gru_state in zip(self.grus, gru_states, strict=True):
+            update, gru_state = gru(x, gru_state)
             x = x + self.dropout(update)
-            states.append(state)
+            next_gru_states.append(gru_state)
         mel = unstandardise(self.frames(x).float()).reshape(len(x), -1, self.bands)
-        stop = self.stop(torch.cat([x, attended[..., -memory.values.shape[-1] :]], -1))[..., 0].float()
-        return Decoded(mel, stop, alignment), (focus, states)
+        context = attended[..., -memory.values.shape[-1] :]
+        stop = self.stop(torch.cat([x, context], -1))[..., 0].float()
+        return Decoded(mel, stop, alignment), (attention_state, next_gru_states)
 
-    def forward(self, memory: Memory, mel: Tensor, truth_probability: float = 1.0) -> Decoded:
-        """Follow the true `mel`. At each step, each item gets its true last frame with that probability, or its own."""
-        truth = F.pad(mel[:, self.reduction - 1 : -1 : self.reduction], (0, 0, 1, 0))
-        carried = self._start(memory)
-        if truth_probability >= 1:
-            return self._advance(truth, memory, carried)[0]
-        coins = torch.rand_like(truth[..., :1]) < truth_probability
-        parts, own = [], truth[:, :1]
-        for frame, coin in zip(truth.split(1, 1), coins.split(1, 1), strict=True):
-            part, carried = self._advance(torch.where(coin, frame, own), memory, carried)
-            own = part.mel[:, -1:].detach()
+    def forward(self, memory: Memory, mel: Tensor, teacher_forcing: float = 1.0) -> Decoded:
+        """Decode along the true `mel`, `(B, T, bands)`.
+
+        At each step, an item is fed the true last frame with the probability `teacher_forcing`, and otherwise its own.
+        """
+        last_of_each_step = mel[:, self.reduction - 1 : -1 : self.reduction]
+        true_frames = F.pad(last_of_each_step, (0, 0, 1, 0))  # The first step is fed zeros.
+        state = self._start(memory)
+        if teacher_forcing >= 1:
+            decoded, _ = self._advance(true_frames, memory, state)
+            return decoded
+        forced = torch.rand_like(true_frames[..., :1]) < teacher_forcing
+        parts = []
+        predicted = true_frames[:, :1]
+        for true_frame, is_forced in zip(true_frames.split(1, 1), forced.split(1, 1), strict=True):
+            part, state = self._advance(torch.where(is_forced, true_frame, predicted), memory, state)
+            predicted = part.mel[:, -1:].detach()
             parts.append(part)
         return Decoded.join(parts)
 
     def speak(self, memory: Memory, limits: Tensor) -> tuple[Decoded, Tensor, Tensor]:
-        """Run free. Also gives each item's steps, and whether it stopped by itself within its `limits` of steps.
+        """Decode from the model's own frames, for at most `limits`, `(B,)`, steps.
 
-        With durations the limit is their end, and the stop output is not asked.
+        With durations, the limit is their end and the stop output is ignored.
+
+        Returns:
+            The frames, each item's number of steps, and whether it stopped by itself.
         """
-        carried = self._start(memory)
+        state = self._start(memory)
         parts: list[Decoded] = []
         fed = memory.values.new_zeros(len(limits), 1, self.bands)
-        steps, stopped = limits, torch.zeros_like(limits, dtype=torch.bool)
+        steps = limits
+        stopped = torch.zeros_like(limits, dtype=torch.bool)
         while len(parts) < int(steps.max()):
-            part, carried = self._advance(fed, memory, carried, speaking=True)
+            part, state = self._advance(fed, memory, state, speaking=True)
             fed = part.mel[:, -1:]
             parts.append(part)
             if memory.durations is None:
                 stops = (part.stop[:, 0] > 0) & (steps >= len(parts))
-                steps, stopped = torch.where(stops, len(parts), steps), stopped | stops
+                steps = torch.where(stops, len(parts), steps)
+                stopped = stopped | stops
         return Decoded.join(parts), steps, stopped | (memory.durations is not None)

@@ -20,6 +20,5 @@ _BUNDLED = {"tts": "Speaks English text", "resynth": "Denoiser, PPG and voice: s
 @enhkit.hookimpl
 def enhkit_records() -> list[enhkit.Record]:
     parts = [enhkit.Record(kind, name, f"enhkit_tts.{target}", summary) for kind, name, target, summary in _PARTS]
-    return parts + [
-        enhkit.Record("bundled", name, f"enhkit_tts:bundled/{name}", text) for name, text in _BUNDLED.items()
-    ]
+    models = [enhkit.Record("bundled", name, f"enhkit_tts:bundled/{name}", text) for name, text in _BUNDLED.items()]
+    return parts + models

@@ -1,12 +1,32 @@
 """What the models that speak have in common: mel features, the post-net, both L1 losses and the previews."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 
 from enhkit import Audio, Batch, Model, Part, Picture
 from enhkit.layers import zero_padding
+from enhkit_tts.pitch import PitchTrack
 from enhkit_tts.postnet import PostNet, l1
 from enhkit_tts.spectra import MelEncoder, stretch, to_scale
+
+
+@dataclass
+class TrueSpectra:
+    """What a model is trained to give for a batch's `speech`.
+
+    Attributes:
+        mel: `(B, T, bands)`.
+        linear: `(B, T, bins)`.
+        lengths: In frames, `(B,)`.
+        track: The pitch, if the encoder tracked it to find the envelopes.
+    """
+
+    mel: Tensor
+    linear: Tensor
+    lengths: Tensor
+    track: PitchTrack | None
 
 
 class Speaker(Model):
@@ -20,34 +40,43 @@ class Speaker(Model):
             raise ValueError(f"the decoder must be postnet; to use {decoder.name}, name it as decoder.vocoder")
         self.space = self.encoder.space
 
-    def true_spectra(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """The mel frames and linear frames of `speech`, and their lengths."""
-        speech, lengths = batch["speech"], lengths_of(batch, "speech")
+    def true_spectra(self, batch: Batch) -> TrueSpectra:
+        """Analyse the batch's `speech`, in full precision."""
+        speech = batch["speech"]
         with torch.autocast(speech.device.type, enabled=False):
-            magnitudes = self.encoder.linear.magnitudes(speech, batch.lengths("speech"))
-            spectra = to_scale(magnitudes @ self.encoder.filterbank), to_scale(magnitudes)
-        return *spectra, self.space.framing.num_frames(lengths)
+            magnitudes, track = self.encoder.linear.analyse(speech, batch.lengths("speech"))
+            mel = to_scale(magnitudes @ self.encoder.filterbank)
+            linear = to_scale(magnitudes)
+        lengths = self.space.framing.num_frames(lengths_of(batch, "speech"))
+        return TrueSpectra(mel, linear, lengths, track)
 
     def spectral_losses(
-        self, mel: Tensor, lengths: Tensor | None, batch: Batch, truth: tuple[Tensor, Tensor, Tensor]
+        self, mel: Tensor, lengths: Tensor | None, batch: Batch, target: TrueSpectra
     ) -> dict[str, Tensor]:
-        """L1 on mel and on linear frames, against `true_spectra` stretched to the lengths of `mel`."""
-        true_mel, true_linear, true_lengths = truth
-        if lengths is not true_lengths:
-            true_mel, true_linear = (stretch(frames, true_lengths, mel.shape[1], lengths) for frames in truth[:2])
+        """L1 on mel and on linear frames, and the vocoder's own loss.
+
+        Unless `lengths` is the target's own tensor, the target is first stretched to those lengths.
+        """
+        true_mel = target.mel
+        true_linear = target.linear
+        if lengths is not target.lengths:
+            true_mel = stretch(true_mel, target.lengths, mel.shape[1], lengths)
+            true_linear = stretch(true_linear, target.lengths, mel.shape[1], lengths)
         losses = {
             "mel": l1(mel, true_mel, lengths),
             "linear": self.decoder.error(mel, true_linear, lengths),
         }
-        vocoder = self.decoder.vocoder.loss(truth[1][:, None], batch["speech"][:, None], batch.lengths("speech"))
-        return losses if vocoder is None else losses | {"vocoder": vocoder}
+        vocoder_loss = self.decoder.vocoder_loss(target.linear, batch["speech"], batch.lengths("speech"), target.track)
+        if vocoder_loss is not None:
+            losses["vocoder"] = vocoder_loss
+        return losses
 
     def vocode(self, mel: Tensor, lengths: Tensor) -> Batch:
-        """`speech` with its `mel` frames."""
+        """Decode mel frames, `(B, T, bands)`, to a batch of `speech` and `mel`."""
         with torch.autocast(mel.device.type, enabled=False):
-            return self.spoken(self.decoder(mel, lengths), mel, lengths)
+            return self.as_batch(self.decoder(mel, lengths), mel, lengths)
 
-    def spoken(self, speech: Tensor, mel: Tensor, lengths: Tensor) -> Batch:
+    def as_batch(self, speech: Tensor, mel: Tensor, lengths: Tensor) -> Batch:
         """A vocoder's waveform and its frames as a batch; `lengths` counts frames."""
         samples = (lengths * self.space.hop).clamp(max=speech.shape[-1] + 1) - 1
         fields = {"speech": zero_padding(speech[:, : int(samples.max())], samples), "mel": zero_padding(mel, lengths)}
@@ -55,10 +84,10 @@ class Speaker(Model):
 
     def show(self, item: Batch, spoken: Batch) -> dict[str, Audio | Picture]:
         """The spectra and sound of a batch of one item, true and as `predict` gave them."""
-        mel, linear, _ = self.true_spectra(item)
+        target = self.true_spectra(item)
         return {
-            "true_mel": Picture(mel[0]),
-            "true_linear": Picture(linear[0]),
+            "true_mel": Picture(target.mel[0]),
+            "true_linear": Picture(target.linear[0]),
             "true_speech": Audio(item["speech"][0], self.rate),
             "predicted_mel": Picture(spoken["mel"][0]),
             "predicted_linear": Picture(self.decoder.linear(spoken["mel"], None)[0]),
@@ -68,10 +97,11 @@ class Speaker(Model):
 
 def lengths_of(batch: Batch, name: str) -> Tensor:
     """The lengths of a field with time on axis 1, also when no item is padded."""
-    field, lengths = batch[name], batch.lengths(name)
-    return (
-        torch.full((len(field),), field.shape[1], device=field.device) if lengths is None else lengths.to(field.device)
-    )
+    field = batch[name]
+    lengths = batch.lengths(name)
+    if lengths is None:
+        return torch.full((len(field),), field.shape[1], device=field.device)
+    return lengths.to(field.device)
 
 
 def first_item(batch: Batch) -> Batch:

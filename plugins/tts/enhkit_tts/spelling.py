@@ -70,6 +70,8 @@ _UNITS = {
 }
 _SIGNS = {"&": "and", "%": "percent", "+": "plus", "=": "equals", "@": "at", "×": "times", "°": "degrees"}
 _NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)*"
+_SCALES = {"k": "thousand", "m": "million", "bn": "billion"}
+#: A number with more digits is read digit by digit.
 _LONGEST_NUMBER = 15
 
 
@@ -93,11 +95,32 @@ def _number(text: str) -> str:
 
 def _two_digits(digits: str, for_zero: str) -> str:
     """The end of a year or of a time of day."""
-    return for_zero if digits == "00" else f"oh {_number(digits[1])}" if digits[0] == "0" else _number(digits)
+    if digits == "00":
+        return for_zero
+    if digits[0] == "0":
+        return f"oh {_number(digits[1])}"
+    return _number(digits)
 
 
 def _year(digits: str) -> str:
-    return _number(digits) if digits[1:3] == "00" else f"{_number(digits[:2])} {_two_digits(digits[2:], 'hundred')}"
+    if digits[1:3] == "00":  # 2005 is "two thousand five".
+        return _number(digits)
+    return f"{_number(digits[:2])} {_two_digits(digits[2:], 'hundred')}"
+
+
+def _decade(digits: str) -> str:
+    """The 1980s, or the 80s."""
+    return _engine().plural_noun(_year(digits) if len(digits) > 2 else _number(digits))
+
+
+def _date(year: str, month: str, day: str) -> str:
+    """The year stays in digits, for a later rule."""
+    return f"{_MONTHS[int(month) - 1]} {_ordinal(day)}, {year}"
+
+
+def _phone_number(start: str, end: str) -> str:
+    groups = [*start.split("-"), end]
+    return ", ".join(map(_digits, groups))
 
 
 def _ordinal(digits: str) -> str:
@@ -111,13 +134,17 @@ def _fraction(above: str, below: str) -> str:
 
 def _money(sign: str, amount: str, scale: str | None) -> str:
     unit, cent, cents = _CURRENCIES[sign]
-    whole, _, rest = amount.partition(".")
-    if scale or len(rest) not in (0, 2):
-        scale = {"k": "thousand", "m": "million", "bn": "billion"}.get((scale or "").lower(), scale or "")
-        return f"{_number(amount)} {scale} {unit}s"
-    rest = rest.lstrip("0")
-    large = f"{_number(whole)} {unit}{'' if whole == '1' else 's'}" if whole != "0" or not rest else ""
-    return f"{large} {_number(rest)} {cent if rest == '1' else cents}" if rest else large
+    whole, _, decimals = amount.partition(".")
+    if scale or len(decimals) not in (0, 2):
+        scale_word = _SCALES.get(scale.lower(), scale) if scale else ""
+        return f"{_number(amount)} {scale_word} {unit}s"
+    num_cents = decimals.lstrip("0")
+    words = []
+    if whole != "0" or not num_cents:
+        words += [_number(whole), unit if whole == "1" else f"{unit}s"]
+    if num_cents:
+        words += [_number(num_cents), cent if num_cents == "1" else cents]
+    return " ".join(words)
 
 
 def _measure(amount: str, unit: str) -> str:
@@ -139,39 +166,49 @@ def _letters(initials: str) -> str:
 
 
 def _any_of(names: dict[str, Any]) -> str:
+    """A regular expression's group that matches any of the names, the longest first."""
     return f"({'|'.join(map(re.escape, sorted(names, key=len, reverse=True)))})"
 
 
 #: A full stop that also ends the sentence is left in place.
 _STOP = r"(?:\.(?!\s*$|\s+(?-i:[A-Z])))?"
+#: Patterns, each with a function from its groups to words. They are applied in this order.
 _RULES: list[tuple[str, Callable[..., str]]] = [
+    # e.g.
     (rf"(?i)\b{_any_of(_LINKS)}(?!\w)", lambda link: _LINKS[link.lower()]),
+    # Elm St. and
     (r"(?:(?<=[a-z]{2} )|(?<=\d[a-z]{2} ))(?<!\bto )(?<!\bof )(St)\.(?= [a-z]|,)", lambda _: "street"),
+    # Dr. Lee; mr. lee
     (rf"(?=[A-Z])(?i:\b{_any_of(_TITLES)})\b\.?(?= +[A-Z])", lambda title: _TITLES[title.lower()]),
     (r"(?i)\b(mrs?)\b\.?|\b(dr|prof)\b\.?(?= +[a-z])", lambda first, second: _TITLES[(first or second).lower()]),
+    # No. 5; Sept. 3
     (rf"\b(?!no)(?i:{_any_of(_BEFORE_NUMBERS)})\.(?= ?\d)", lambda short: _BEFORE_NUMBERS[short.lower()]),
+    # etc.
     (rf"(?i)(?<![\w'-]){_any_of(_ABBREVIATIONS)}(?![\w'-]){_STOP}", lambda short: _ABBREVIATIONS[short.lower()]),
+    # 2:05 pm; 14:05
     (rf"(?i)\b(\d\d?)(?:[:.](\d\d))? ?([ap])\.?m\b{_STOP}", _time),
     (r"(?<![\d:])([01]?\d|2[0-4]):([0-5]\d)(?![\d]|:\d)()", _time),
+    # U.K.; J. Smith; example.com
     (rf"\b((?:[A-Za-z]\.)+[A-Za-z])\b{_STOP}", _letters),
     (r"(?<![\w'])([A-HJ-Z])\.(?= [A-Z])", _letters),
     (r"(?<=[A-Za-z0-9])\.(?=(?:com|org|net|edu|gov|io)\b)", lambda: "dot"),
-    (
-        r"\b(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)\b",
-        lambda year, month, day: f"{_MONTHS[int(month) - 1]} {_ordinal(day)}, {year}",
-    ),
+    # 1999-05-02; May 2; 555-123-4567
+    (r"\b(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)\b", _date),
     (rf"{_MONTH} ([0-3]?\d)\b(?![.,:]\d)", lambda month, day: f"{month} {_ordinal(day)}"),
-    (r"\b((?:\d{3}-)?\d{3})-(\d{4})\b", lambda *parts: ", ".join(map(_digits, "-".join(parts).split("-")))),
+    (r"\b((?:\d{3}-)?\d{3})-(\d{4})\b", _phone_number),
+    # -5; 5-10; #5; .5
     (r"(?<![\w.])[-−](?=[$€£]?\.?\d)", lambda: "minus"),
     (r"(?<=\d)[-–](?=[$€£]?\d)", lambda: "to"),
     (r"#(?=\d)", lambda: "number"),
     (r"(?<![\w.])\.(\d+)", lambda digits: f"point {_digits(digits)}"),
+    # $3.50 and $3m; 3 €; 3 km; 3/4; 3rd
     (rf"(?i)([$€£]) ?({_NUMBER})(?: ?(thousand|[mb]illion|trillion|k|m|bn)\b)?", _money),
     (rf"(?<!\d)({_NUMBER}) ?([€£])", lambda amount, sign: _money(sign, amount, None)),
     (rf"(?<!\d)({_NUMBER}) ?{_any_of(_UNITS)}(?![A-Za-z])", _measure),
     (r"(?<![\d/])([1-9])[/⁄]([2-9]|10)(?![\d/])", _fraction),
     (rf"(?i)(?<!\d)({_NUMBER})(?:st|nd|rd|th)\b", _ordinal),
-    (r"\b(1[1-9]\d0|20\d0|[1-9]0)'?s\b", lambda n: _engine().plural_noun(_year(n) if n[2:] else _number(n))),
+    # 1980s; 1984; any other number; &
+    (r"\b(1[1-9]\d0|20\d0|[1-9]0)'?s\b", _decade),
     (r"(?<![\d.,])(1[1-9]\d\d|20\d\d)(?![\d%]|[.,]\d)", _year),
     (rf"({_NUMBER})", _number),
     (_any_of(_SIGNS), _SIGNS.__getitem__),
@@ -179,10 +216,17 @@ _RULES: list[tuple[str, Callable[..., str]]] = [
 
 
 def spell_out(text: str) -> str:
-    """Write out what a reader would say.
+    """Write English text out as a reader would say it.
 
-    >>> spell_out("Dr. Lee paid $3.50 on May 2, 1999.")
-    'doctor Lee paid three dollars fifty cents on May second, nineteen ninety-nine.'
+    Args:
+        text: Text that may hold numbers, money, times, dates, units, signs and abbreviations.
+
+    Returns:
+        The text with those as words, in American English, and with single spaces.
+
+    Examples:
+        >>> spell_out("Dr. Lee paid $3.50 on May 2, 1999.")
+        'doctor Lee paid three dollars fifty cents on May second, nineteen ninety-nine.'
     """
     for pattern, say in _RULES:
         text = re.sub(pattern, lambda match, say=say: f" {say(*match.groups())} ", text)  # type: ignore[misc]

@@ -15,8 +15,12 @@ BREAKS = (" ", ",", ".", "!", "?")
 #: A longer sentence is spoken in pieces, which bounds the memory and keeps attention near what it was trained on.
 MAX_CHARACTERS = 200
 
+#: The break that each punctuation mark stands for.
 _PAUSES = {mark: "," for mark in ";:()[]{}—–"} | {mark: mark for mark in BREAKS}
+#: These are left out without a warning.
 _SILENT = "\"'“”„«»‹›‚-‐‑_*/\\|¿¡•"
+_SENTENCE_END = re.compile(r"(?<=[.!?])[\"'”)\]]* +")
+_CLAUSE_END = re.compile(r"(?<=[,;:—]) ")
 _PLAIN_LETTERS = str.maketrans(
     {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "th", "þ": "th", "ı": "i"}
 )
@@ -37,9 +41,13 @@ class Reading:
 
 @dataclass
 class Alphabet:
-    """A model's `text` section. The table of `symbols` is filled in when left out, and is stored with the model.
+    """The `text` section of a `tacotron` model: its symbols, and how text is read into them.
 
-    For another language, list its lower-case letters in `symbols` and turn `english` off, which leaves numbers unread.
+    Args:
+        phones: Whether the symbols are phones from the English lexicon, and not characters.
+        english: Whether numbers, signs and abbreviations are spelt out in English. Turn it off for another language.
+        symbols: The table of symbols, which is stored with the model. By default it holds the phones, or a to z and
+            the apostrophe. For another language, list its lower-case letters.
     """
 
     phones: bool = False
@@ -57,6 +65,7 @@ class Alphabet:
             raise ValueError("symbols must be single lower-case characters")
 
     def indices(self, reading: Reading) -> list[int]:
+        """The number of each of the reading's symbols in the table."""
         return [self.symbols.index(symbol) for symbol in reading.symbols]
 
     def read(self, text: str) -> Reading:
@@ -69,9 +78,9 @@ class Alphabet:
 
     def sentences(self, text: str) -> Iterator[Reading]:
         """The sentences of one paragraph; those over `MAX_CHARACTERS` are cut, at a comma if there is one."""
-        for sentence in re.split(r"(?<=[.!?])[\"'”)\]]* +", self._normalise(text)):
+        for sentence in _SENTENCE_END.split(self._normalise(text)):
             piece = ""
-            for clause in re.split(r"(?<=[,;:—]) ", sentence):
+            for clause in _CLAUSE_END.split(sentence):
                 for part in textwrap.wrap(clause, MAX_CHARACTERS):
                     if piece and len(piece) + len(part) >= MAX_CHARACTERS:
                         yield self._read(piece)
@@ -80,13 +89,19 @@ class Alphabet:
             yield self._read(piece)
 
     def _normalise(self, text: str) -> str:
-        text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " and ", text) if self.english else text
-        text = unicodedata.normalize("NFKC", re.sub("[‘’ʼ`´]", "'", text))
-        text = " ".join("".join(char for char in text if unicodedata.category(char) != "Cf").split())
-        text = re.sub(r" -+ |--+", "—", "".join(map(self._known_form, text)))
-        is_shouted = text.isupper() and text.count(" ") > 1  # Its capitals do not mark initials.
-        text = spell_out(text) if self.english else text
-        return text.lower() if is_shouted else text
+        """Bring characters and spaces to one form, and spell out what is not a word."""
+        if self.english:
+            text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " and ", text)  # 1½ is "1 and ½".
+        text = re.sub("[‘’ʼ`´]", "'", text)
+        text = unicodedata.normalize("NFKC", text)
+        text = "".join(char for char in text if unicodedata.category(char) != "Cf")  # Such as soft hyphens.
+        text = " ".join(text.split())
+        text = "".join(map(self._known_form, text))
+        text = re.sub(r" -+ |--+", "—", text)
+        is_all_capitals = text.isupper() and text.count(" ") > 1  # Then capitals do not mark initials.
+        if self.english:
+            text = spell_out(text)
+        return text.lower() if is_all_capitals else text
 
     def _known_form(self, char: str) -> str:
         """A letter loses its accent unless the table has it."""
@@ -100,13 +115,15 @@ class Alphabet:
         return plain.capitalize() if char.isupper() else plain
 
     def _read(self, text: str) -> Reading:
+        """Normalised text to symbols. After each word stands one break: the strongest of those that follow it."""
         letters = string.ascii_letters if self.phones else set(self.symbols) - {*BREAKS, "'"}
         letter = f"[{re.escape(''.join(sorted(letters)))}]"
-        apostrophe = "'" if self.phones or "'" in self.symbols else ""
-        symbols, unknown = [" "], set()
-        for word, other in re.findall(rf"({letter}+(?:'{letter}+)*)|(.)", text if self.phones else text.lower()):
+        tokens = re.findall(rf"({letter}+(?:'{letter}+)*)|(.)", text if self.phones else text.lower())
+        symbols = [" "]
+        unknown = set()
+        for word, other in tokens:
             if word:
-                symbols += [*(english().pronounce(word) if self.phones else word.replace("'", apostrophe)), " "]
+                symbols += [*self._word_symbols(word), " "]
             elif other in _PAUSES and len(symbols) > 1:
                 symbols[-1] = max(symbols[-1], _PAUSES[other], key=BREAKS.index)
             elif other not in _PAUSES and other not in _SILENT:
@@ -114,6 +131,11 @@ class Alphabet:
         if symbols[-1] == " ":
             symbols[-1] = "."
         return Reading(text, symbols, unknown)
+
+    def _word_symbols(self, word: str) -> list[str]:
+        if self.phones:
+            return english().pronounce(word)
+        return list(word if "'" in self.symbols else word.replace("'", ""))
 
 
 def name_characters(characters: set[str], most: int = 10) -> str:

@@ -70,7 +70,7 @@ def test_an_item_is_decoded_the_same_alone_and_in_a_batch(config, speech):
 def test_a_crop_pairs_frames_within_each_items_length(postnet):
     decoder = Part(postnet | {"crop": 8}).build("decoder", encoder=MelEncoder(16000))
     mel, lengths = torch.rand(3, 30, 80), torch.tensor([30, 12, 5])
-    truth = torch.where(torch.arange(30)[:, None] < lengths[:, None, None], mel @ decoder.spread + 0.25, 99)
+    truth = torch.where(torch.arange(30)[:, None] < lengths[:, None, None], mel @ decoder.interpolation + 0.25, 99)
     for _ in range(20):
         assert decoder.error(mel, truth, lengths).item() == pytest.approx(0.25)
 

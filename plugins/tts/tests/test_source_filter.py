@@ -1,5 +1,7 @@
 """Pitch tracking, envelopes and the source-filter vocoder. Praat judges the pitch."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import torch
@@ -97,6 +99,21 @@ def test_the_predictor_learns_from_its_loss(speech, encoder):
     (pitch, voicing), (true_pitch, voiced) = vocoder.predictor(frames, None), track_pitch(speech, RATE, HOP)
     assert ((voicing > 0) == voiced).float().mean() > 0.9
     assert (pitch / true_pitch - 1)[voiced].abs().median() < 0.06
+
+
+def test_training_tracks_the_pitch_once_and_gets_the_vocoders_own_loss(config, speech, monkeypatch):
+    voice = enhkit.build_model({"name": "voice", "encoder": ENCODER, "decoder": config["decoder"]})
+    items = [{"speech": speech[0, :size].numpy(), "ppg": np.ones((20, 40), np.float32)} for size in (9000, 7000)]
+    batch = Batch.collate(items)
+    lengths = batch.lengths("speech")
+    frames = voice.encoder.linear(batch["speech"], lengths)
+    expected = voice.decoder.vocoder.loss(frames[:, None], batch["speech"][:, None], lengths)
+
+    tracker = Mock(wraps=track_pitch)
+    monkeypatch.setattr("enhkit_tts.spectra.track_pitch", tracker)
+    monkeypatch.setattr("enhkit_tts.source_filter.track_pitch", tracker)
+    assert voice(batch).stats["vocoder"] == expected
+    assert tracker.call_count == 1
 
 
 def test_a_waveform_loss_reaches_the_separator(config, speech):
