@@ -64,22 +64,44 @@ def gain(name: GainName, xi: ArrayLike) -> np.ndarray:
 
 
 def grid(limit: int, points_per_unit: int) -> np.ndarray:
-    """The points of a table: from -`limit` to one past `limit`."""
+    """Lay out the points of a table.
+
+    Args:
+        limit: The table covers -`limit` to `limit`.
+        points_per_unit: How close the points are.
+
+    Returns:
+        The points, with one more past `limit`, which gives the last slope.
+    """
     return np.arange(-limit * points_per_unit, limit * points_per_unit + 2) / points_per_unit
 
 
 @cache
 def mmse_ratios(name: GainName) -> np.ndarray:
-    """An MMSE gain divided by `srwf`, on a grid of ξ in dB.
+    """Tabulate an MMSE gain divided by `srwf`.
 
     The MMSE gains fall as √ξ. This ratio is flat at both ends, so a table of it needs no more range.
+
+    Args:
+        name: `mmse-stsa` or `mmse-lsa`.
+
+    Returns:
+        The ratio at each ξ in dB of `grid(TABLE_DB, POINTS_PER_DB)`.
     """
     xi = 10 ** (grid(TABLE_DB, POINTS_PER_DB) / 10)
     return gain(name, xi) / gain("srwf", xi)
 
 
 def tabled_gain(name: GainName, xi: np.ndarray) -> np.ndarray:
-    """`gain` in single precision. The MMSE gains are interpolated from a table, which is many times faster."""
+    """Compute `gain` in single precision. The MMSE gains are interpolated from a table, which is many times faster.
+
+    Args:
+        name: One of the five gains.
+        xi: The a priori SNR as a power ratio, float32, in any shape.
+
+    Returns:
+        The factor for each bin's magnitude, in the shape of `xi`.
+    """
     xi = xi.clip(np.float32(10 ** (-LIMIT_DB / 10)), np.float32(10 ** (LIMIT_DB / 10)))
     if not name.startswith("mmse"):
         return _GAINS[name](xi).astype(np.float32)

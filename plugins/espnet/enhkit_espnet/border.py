@@ -1,4 +1,4 @@
-"""What differs between the tensors of the two toolkits."""
+"""Converting tensors between the two toolkits: complex types, the channel axis, and numbered keys."""
 
 import torch
 from torch import Tensor
@@ -6,13 +6,18 @@ from torch_complex.tensor import ComplexTensor
 
 #: ESPnet's numbered keys, by the name of the extra that stacks them.
 MASK_KEYS = {"mask": "mask_spk", "noise_mask": "mask_noise", "dereverb_mask": "mask_dereverb"}
+#: The axes of one channel's waveforms, `(B, N)`, and of its frames, `(B, T, F)`.
+WAVEFORM_NDIM = 2
+FRAMES_NDIM = 3
 
 
 def to_native(x: Tensor | ComplexTensor) -> Tensor:
+    """A `ComplexTensor` as one of torch's own complex tensors. Other tensors are left alone."""
     return torch.complex(x.real, x.imag) if isinstance(x, ComplexTensor) else x
 
 
 def to_complex_tensor(x: Tensor) -> Tensor | ComplexTensor:
+    """The inverse of `to_native`."""
     return ComplexTensor(x.real, x.imag) if x.is_complex() else x
 
 

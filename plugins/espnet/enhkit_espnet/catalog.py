@@ -14,7 +14,14 @@ from enhkit.registry import hint
 
 @dataclass(frozen=True)
 class Kind:
-    """What it `takes`, whether it returns source `masks`, and its word for `num_sources`."""
+    """One of ESPnet's separators.
+
+    Attributes:
+        target: Its class, as `module:Class` under `espnet2`.
+        takes: Any encoder's `frames`, only complex `spectra`, or the `waveform`.
+        masks: Whether it returns a mask for each source.
+        count_key: Its name for `num_sources`.
+    """
 
     target: str
     takes: Literal["frames", "spectra", "waveform"] = "frames"
@@ -58,6 +65,7 @@ RUN_ONLY = {"dan": "it needs the references to find its attractors", "dpcl": "it
 
 
 def find_kind(name: str) -> Kind:
+    """The entry of `KINDS`. Raises `ValueError`, with a hint, for a name that it lacks."""
     if name not in KINDS:
         raise ValueError(f"ESPnet has no separator named {name!r}. {hint(name, KINDS)}")
     return KINDS[name]
@@ -68,16 +76,16 @@ def microphones(name: str, conf: Mapping[str, Any]) -> int | None:
     if name in ("fasnet", "uses", "uses2", "wpe_beamformer"):
         return None
     if name == "dc_crn":
-        return conf.get("input_channels", [2])[0] // 2
+        return conf.get("input_channels", [2])[0] // 2  # It counts real and imaginary parts.
     return conf.get("mic_channels" if name == "ineube" else "n_imics", 1)
 
 
 def mask_names(name: str, conf: Mapping[str, Any]) -> list[str]:
     """The masks that a loss can train. `conf` has its defaults filled in."""
-    steers = conf.get("use_beamformer", True)
+    has_beamformer = conf.get("use_beamformer", True)
     present = {
-        "mask": KINDS[name].masks and steers,
-        "noise_mask": conf.get("use_noise_mask") and steers,
+        "mask": KINDS[name].masks and has_beamformer,
+        "noise_mask": conf.get("use_noise_mask") and has_beamformer,
         "dereverb_mask": conf.get("use_wpe") and conf.get("use_dnn_mask_for_wpe"),
     }
     return [mask for mask, is_present in present.items() if is_present]
@@ -100,11 +108,13 @@ def option_defaults(factory: Any, skip: int) -> dict[str, Any]:
 
 def construct(factory: Any, conf: Mapping[str, Any], *given: Any) -> Any:
     """Call one of ESPnet's constructors; whatever it raises becomes a `ValueError`."""
-    names, defaults = list(inspect.signature(factory).parameters)[len(given) :], option_defaults(factory, len(given))
+    names = list(inspect.signature(factory).parameters)[len(given) :]
+    defaults = option_defaults(factory, len(given))
     if factory.__name__ == "AsteroidModel_Converter":  # It takes any keys, for Asteroid's model.
         _check_asteroid(conf)
     elif unknown := [key for key in conf if key not in names]:
         raise ValueError(f"ESPnet's {factory.__name__} has no option {unknown[0]!r}. {hint(unknown[0], names)}")
+    # YAML has no tuples, and ESPnet checks the types of its options.
     tuples = {
         key: tuple(value)
         for key, value in conf.items()
@@ -128,6 +138,7 @@ def _check_asteroid(conf: Mapping[str, Any]) -> None:
 
 @contextmanager
 def _failures(who: str) -> Iterator[None]:
+    """Turn any exception into a `ValueError` that names `who` raised it."""
     try:
         yield
     except ModuleNotFoundError as error:

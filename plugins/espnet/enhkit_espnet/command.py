@@ -43,25 +43,27 @@ def import_espnet(
     if calibrate and not weights:
         raise ConfigError("--calibrate measures a trained model: give its weights too")
 
-    found, origin = find_rate(settings, rate)
+    sample_rate, origin = find_rate(settings, rate)
     if origin:
-        print(f"The rate is {found} Hz, from {origin}.")
+        print(f"The rate is {sample_rate} Hz, from {origin}.")
     try:
         if weights:
-            _import_model(settings, weights, found, calibrate, target.parent)
+            _import_model(settings, weights, sample_rate, calibrate, target.parent)
         else:
-            _translate(settings, found, keep_separator, target)
+            _translate(settings, sample_rate, keep_separator, target)
     except EnhkitError:
         raise
     except ValueError as error:
         raise ConfigError(f"{config}: {error}") from error
     if not origin:
         print(
-            f"warning: the config gives no sample rate, so {found} Hz is assumed; --rate sets another", file=sys.stderr
+            f"warning: the config gives no sample rate, so {sample_rate} Hz is assumed; --rate sets another",
+            file=sys.stderr,
         )
 
 
 def _report(title: str, lines: list[str]) -> None:
+    """Print a titled list, unless it is empty. Control characters from the config are escaped."""
     if lines:
         print(f"{title}:")
         for line in lines:
@@ -69,6 +71,7 @@ def _report(title: str, lines: list[str]) -> None:
 
 
 def _translate(settings: Settings, rate: int, keep_separator: bool, target: Path) -> None:
+    """Write the training config that corresponds to ESPnet's, and report what differs."""
     from enhkit.training import TrainingConfig
     from enhkit_espnet.catalog import RUN_ONLY
     from enhkit_espnet.model_section import kept_model, separator_name, translated_model
@@ -80,9 +83,9 @@ def _translate(settings: Settings, rate: int, keep_separator: bool, target: Path
             f"ESPnet's {name} cannot be trained in enhkit: {RUN_ONLY[name]}. "
             "Train it in ESPnet, then give this command its weights to run it here"
         )
-    model = (kept_model if keep_separator else translated_model)(settings, rate)
+    model = kept_model(settings, rate) if keep_separator else translated_model(settings, rate)
     config = {"model": model, **training_sections(settings, rate)}
-    TrainingConfig.parse(config)
+    TrainingConfig.parse(config)  # So that an invalid config is never written.
     write_config(config, target)
     print(f"Wrote the training config {target}.")
     _report("Changed", settings.notes)
@@ -90,11 +93,13 @@ def _translate(settings: Settings, rate: int, keep_separator: bool, target: Path
 
 
 def _import_model(settings: Settings, path: Path, rate: int, calibrate: Path | None, folder: Path) -> None:
+    """Write a model folder with the weights in `path`."""
     from enhkit import restore_level, save_model
     from enhkit_espnet.model_section import build, kept_model
     from enhkit_espnet.weights import load_weights, predates_tcn_prelu, read_weights
 
-    section, weights = kept_model(settings, rate), read_weights(path)
+    section = kept_model(settings, rate)
+    weights = read_weights(path)
     if section["separator"]["type"] == "tcn" and predates_tcn_prelu(weights):
         section["separator"]["conf"]["pre_mask_nonlinear"] = "linear"
     model = build(section).eval()

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from enhkit_espnet.kept_model import conv_section, stft_section
 from enhkit_espnet.settings import Section, Settings
 
+#: These take the waveform in ESPnet, and state their STFT in `separator_conf`.
 _OWN_STFT = ("tfgridnet", "tfgridnetv2")
 
 
 def _size(encoder: Section) -> int:
+    """The number of values in each of the encoder's frames."""
     return encoder["fft"] // 2 + 1 if "fft" in encoder else encoder["size"]
 
 
@@ -96,7 +98,7 @@ def _dccrn(conf: Settings, encoder: Section) -> Section:
         "name": "dccrn",
         "channels": conf.take("kernel_num", [32, 64, 128, 256, 256, 256], list[int]),
         "kernel": conf.take("kernel_size", 5),
-        "hidden": conf.take("rnn_units", 256) // 2,
+        "hidden": conf.take("rnn_units", 256) // 2,  # ESPnet counts the real and the imaginary units together.
         "layers": conf.take("rnn_layer", 2),
     }
 
@@ -113,7 +115,7 @@ def _bsrnn(conf: Settings, encoder: Section) -> Section:
         "hidden": 2 * size,
         "mask_hidden": 8 * size,  # ESPnet has two estimators of 4 * size.
         "blocks": conf.take("num_layers", 6),
-        "bands": [[4000, 200], [7000, 500], [21000, 2000]],
+        "bands": [[4000, 200], [7000, 500], [21000, 2000]],  # ESPnet's split: each limit and band width, in Hz.
         "causal": conf.take("causal", False),
     }
 
@@ -133,7 +135,9 @@ def _beamformer(conf: Settings, encoder: Section) -> Section:
         "taps": conf.take("taps", 5),
         "delay": conf.take("delay", 3),
     }
-    return section | ({"num_dereverb": 1} if section["wpe"] and conf.take("multi_source_wpe", True) else {})
+    if section["wpe"] and conf.take("multi_source_wpe", True):
+        section["num_dereverb"] = 1
+    return section
 
 
 _COUNTERPARTS: dict[str, Callable[[Settings, Section], Section]] = {
@@ -153,7 +157,8 @@ _COUNTERPARTS: dict[str, Callable[[Settings, Section], Section]] = {
 
 def no_counterpart(settings: Settings, name: str) -> str | None:
     """Why enhkit has no separator to stand in, or `None` if it has."""
-    conf, encoder = settings.section("separator_conf"), settings.peek("encoder", "stft").lower()
+    conf = settings.section("separator_conf")
+    encoder = settings.peek("encoder", "stft").lower()
     if name not in _COUNTERPARTS or conf.peek("n_imics", 1) > 1 or not conf.peek("use_beamformer", True):
         return "enhkit has no such network"
     if name not in _OWN_STFT and encoder not in ("stft", "conv"):
@@ -163,15 +168,18 @@ def no_counterpart(settings: Settings, name: str) -> str | None:
 
 def counterpart_parts(settings: Settings, name: str) -> Section:
     """The keys `encoder` and `separator`."""
-    conf, encoder_conf = settings.section("separator_conf"), settings.section("encoder_conf")
+    conf = settings.section("separator_conf")
+    encoder_conf = settings.section("encoder_conf")
     kind = settings.take("encoder", "stft").lower()
     if name in _OWN_STFT:
         fft = conf.take("n_fft", 128)
         own = {"n_fft": fft, "hop_length": conf.take("stride", 64), "window": conf.peek("window", "hann")}
         encoder = stft_section(Settings(own, conf.path))
         conf.accept(window=encoder["shape"])
+    elif kind == "conv":
+        encoder = conv_section(encoder_conf)
     else:
-        encoder = conv_section(encoder_conf) if kind == "conv" else stft_section(encoder_conf)
+        encoder = stft_section(encoder_conf)
     settings.accept(decoder=kind)
     settings.section("decoder_conf").accept(**encoder_conf.values)
     return {"encoder": encoder, "separator": _COUNTERPARTS[name](conf, encoder)}

@@ -7,14 +7,18 @@ _SHAPES = ("hann", "hamming")
 
 
 def stft_section(conf: Settings) -> Section:
+    """The `stft` encoder for ESPnet's `encoder_conf`. A window shape that enhkit lacks becomes Hann."""
     fft = conf.take("n_fft", 512)
     conf.accept(center=True, normalized=False, onesided=True, spec_transform_type="none")
-    conf.take("use_builtin_complex"), conf.take("default_fs")
+    conf.take("use_builtin_complex")
+    conf.take("default_fs")
     section = {"name": "stft", "window": conf.take("win_length", fft), "hop": conf.take("hop_length", 128), "fft": fft}
-    return section | {"shape": conf.take("window", "hann") if conf.peek("window", "hann") in _SHAPES else "hann"}
+    shape = conf.take("window", "hann") if conf.peek("window", "hann") in _SHAPES else "hann"
+    return section | {"shape": shape}
 
 
 def conv_section(conf: Settings) -> Section:
+    """The `conv` encoder for ESPnet's `encoder_conf`."""
     keys = {"size": "channel", "window": "kernel_size", "hop": "stride"}
     for key in keys.values():
         if conf.peek(key) is None:
@@ -24,7 +28,8 @@ def conv_section(conf: Settings) -> Section:
 
 def _exact_encoder(settings: Settings, role: str) -> Section | None:
     """enhkit's encoder that gives the frames of ESPnet's encoder or decoder, if one does."""
-    name, values = settings.peek(role, "stft").lower(), settings.section(f"{role}_conf").values
+    name = settings.peek(role, "stft").lower()
+    values = settings.section(f"{role}_conf").values
     conf = Settings(values, f"{role}_conf.")
     if name == "same":
         section = {"name": "same"}
@@ -33,8 +38,11 @@ def _exact_encoder(settings: Settings, role: str) -> Section | None:
     elif name == "stft":
         section = stft_section(conf) | {"align": "reflect"}
         if conf.peek("spec_transform_type") is None:
-            conf.take("spec_factor"), conf.take("spec_abs_exponent")
-        if conf.peek("window") is None and "window" in values or section["window"] % 2 or section["fft"] % 2:
+            conf.take("spec_factor")
+            conf.take("spec_abs_exponent")
+        is_rectangular = "window" in values and conf.peek("window") is None
+        has_odd_size = section["window"] % 2 or section["fft"] % 2
+        if is_rectangular or has_odd_size:
             return None
     else:
         return None
@@ -43,7 +51,8 @@ def _exact_encoder(settings: Settings, role: str) -> Section | None:
 
 def kept_parts(settings: Settings, name: str, rate: int) -> Section:
     """The keys `encoder`, `separator` and `decoder`."""
-    encoder, decoder = _exact_encoder(settings, "encoder"), _exact_encoder(settings, "decoder")
+    encoder = _exact_encoder(settings, "encoder")
+    decoder = _exact_encoder(settings, "decoder")
     front_end: Section = {}
     for role in ("encoder", "decoder"):
         front_end[role] = settings.take(role, "stft")
@@ -58,6 +67,7 @@ def kept_parts(settings: Settings, name: str, rate: int) -> Section:
         settings.accept(mask_module="multi_mask")
         separator["mask_module"] = settings.section("mask_module_conf").take_all()
     if encoder is None or encoder != decoder or any(switches.values()):
+        # enhkit's encoders cannot do the same, so ESPnet's own run inside the separator.
         return {"encoder": "same", "separator": separator | {"front_end": front_end | switches}, "decoder": "same"}
     if front_end["encoder_conf"].get("use_builtin_complex") is False:
         separator["complex_tensor"] = True

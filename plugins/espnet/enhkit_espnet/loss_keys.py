@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from enhkit_espnet.settings import Section, Settings
 
-#: Says why the model cannot be trained with these loss keys, or `None` if it can.
-Objection = Callable[[Section], str | None]
+#: Takes loss keys, and gives the reason why the model cannot be trained with them, or `None` if it can.
+LossCheck = Callable[[Section], str | None]
 
 _SHORTHANDS = ("mask_mse", "magnitude", "spectrum", "spectrum_log", "si_snr")
 _ON_WAVEFORM = {"si_snr": "si_snr", "snr": "snr", "l1_td": "l1", "mse_td": "mse"}
@@ -38,21 +38,29 @@ def _waveform_term(name: str, where: str, conf: Settings) -> Section | None:
 
 def _term(item: Settings) -> Section | str:
     """One entry of `criterions` as a loss term, or why it has none."""
-    name, conf, where = item.take("name", "").lower(), item.section("conf"), item.path.rstrip(".")
+    name = item.take("name", "").lower()
+    conf = item.section("conf")
+    where = item.path.rstrip(".")
     conf.take("name")
     conf.accept(zero_mean=True)
     weight = item.section("wrapper_conf").take("weight", 1.0)
-    of = {"noise_": conf.take("is_noise_loss", False), "dereverb_": conf.take("is_dereverb_loss", False)}
-    owner = next((prefix for prefix, is_set in of.items() if is_set), "")
+    is_noise_loss = conf.take("is_noise_loss", False)
+    is_dereverb_loss = conf.take("is_dereverb_loss", False)
+    if is_noise_loss:
+        mask = "noise_mask"
+    elif is_dereverb_loss:
+        mask = "dereverb_mask"
+    else:
+        mask = "mask"
     if conf.take("only_for_test", False) or not weight:
         return "it is only reported, and validation always reports SI-SNR"
     if name in _ON_FRAMES and conf.take("compute_on_mask", False):
         term = {
-            "output": f"{owner}mask",
+            "output": mask,
             "criterion": _ON_FRAMES[name],
             "target": conf.take("mask_type", "ibm").lower(),
         }
-    elif owner:
+    elif is_noise_loss or is_dereverb_loss:
         return "noise and dereverberation are trained through their masks alone"
     elif name in _ON_FRAMES:  # ESPnet encodes the decoded estimate again.
         term = {"output": "spectrum", "criterion": _ON_FRAMES[name], "stft_consistency": True}
@@ -63,23 +71,26 @@ def _term(item: Settings) -> Section | str:
     return term | {"weight": weight}
 
 
-def _reachable(keys: Section, label: str, objection: Objection, notes: list[str]) -> str:
-    """ESPnet trains masks that cannot be negative against PSM. They do best by matching NPSM."""
-    if label == "psm" and objection(keys):
+def _reachable(keys: Section, label: str, find_problem: LossCheck, notes: list[str]) -> str:
+    """`label`, or `npsm` in place of `psm` for a mask that cannot be negative, a pair that only ESPnet allows."""
+    if label == "psm" and find_problem(keys):
         notes.append("the label npsm stands in for psm, whose negative values this mask cannot reach")
         return "npsm"
     return label
 
 
-def _from_criterions(items: list[Settings], objection: Objection) -> Section:
+def _from_criterions(items: list[Settings], find_problem: LossCheck) -> Section:
+    """The keys `loss` and `assignment` for ESPnet's `criterions`; empty if none of them can be translated."""
     terms: list[Section] = []
     assignment = None
     for item in items:
-        where, wrapper, term = item.path.rstrip("."), item.take("wrapper", "fixed_order").lower(), _term(item)
+        where = item.path.rstrip(".")
+        wrapper = item.take("wrapper", "fixed_order").lower()
+        term = _term(item)
         if isinstance(term, dict) and "target" in term:
-            term["target"] = _reachable({"loss": [term]}, term["target"], objection, item.notes)
+            term["target"] = _reachable({"loss": [term]}, term["target"], find_problem, item.notes)
         if isinstance(term, dict):
-            term = objection({"loss": [term]}) or term
+            term = find_problem({"loss": [term]}) or term
         if isinstance(term, str):
             item.notes.append(f"{where} is left out: {term}")
             continue
@@ -93,32 +104,38 @@ def _from_criterions(items: list[Settings], objection: Objection) -> Section:
     return {"loss": terms, "assignment": assignment} if terms else {}
 
 
-def _from_loss_type(conf: Settings, objection: Objection) -> Section:
-    name, where = conf.take("loss_type", "mask_mse").lower(), f"{conf.path}loss_type"
+def _from_loss_type(conf: Settings, find_problem: LossCheck) -> Section:
+    """The loss keys for ESPnet's older `loss_type`; empty if it cannot be translated."""
+    name = conf.take("loss_type", "mask_mse").lower()
+    where = f"{conf.path}loss_type"
     keys: Section = {"loss_type": name}
     if name == "mask_mse":
         keys["mask_type"] = conf.take("mask_type", "irm").lower()
-        keys["mask_type"] = _reachable(keys, keys["mask_type"], objection, conf.notes)
+        keys["mask_type"] = _reachable(keys, keys["mask_type"], find_problem, conf.notes)
     elif name not in _SHORTHANDS and (term := _waveform_term(name, where, Settings({}, notes=conf.notes))):
         keys = {"loss": [term]}
     conf.accept(stft_consistency=False)
     if name in ("magnitude", "spectrum", "spectrum_log") and conf.take("stft_consistency", False):
         keys["stft_consistency"] = True
-    if reason := objection(keys):
+    if reason := find_problem(keys):
         conf.notes.append(f"{where} is left out: {reason}")
         return {}
     return keys
 
 
-def loss_keys(settings: Settings, objection: Objection) -> Section:
-    """`criterions` win, as in ESPnet, whose saved configs still hold the older keys at their defaults."""
+def loss_keys(settings: Settings, find_problem: LossCheck) -> Section:
+    """The keys of a `model` section that state the config's loss.
+
+    `criterions` win over `loss_type`, as in ESPnet, whose saved configs still hold the older keys at their defaults.
+    """
     conf = settings.section("model_conf")
     keys: Section = {}
     if items := settings.sections("criterions"):
         conf.accept(loss_type="mask_mse", stft_consistency=False)
-        keys = _from_criterions(items, objection)
+        keys = _from_criterions(items, find_problem)
     elif conf.peek("loss_type") or conf.peek("mask_type"):
-        keys = _from_loss_type(conf, objection)
-    if not keys:
-        settings.notes.append("the loss is si_snr with PIT, since the config gives no other that applies")
-    return keys or {"loss": [{"output": "waveform", "criterion": "si_snr"}]}
+        keys = _from_loss_type(conf, find_problem)
+    if keys:
+        return keys
+    settings.notes.append("the loss is si_snr with PIT, since the config gives no other that applies")
+    return {"loss": [{"output": "waveform", "criterion": "si_snr"}]}

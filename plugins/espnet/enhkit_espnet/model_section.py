@@ -32,13 +32,15 @@ def separator_name(settings: Settings) -> str:
 
 
 def build(section: Section) -> EnhancementModel:
+    """Build the model without changing the section or torch's random state."""
     with torch.random.fork_rng([]):
         model = build_model(deepcopy(section))
     assert isinstance(model, EnhancementModel)
     return model
 
 
-def _objection(section: Section) -> str | None:
+def _build_problem(section: Section) -> str | None:
+    """Why the model cannot be built, or `None` if it can."""
     try:
         build(section)
     except ConfigError as error:
@@ -47,6 +49,7 @@ def _objection(section: Section) -> str | None:
 
 
 def _basics(settings: Settings, name: str, rate: int) -> Section:
+    """The keys `rate`, `num_sources` and `ref_channel`."""
     conf = settings.section("separator_conf")
     count = conf.take(find_kind(name).count_key, 1 if name in ONE_SOURCE else 2)
     channel = conf.peek("ref_channel", 0)
@@ -55,7 +58,7 @@ def _basics(settings: Settings, name: str, rate: int) -> Section:
 
 
 def _with_loss(settings: Settings, section: Section) -> Section:
-    return section | loss_keys(settings, lambda keys: _objection(section | keys))
+    return section | loss_keys(settings, lambda keys: _build_problem(section | keys))
 
 
 def kept_model(settings: Settings, rate: int) -> Section:
@@ -63,20 +66,28 @@ def kept_model(settings: Settings, rate: int) -> Section:
     name = separator_name(settings)
     section = _basics(settings, name, rate) | kept_parts(settings, name, rate)
     section["separator"]["conf"].pop(find_kind(name).count_key, None)
-    build(section)
+    build(section)  # So that a fault of the network is raised, and is not taken for a fault of the loss.
     return _with_loss(settings, section)
 
 
 def _signed_activation(settings: Settings) -> str | None:
     """The activation that the config's mask labels need, if it is not the usual kind."""
     labels = str([settings.peek("criterions"), settings.section("model_conf").peek("mask_type")]).lower()
-    return "complex" if "'cirm'" in labels else "tanh" if "'psm^2'" in labels else None
+    if "'cirm'" in labels:
+        return "complex"
+    if "'psm^2'" in labels:
+        return "tanh"
+    return None
 
 
 def translated_model(settings: Settings, rate: int) -> Section:
     """The section with enhkit's counterpart of the separator, or with ESPnet's own where there is none."""
-    name, trial = separator_name(settings), Settings(settings.values)
-    if reason := no_counterpart(trial, name) or _objection(_basics(trial, name, rate) | counterpart_parts(trial, name)):
+    name = separator_name(settings)
+    trial = Settings(settings.values)  # A copy, so that a failed attempt marks no key as translated.
+    reason = no_counterpart(trial, name)
+    if reason is None:
+        reason = _build_problem(_basics(trial, name, rate) | counterpart_parts(trial, name))
+    if reason:
         settings.notes.append(f"the separator is ESPnet's own {name}, so training needs ESPnet installed: {reason}")
         return kept_model(settings, rate)
     section = _basics(settings, name, rate) | counterpart_parts(settings, name)
@@ -88,7 +99,7 @@ def translated_model(settings: Settings, rate: int) -> Section:
     activation = _signed_activation(settings)
     if activation and separator.get("activation", activation) not in (activation, "linear"):
         changed = section | {"separator": separator | {"activation": activation}}
-        if not _objection(changed):
+        if not _build_problem(changed):
             settings.notes.append(f"the mask's activation is {activation}, so that it reaches its label")
             section = changed
     return _with_loss(settings, section)

@@ -8,6 +8,9 @@ from enhkit.audio import MAX_RATE, MIN_RATE, audio_info, read_scp
 from enhkit_espnet.catalog import ANY_RATE
 from enhkit_espnet.settings import Settings
 
+_PLACEHOLDER_RATE = 8000  # ESPnet writes this as `sample_rate` for any data.
+_FALLBACK_RATE = 16000
+
 
 def mixture_table(settings: Settings, split: str) -> Path | None:
     """The `wav.scp` of `train` or `valid`, from the recipe's folder. Entries are lists or `path,name,type`."""
@@ -19,24 +22,33 @@ def mixture_table(settings: Settings, split: str) -> Path | None:
 
 
 def _rate_of_data(table: Path | None) -> int | None:
+    """The rate of the table's first recording, if that can be read from here."""
     try:
-        return audio_info(next(iter(read_scp(table).values()))).rate if table and table.is_file() else None
+        if table is None or not table.is_file():
+            return None
+        first = next(iter(read_scp(table).values()))
+        return audio_info(first).rate
     except (EnhkitError, OSError, StopIteration):
         return None
 
 
 def _rate_of_stats(settings: Settings) -> int | None:
+    """The rate in the name of the statistics folder, such as `enh_stats_16k`."""
     found = re.search(r"enh_stats_(\d{1,6})(k?)\b", str(settings.peek("train_shape_file")), re.IGNORECASE)
-    return int(found[1]) * (1000 if found[2] else 1) if found else None
+    if not found:
+        return None
+    number, kilo = found.groups()
+    return 1000 * int(number) if kilo else int(number)
 
 
 def find_rate(settings: Settings, given: int | None) -> tuple[int, str | None]:
-    """The rate and where it was found; `None` in place of that when it is only ESPnet's default."""
-    conf, stft_rate = settings.section("separator_conf"), settings.section("encoder_conf").peek("default_fs", None, int)
+    """The rate, and the clue that it came from. The clue is `None` if the rate is only a guess."""
+    conf = settings.section("separator_conf")
+    stft_rate = settings.section("encoder_conf").peek("default_fs", None, int)
     any_rate = settings.peek("separator", "rnn").lower() in ANY_RATE
     always_48k = settings.section("model_conf").take("always_forward_in_48k", False)
     stated = settings.take("sample_rate", None, int)
-    clues = {
+    clues = {  # The most reliable first.
         "model_conf.always_forward_in_48k": 48000 if always_48k and not any_rate else None,
         "--rate": given,
         "encoder_conf.default_fs": stft_rate if any_rate else None,
@@ -44,7 +56,7 @@ def find_rate(settings: Settings, given: int | None) -> tuple[int, str | None]:
         "the name of the statistics folder": _rate_of_stats(settings),
         "preprocessor_conf.sample_rate": settings.section("preprocessor_conf").take("sample_rate", None, int),
         "separator_conf": conf.peek("sr", None, int) or conf.peek("sample_rate", None, int),
-        "sample_rate": None if stated == 8000 else stated,  # ESPnet writes 8000 for any data.
+        "sample_rate": None if stated == _PLACEHOLDER_RATE else stated,
         "the encoder's default_fs": stft_rate,
     }
     for origin, rate in clues.items():
@@ -52,4 +64,4 @@ def find_rate(settings: Settings, given: int | None) -> tuple[int, str | None]:
             if not MIN_RATE <= rate <= MAX_RATE:
                 raise ConfigError(f"{origin} gives a rate of {rate} Hz; give the right one with --rate")
             return rate, origin
-    return stated or 16000, None
+    return stated or _FALLBACK_RATE, None

@@ -8,11 +8,18 @@ from enhkit.layers import zero_padding
 
 
 def is_waveform(space: FeatureSpace) -> bool:
+    """Whether the frames are those of the `same` encoder."""
     return space.size == space.window == 1
 
 
 class SameEncoder(Encoder):
-    """Its frames count as learned, because the separator's own transform is: a loss on them is refused."""
+    """The encoder `same`: `(B, [C,] N)` to `(B, [C,] N, 1)`, for a separator that has a transform of its own.
+
+    Its frames count as learned, so a loss on them is refused.
+
+    Args:
+        rate: The sample rate, in Hz.
+    """
 
     def __init__(self, rate: int) -> None:
         super().__init__(FeatureSpace(rate, 1, Framing(1, 1, "start"), learned=True))
@@ -22,6 +29,12 @@ class SameEncoder(Encoder):
 
 
 class SameDecoder(Decoder):
+    """The decoder `same`: `(..., N, 1)` to `(..., N)`.
+
+    Args:
+        encoder: The model's encoder, which must be `same`.
+    """
+
     def __init__(self, encoder: Encoder) -> None:
         if not is_waveform(encoder.space):
             raise ValueError("the decoder same needs the encoder same")

@@ -13,7 +13,8 @@ class Settings:
     """One section. `notes`, which all sections of a config share, tell what was changed in translation."""
 
     def __init__(self, values: Mapping[str, Any], path: str = "", notes: list[str] | None = None) -> None:
-        self.values, self.path = {str(key): value for key, value in values.items()}, path
+        self.values = {str(key): value for key, value in values.items()}
+        self.path = path
         self.notes = [] if notes is None else notes
         self._used: set[str] = set()
         self._sections: dict[str, list[Settings]] = {}
@@ -23,7 +24,9 @@ class Settings:
         value = self.values.get(key)
         if value is None or (isinstance(value, str) and value.lower() in ("none", "null")):
             return default
-        return convert(value, annotation or (Any if default is None else type(default)), self.path + key)
+        if annotation is None:
+            annotation = Any if default is None else type(default)
+        return convert(value, annotation, self.path + key)
 
     def take(self, key: str, default: Any = None, annotation: Any = None) -> Any:
         """`peek`, and count the key as translated."""
@@ -31,6 +34,7 @@ class Settings:
         return self.peek(key, default, annotation)
 
     def take_all(self) -> dict[str, Any]:
+        """All keys and values, each counted as translated."""
         self._used.update(self.values)
         return dict(self.values)
 
@@ -39,6 +43,7 @@ class Settings:
         self._used.update(key for key, value in values.items() if self.values.get(key) == value)
 
     def section(self, key: str) -> "Settings":
+        """The section under `key`, which is empty if the config lacks it."""
         if key not in self._sections:
             self._sections[key] = [Settings(self.peek(key, {}, dict[str, Any]), f"{self.path}{key}.", self.notes)]
         return self._sections[key][0]

@@ -7,6 +7,10 @@ from enhkit_espnet.epochs import epoch_ratio
 from enhkit_espnet.rate import mixture_table
 from enhkit_espnet.settings import Section, Settings
 
+_DEFAULT_CHUNK_SAMPLES = 500
+#: The entries of `best_model_criterion` that enhkit's `monitor` can stand for.
+_MONITORS = (["valid", "loss", "min"], ["valid", "si_snr", "max"])
+
 
 def _seconds(settings: Settings, rate: int) -> float | None:
     """The length of a training item, or `None` for whole recordings."""
@@ -14,10 +18,12 @@ def _seconds(settings: Settings, rate: int) -> float | None:
         segment = settings.section("preprocessor_conf").take("speech_segment", None, int)
         samples = segment or settings.take("speech_segment", None, int)
         return samples / rate if samples else None
-    lengths = [int(number) for number in re.findall(r"\d+", str(settings.take("chunk_length", 500, int | str)))]
+    stated = settings.take("chunk_length", _DEFAULT_CHUNK_SAMPLES, int | str)  # A number, a list or a range.
+    lengths = [int(number) for number in re.findall(r"\d+", str(stated))]
     if len(lengths) != 1:
         settings.notes.append("chunk_length: all chunks have the longest of these lengths")
-    return max(lengths, default=500) / (settings.take("chunk_default_fs", None, int) or rate)
+    chunk_rate = settings.take("chunk_default_fs", None, int) or rate
+    return max(lengths, default=_DEFAULT_CHUNK_SAMPLES) / chunk_rate
 
 
 def _data(settings: Settings, seconds: float | None, accumulate: int) -> Section:
@@ -34,7 +40,8 @@ def _data(settings: Settings, seconds: float | None, accumulate: int) -> Section
 
 
 def _optimizer(settings: Settings) -> Section:
-    name, conf = settings.take("optim", "adadelta").lower(), settings.section("optim_conf")
+    name = settings.take("optim", "adadelta").lower()
+    conf = settings.section("optim_conf")
     if name not in ("adam", "adamw", "sgd"):
         settings.notes.append(f"optim: adam at its default rate stands in for {name!r}, which enhkit lacks")
         return {"name": "adam", "lr": 1e-3}
@@ -51,7 +58,9 @@ def _epochs(count: int, ratio: float) -> int:
 
 
 def _schedule(settings: Settings, optimizer: Section, ratio: float) -> Section:
-    name, conf = settings.take("scheduler", "constant").lower(), settings.section("scheduler_conf")
+    """The `schedule` section. For `noamlr` it also changes the optimiser's `lr`, to the peak of that schedule."""
+    name = settings.take("scheduler", "constant").lower()
+    conf = settings.section("scheduler_conf")
     warmup = conf.take("warmup_steps", 25000.0) if name.startswith(("warmup", "noam")) else 0
     section: Section = {"name": "constant", "warmup_steps": int(warmup)}
     if name.endswith("reducelronplateau"):
@@ -73,15 +82,17 @@ def _schedule(settings: Settings, optimizer: Section, ratio: float) -> Section:
 
 
 def _trainer(settings: Settings, accumulate: int, ratio: float) -> Section:
-    epochs, iterations = settings.take("max_epoch", 40), settings.take("num_iters_per_epoch", None, int)
+    epochs = settings.take("max_epoch", 40)
+    iterations = settings.take("num_iters_per_epoch", None, int)
     section: Section = {"max_epochs": _epochs(epochs, ratio), "validate_every": "epoch"}
     if iterations:
         steps = max(1, iterations // max(accumulate, 1))
         section = {"max_steps": epochs * steps, "validate_every": steps}
     patience = settings.take("patience", None, int)
     best = settings.peek("best_model_criterion", [], list[list[str]])
-    monitor = next((c[1] for c in best if c in (["valid", "loss", "min"], ["valid", "si_snr", "max"])), "loss")
-    if all(c in (["valid", "loss", "min"], ["valid", "si_snr", "max"]) for c in best):
+    supported = [criterion for criterion in best if criterion in _MONITORS]
+    monitor = supported[0][1] if supported else "loss"
+    if supported == best:
         settings.take("best_model_criterion")
     settings.accept(val_scheduler_criterion=["valid", monitor], early_stopping_criterion=["valid", "loss", "min"])
     settings.accept(grad_clip_type=2, keep_nbest_models=1, train_dtype="float32")
@@ -96,7 +107,9 @@ def _trainer(settings: Settings, accumulate: int, ratio: float) -> Section:
 
 
 def training_sections(settings: Settings, rate: int) -> Section:
-    accumulate, optimizer = settings.take("accum_grad", 1), _optimizer(settings)
+    """The sections `data`, `optimizer`, `schedule` and `trainer`, and the `seed`."""
+    accumulate = settings.take("accum_grad", 1)
+    optimizer = _optimizer(settings)
     seconds = _seconds(settings, rate)
     ratio = epoch_ratio(settings, seconds)
     return {

@@ -12,6 +12,8 @@ from torch import Tensor
 from enhkit import EnhancementModel, InputError
 from enhkit_espnet.networks import WithFrontEnd, WithMaskModule
 
+_SHOWN_PROBLEMS = 3
+#: ESPnet's names for the filters of a `conv` encoder and decoder, and enhkit's.
 _FILTERS = {"encoder.conv1d.weight": "encoder.filters.weight", "decoder.convtrans1d.weight": "decoder.filters.weight"}
 
 
@@ -50,19 +52,22 @@ def _espnet_view(model: EnhancementModel) -> dict[str, Tensor]:
     network: Any = model.separator.network
     parts: dict[str, Any] = {}
     if isinstance(network, WithFrontEnd):
-        network, parts = network.separator, {"encoder": network.encoder, "decoder": network.decoder}
+        parts |= {"encoder": network.encoder, "decoder": network.decoder}
+        network = network.separator
     if isinstance(network, WithMaskModule):
-        network, parts = network.separator, parts | {"mask_module": network.mask_module}
+        parts["mask_module"] = network.mask_module
+        network = network.separator
     view = dict(torch.nn.ModuleDict(parts | {"separator": network}).state_dict())
     own = model.state_dict()
     for theirs, ours in _FILTERS.items():
         if ours in own:
-            view[theirs] = (own[ours].T if theirs.startswith("decoder") else own[ours])[:, None]
+            filters = own[ours].T if theirs.startswith("decoder") else own[ours]
+            view[theirs] = filters[:, None]  # (filters, 1, window)
     return view
 
 
 def load_weights(model: EnhancementModel, weights: Mapping[str, Tensor], path: Path) -> None:
-    """Every tensor must fit. ESPnet would leave a missing one at random values."""
+    """Copy ESPnet's weights into the model. Unlike ESPnet, this refuses a file in which a tensor is missing."""
     view = _espnet_view(model)
     problems = [f"{name} is missing" for name in view if name not in weights]
     for name, value in weights.items():
@@ -71,7 +76,8 @@ def load_weights(model: EnhancementModel, weights: Mapping[str, Tensor], path: P
         elif value.shape != view[name].shape:
             problems.append(f"{name} is {tuple(value.shape)}, and the config makes it {tuple(view[name].shape)}")
     if problems:
-        more = f"; and {len(problems) - 3} more" if len(problems) > 3 else ""
-        raise InputError(f"the weights in {path} do not fit the config: {'; '.join(problems[:3])}{more}")
+        shown = "; ".join(problems[:_SHOWN_PROBLEMS])
+        more = f"; and {len(problems) - _SHOWN_PROBLEMS} more" if len(problems) > _SHOWN_PROBLEMS else ""
+        raise InputError(f"the weights in {path} do not fit the config: {shown}{more}")
     for name, value in weights.items():
         view[name].copy_(value)

@@ -1,4 +1,4 @@
-"""The filter."""
+"""A Pipecat audio filter that runs an enhkit stream."""
 
 from pathlib import Path
 
@@ -44,23 +44,41 @@ class EnhkitFilter(BaseAudioFilter):
         return self._stream.speech_probability if self._stream and self._enabled else None
 
     async def start(self, sample_rate: int) -> None:
+        """Begin a stream. Pipecat's transport calls this.
+
+        Args:
+            sample_rate: The transport's rate, in Hz.
+        """
         self._stream = self._new_stream(sample_rate)
 
     async def stop(self) -> None:
+        """End the stream. The samples that it held back are dropped."""
         self._stream = None
 
     async def process_frame(self, frame: FilterControlFrame) -> None:
-        """Switch on or off, or take a new `max_attenuation`. After a change the stream begins anew."""
+        """Obey a control frame. After a change, the stream begins anew.
+
+        Args:
+            frame: A `FilterEnableFrame`, or a `FilterUpdateSettingsFrame` with `max_attenuation`. Others are ignored.
+        """
         before = (self._enabled, self._max_attenuation)
         if isinstance(frame, FilterEnableFrame):
             self._enabled = frame.enable
         elif isinstance(frame, FilterUpdateSettingsFrame) and "max_attenuation" in frame.settings:
-            attenuation_floor(frame.settings["max_attenuation"])
+            attenuation_floor(frame.settings["max_attenuation"])  # Raises for a bad value, before it is kept.
             self._max_attenuation = frame.settings["max_attenuation"]
         if self._stream and before != (self._enabled, self._max_attenuation):
             self._stream = self._new_stream(self._stream.rate)
 
     async def filter(self, audio: bytes) -> bytes:
+        """Clean one frame.
+
+        Args:
+            audio: 16-bit PCM, with its channels interleaved.
+
+        Returns:
+            As many bytes, `latency` samples late; or `audio` itself while the filter is stopped or switched off.
+        """
         return self._stream.process(audio) if self._stream and self._enabled else audio
 
     def _new_stream(self, rate: int) -> Stream:

@@ -11,7 +11,8 @@ import typer
 from enhkit import ConfigError
 from enhkit.cli import check_outputs
 
-CONFIG, WEIGHTS = "config.yaml", "model.safetensors"
+CONFIG = "config.yaml"
+WEIGHTS = "model.safetensors"
 
 Force = Annotated[bool, typer.Option("--force", help="Replace the result of an earlier run in DIR.")]
 

@@ -31,8 +31,9 @@ class Lexicon:
     def pronounce(self, word: str) -> list[str]:
         """The phones of a word of letters a to z and apostrophes. Short unknown words in capitals are spelt out.
 
-        >>> english().pronounce("enhancer's")
-        ['EH', 'N', 'HH', 'AE', 'N', 'S', 'ER0', 'Z']
+        Examples:
+            >>> english().pronounce("enhancer's")
+            ['EH', 'N', 'HH', 'AE', 'N', 'S', 'ER0', 'Z']
         """
         sounds = self._sounds(word).replace("|", " ").split()
         return [sound if sound in WEAK_VOWELS else sound.rstrip("012") for sound in sounds]

@@ -71,8 +71,9 @@ class Alphabet:
     def read(self, text: str) -> Reading:
         """All of `text` as one utterance.
 
-        >>> Alphabet(phones=True).read("Café, 2?").symbols
-        [' ', 'K', 'AH0', 'F', 'EY', ',', 'T', 'UW', '?']
+        Examples:
+            >>> Alphabet(phones=True).read("Café, 2?").symbols
+            [' ', 'K', 'AH0', 'F', 'EY', ',', 'T', 'UW', '?']
         """
         return self._read(self._normalise(text))
 

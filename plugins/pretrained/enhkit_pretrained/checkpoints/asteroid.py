@@ -13,10 +13,11 @@ from enhkit_pretrained.checkpoints.weights import Conversion, named_tensors
 #: On the hub, in a recipe's experiment, and on Zenodo.
 FILE_NAMES = ("pytorch_model.bin", "best_model.pth", "model.pth")
 #: Until this release DPTNet attended across the batch, and not along time.
-_DPTNET_MENDED = (0, 4, 1)
+_DPTNET_FIX_RELEASE = (0, 4, 1)
 
 
 def find_file(path: Path) -> Path:
+    """`path` itself, or the model's file in it if it is a folder."""
     if not path.is_dir():
         return path
     for name in FILE_NAMES:
@@ -26,7 +27,7 @@ def find_file(path: Path) -> Path:
 
 
 def read_asteroid(path: Path, rate: int | None) -> Conversion:
-    """`rate` is the user's, if any, and wins over the file's."""
+    """Read a model's file. A `rate` from the user wins over the file's."""
     content = read_checkpoint(path)
     if not isinstance(content.get("model_args"), dict) or not {"model_name", "state_dict"} <= content.keys():
         raise ConfigError(
@@ -49,6 +50,7 @@ def read_asteroid(path: Path, rate: int | None) -> Conversion:
 
 
 def _look_up(content: Any, *keys: str) -> Any:
+    """The value under nested `keys`, or `None`."""
     for key in keys:
         content = content.get(key) if isinstance(content, dict) else None
     return content
@@ -67,11 +69,12 @@ def _find_rate(content: dict[str, Any], notes: list[str]) -> int:
 
 
 def _check_release(content: dict[str, Any]) -> list[str]:
+    """Refuse a DPTNet that is surely older than Asteroid's fix of its attention. One that may be gets a note."""
     version = str(_look_up(content, "infos", "software_versions", "asteroid_version"))
     release = tuple(int(number) for number in re.findall(r"\d+", version)[:3])
-    if not release or release >= _DPTNET_MENDED:
+    if not release or release >= _DPTNET_FIX_RELEASE:
         return []
     cause = f"Asteroid {version} saved this DPTNet, and before 0.4.1 its attention ran across the batch"
-    if release[:2] < _DPTNET_MENDED[:2]:
+    if release[:2] < _DPTNET_FIX_RELEASE[:2]:
         raise ConfigError(f"{cause}. That is not reproduced here")
     return [f"{cause}. It runs as in today's Asteroid, which is right only if it was trained after that fix"]

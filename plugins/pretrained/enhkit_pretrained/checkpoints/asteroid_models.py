@@ -34,19 +34,28 @@ _GATED_OUTPUT: Renames = [
 ]
 
 
+def _stft_size(n_filters: int) -> int:
+    """Asteroid's STFT gives the real parts of `n_filters / 2 + 1` bins, and then their imaginary parts."""
+    return n_filters + 2
+
+
 @dataclass(kw_only=True)
 class AsteroidModel:
+    """The `model_args` of one of Asteroid's models. `renames` lead from its tensors' names to enhkit's."""
+
     n_src: int
     renames: ClassVar[Renames]
 
     def encoder(self) -> dict[str, Any]:
+        """The `encoder` section of the same model in enhkit."""
         raise NotImplementedError
 
     def separator(self) -> dict[str, Any]:
+        """Its `separator` section."""
         raise NotImplementedError
 
     def rearrange(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Whatever renaming alone cannot do."""
+        """The weights, after the changes that renaming alone cannot make."""
         return weights
 
 
@@ -63,7 +72,8 @@ class FilterbankModel(AsteroidModel):
     out_chan: int | None = None
 
     def encoder(self) -> dict[str, Any]:
-        size = self.n_filters + 2 if self.fb_name.lower().startswith("stft") else self.n_filters
+        is_stft = self.fb_name.lower().startswith("stft")
+        size = _stft_size(self.n_filters) if is_stft else self.n_filters
         for name, stated in (("in_chan", self.in_chan), ("out_chan", self.out_chan)):
             if stated not in (None, size):
                 raise ValueError(f"{name}: expected the filterbank's {size}, not {stated}")
@@ -284,7 +294,7 @@ class DCCRNet(AsteroidModel):
     def encoder(self) -> dict[str, Any]:
         return {
             "name": "conv",
-            "size": (self.stft_n_filters or self.stft_kernel_size) + 2,
+            "size": _stft_size(self.stft_n_filters or self.stft_kernel_size),
             "window": self.stft_kernel_size,
             "hop": self.stft_stride or self.stft_kernel_size // 2,
             "activation": "linear",

@@ -20,7 +20,8 @@ _OPERATORS = {
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
 }
-_STANDARD_TAG, _NEW_TAG = "tag:yaml.org,2002:", "!new:"
+_STANDARD_TAG = "tag:yaml.org,2002:"
+_NEW_TAG = "!new:"
 
 
 @dataclass
@@ -44,6 +45,7 @@ class Hyperparams:
             raise ConfigError(f"{path} must hold 'key: value' lines")
 
     def has(self, name: str) -> bool:
+        """Whether the file has this key."""
         return self._find(name) is not None
 
     def get(self, name: str) -> Any:
@@ -113,6 +115,7 @@ def _plain_value(node: yaml.ScalarNode) -> Any:
 
 
 def _calculate(node: ast.expr) -> float:
+    """The value of an expression of numbers and `_OPERATORS`. Raises `ValueError` for any other."""
     if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
         return node.value
     if isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:

@@ -72,6 +72,7 @@ class SBTransformerBlock:
     attention_type: Literal["regularMHA"] = "regularMHA"
 
     def stack(self) -> dict[str, Any]:
+        """The keys of the same `Stack` in enhkit."""
         return {
             "layers": self.num_layers,
             "heads": self.nhead,
@@ -100,7 +101,10 @@ class Dual_Path_Model:  # The class has SpeechBrain's name, by which it is match
 
 
 def find_files(path: Path) -> tuple[Path, list[Path]]:
-    """The hyperparameters, and each module's weights. An experiment keeps the first two folders above the rest."""
+    """The file of hyperparameters, and each module's file of weights.
+
+    In an experiment, the hyperparameters lie two folders above the weights.
+    """
     folder = path if path.is_dir() else path.parent
     places = [folder, *folder.absolute().parents[1:2]]
     candidates = [place / HYPERPARAMS for place in places] if path.is_dir() else [path]
@@ -114,7 +118,7 @@ def find_files(path: Path) -> tuple[Path, list[Path]]:
 
 
 def read_speechbrain(hyperparams: Path, weight_files: list[Path], rate: int | None) -> Conversion:
-    """`rate` is the user's, if any, and wins over the file's."""
+    """Read what `find_files` found. A `rate` from the user wins over the file's."""
     stated = Hyperparams(hyperparams)
     masknet = _arguments(stated.get("modules[masknet]"), Dual_Path_Model, "masknet")
     encoder = _arguments(stated.get("modules[encoder]"), Encoder, "encoder")
@@ -155,6 +159,7 @@ def read_speechbrain(hyperparams: Path, weight_files: list[Path], rate: int | No
 
 
 def _arguments(value: Any, expected: type[Arguments], role: str) -> Arguments:
+    """The arguments of `value`, which must be an instance of SpeechBrain's class of the same name as `expected`."""
     path = f"{_PACKAGE}.{expected.__name__}"
     if not isinstance(value, Instance) or value.path != path:
         found = value.path if isinstance(value, Instance) else repr(value)

@@ -1,4 +1,4 @@
-"""Putting another toolkit's tensors into a model. Every tensor must have a place, and every place a tensor."""
+"""Putting another toolkit's tensors into a model. The two must match one to one."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from enhkit import ConfigError
 #: Regular expressions and their replacements, applied to a tensor's name in turn. `None` leaves the tensor out.
 Renames = Sequence[tuple[str, str | None]]
 
-_SHOWN = 3
+_SHOWN_PROBLEMS = 3
 _SYNTHESIS = "decoder.filters.weight"  # Both toolkits keep it as (filters, 1, window), and enhkit as (window, filters).
 
 
@@ -39,7 +39,7 @@ class Conversion:
         """The `EnhancementModel` with these weights, in evaluation mode."""
         model = enhkit.build_model(self.config)
         places = model.state_dict()
-        filled = {"gain": places["gain"]}
+        filled = {"gain": places["gain"]}  # enhkit's own output gain, which the other toolkit does not have.
         problems = []
         for name, tensor in self.weights.items():
             place = _rename(name, self.renames)
@@ -55,8 +55,9 @@ class Conversion:
                 filled[place] = value.reshape(places[place].shape)
         problems += [f"nothing fills {place}" for place in places if place not in filled]
         if problems:
-            more = f"; and {len(problems) - _SHOWN} more" if len(problems) > _SHOWN else ""
-            raise ConfigError(f"the weights do not fit {self.title}: {'; '.join(problems[:_SHOWN])}{more}")
+            more = f"; and {len(problems) - _SHOWN_PROBLEMS} more" if len(problems) > _SHOWN_PROBLEMS else ""
+            shown = "; ".join(problems[:_SHOWN_PROBLEMS])
+            raise ConfigError(f"the weights do not fit {self.title}: {shown}{more}")
         model.load_state_dict(filled)
         return model.eval()
 
@@ -72,6 +73,7 @@ def named_tensors(content: Any, prefix: str = "") -> dict[str, Tensor]:
 
 
 def _rename(name: str, renames: Renames) -> str | None:
+    """enhkit's name for a tensor, or `None` if it is left out."""
     for pattern, replacement in renames:
         if replacement is not None:
             name = re.sub(pattern, replacement, name)

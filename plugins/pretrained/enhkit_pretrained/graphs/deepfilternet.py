@@ -22,15 +22,20 @@ GRAPHS = {
     "erb_dec.onnx": (["emb", "e0", "e1", "e2", "e3"], ["m"]),
     "df_dec.onnx": (["emb", "c0"], ["coefs"]),
 }
-STATE_IN, STATE_OUT = "state_in_", "state_out_"
+STATE_IN = "state_in_"
+STATE_OUT = "state_out_"
+STATES = {f"{STATE_IN}*": f"{STATE_OUT}*"}
 
 MAX_HOPS = 64
-_ERB_Q, _ERB_HZ = 9.265, 24.7  # Glasberg and Moore's scale.
-_FIRST_LEVELS_DB = (-60, -90)  # Where the running means start, from the lowest band or bin to the highest.
+# Glasberg and Moore's ERB scale.
+_ERB_Q = 9.265
+_ERB_HZ = 24.7
+# Where the running means start, from the lowest band or bin to the highest.
+_FIRST_LEVELS_DB = (-60, -90)
 _FIRST_MAGNITUDES = (1e-3, 1e-4)
-_LEVEL_UNIT_DB = 40
-_LEAST_POWER = 1e-10
-_LEAST_MAGNITUDE = 1e-30  # Long digital silence would bring a running mean to 0.
+_LEVEL_UNIT_DB = 40  # The encoder reads band levels in this unit.
+_MIN_POWER = 1e-10
+_MIN_MAGNITUDE = 1e-30  # Long digital silence would bring a running mean to 0.
 
 
 @dataclass
@@ -38,11 +43,14 @@ class Settings:
     """What `config.ini` says of the signal processing.
 
     Attributes:
+        rate: The sample rate, in Hz.
+        hop: The samples from one frame to the next.
+        window: The samples in a frame, and the size of the FFT.
         bands: The number of ERB bands.
         least_band_bins: No band is narrower.
         filter_bins: How many of the lowest bins are filtered, and not scaled by a band's gain.
         filter_frames: The length of that filter.
-        look_ahead: In frames.
+        look_ahead: How many later frames an output frame depends on.
         decay: Of the running means, from one frame to the next.
     """
 
@@ -72,7 +80,8 @@ def band_widths(settings: Settings) -> np.ndarray:
     edges = [0]
     for band in range(1, settings.bands):
         hertz = corner * math.expm1(top * band / settings.bands)
-        edges.append(max(round(hertz * settings.window / settings.rate), edges[-1] + settings.least_band_bins))
+        edge = round(hertz * settings.window / settings.rate)
+        edges.append(max(edge, edges[-1] + settings.least_band_bins))
     widths = np.diff([*edges, settings.window // 2 + 1])
     if widths.min() < 1:
         raise ValueError(f"{settings.bands} bands do not fit a window of {settings.window}")
@@ -80,7 +89,16 @@ def band_widths(settings: Settings) -> np.ndarray:
 
 
 class DeepFilterEngine(Engine):
-    """Runs the graphs in the folder `path`, which `import-onnx` has given inputs and outputs for their state."""
+    """The engine `deepfilternet`: DeepFilterNet3's three graphs, and the signal processing around them.
+
+    Args:
+        path: The model's folder, with graphs to which `import-onnx` has added inputs and outputs for their state.
+        threads: The threads of each graph.
+        settings: The sizes of the signal processing.
+
+    Raises:
+        ConfigError: If the graphs' tensors do not have those sizes.
+    """
 
     parallel = True
 
@@ -113,14 +131,16 @@ class DeepFilterEngine(Engine):
             ("coefs", filter_decoder, 2 * settings.filter_frames),
         ):
             inputs, _ = GRAPHS[decoder.name]
-            sizes.append((name, decoder.try_run({tensor: decoder.zeros(tensor) for tensor in inputs})[0], size))
+            (output,) = decoder.try_run({tensor: decoder.zeros(tensor) for tensor in inputs})
+            sizes.append((name, output, size))
         for name, tensor, size in sizes:
             if tensor.shape[-1] != size:
                 raise ConfigError(f"the tensor {name} ends in an axis of {tensor.shape[-1]}; the settings say {size}")
 
 
 def _open(file: Path, threads: int) -> StatefulGraph:
-    return StatefulGraph(OnnxSession(file, threads), file.name, *GRAPHS[file.name], {f"{STATE_IN}*": f"{STATE_OUT}*"})
+    inputs, outputs = GRAPHS[file.name]
+    return StatefulGraph(OnnxSession(file, threads), file.name, inputs, outputs, STATES)
 
 
 class _RunningMean:
@@ -147,6 +167,7 @@ class _Run:
         self._widths = band_widths(settings)
         self._starts = np.cumsum(self._widths) - self._widths
         window = make_window("vorbis", settings.window)
+        # The makers scale spectra by 2 hop / window², and their inverse FFT does not divide by its size.
         self._analysis = window * np.float32(2 * settings.hop / settings.window**2)
         self._synthesis = window * np.float32(settings.window)
         self._framer = Framer(settings.window, settings.hop)
@@ -162,20 +183,23 @@ class _Run:
         tensors = self._features(spectra)
         for graph, state in self._graphs:
             inputs, outputs = GRAPHS[graph.name]
-            tensors.update(zip(outputs, graph.run({name: tensors[name] for name in inputs}, state), strict=True))
+            results = graph.run({name: tensors[name] for name in inputs}, state)
+            tensors.update(zip(outputs, results, strict=True))
 
         recent = sliding_window_view(self._history(spectra), settings.filter_frames, axis=0)  # (T, F, oldest first)
         gains = np.repeat(tensors["m"].reshape(count, -1), self._widths, axis=1)
         estimates = gains * recent[..., -1 - settings.look_ahead]
         filters = tensors["coefs"].reshape(count, settings.filter_bins, -1).view(np.complex64)
         estimates[:, : settings.filter_bins] = (filters * recent[:, : settings.filter_bins]).sum(-1)
-        return self._adder(np.fft.irfft(estimates, settings.window) * self._synthesis)[None, None]
+        frames = np.fft.irfft(estimates, settings.window) * self._synthesis
+        return self._adder(frames)[None, None]
 
     def _features(self, spectra: np.ndarray) -> Tensors:
+        """The encoder's inputs: band levels and low bins, each normalised by its running mean."""
         magnitudes = np.abs(spectra)
         powers = np.add.reduceat(np.square(magnitudes), self._starts, axis=1) / self._widths
-        levels = 10 * np.log10(powers + _LEAST_POWER)
+        levels = 10 * np.log10(powers + _MIN_POWER)
         levels = (levels - self._mean_level(levels)) / _LEVEL_UNIT_DB
         bins = self._settings.filter_bins
-        low = spectra[:, :bins] / np.sqrt(self._mean_magnitude(magnitudes[:, :bins]) + _LEAST_MAGNITUDE)
+        low = spectra[:, :bins] / np.sqrt(self._mean_magnitude(magnitudes[:, :bins]) + _MIN_MAGNITUDE)
         return {"feat_erb": np.array([[levels]], np.float32), "feat_spec": np.array([[low.real, low.imag]], np.float32)}

@@ -16,8 +16,9 @@ from enhkit_pretrained.places import refuse_pointer
 
 INI = "config.ini"
 _NAMES = (*GRAPHS, INI)
-_LARGEST_BYTES = 2**30
+_LARGEST_BYTES = 2**30  # A larger member of an archive is not read.
 _DECAY_DIGITS = 3  # The makers round the decay to this many digits, or to more if that gives 1.
+_DOUBLE_DIGITS = 16
 
 
 def read_deepfilternet(paths: Sequence[Path]) -> tuple[dict[str, Any], dict[str, bytes]]:
@@ -30,8 +31,11 @@ def read_deepfilternet(paths: Sequence[Path]) -> tuple[dict[str, Any], dict[str,
             f"{', '.join(missing)} not found: give DeepFilterNet3_onnx.tar.gz, or a folder with {', '.join(_NAMES)}"
         )
     settings = _read_settings(contents[INI])
-    graphs = {name: with_state(parse_graph(contents[name], name), name, *GRAPHS[name]) for name in GRAPHS}
-    return settings, {name: graph.SerializeToString() for name, graph in graphs.items()}
+    graphs = {}
+    for name, (inputs, outputs) in GRAPHS.items():
+        graph = parse_graph(contents[name], name)
+        graphs[name] = with_state(graph, name, inputs, outputs).SerializeToString()
+    return settings, graphs
 
 
 def _read_files(path: Path) -> dict[str, bytes]:
@@ -87,8 +91,9 @@ def _read_settings(content: bytes) -> dict[str, Any]:
 
 
 def _decay(keys: dict[str, str]) -> float:
+    """The running means' decay from one frame to the next: as stated, or from their time constant."""
     if "norm_alpha" in keys:
         return float(keys["norm_alpha"])
     exact = math.exp(-int(keys["hop_size"]) / int(keys["sr"]) / float(keys["norm_tau"]))
-    rounded = (round(exact, digits) for digits in range(_DECAY_DIGITS, 16))
+    rounded = (round(exact, digits) for digits in range(_DECAY_DIGITS, _DOUBLE_DIGITS))
     return next((decay for decay in rounded if decay < 1), exact)

@@ -12,7 +12,7 @@ from enhkit_pretrained.graphs.framing import Framer, History, OverlapAdder, make
 from enhkit_pretrained.graphs.stateful import StatefulGraph, Tensors
 
 MAX_HOPS = 256
-_LEAST_MAGNITUDE = 1e-12
+_MIN_MAGNITUDE = 1e-12
 _COMPLEX = ("spectrum", "complex_mask")
 
 
@@ -22,7 +22,16 @@ def graph_file(index: int) -> str:
 
 
 class DescribedEngine(Engine):
-    """Runs the graphs in the folder `path`: `graph1.onnx`, `graph2.onnx` and so on."""
+    """The engine `described`: another project's streaming ONNX graphs, called once for each hop.
+
+    Args:
+        path: The model's folder, which holds `graph1.onnx`, `graph2.onnx` and so on.
+        threads: The threads of each graph.
+        description: The framing, and what each graph takes and gives.
+
+    Raises:
+        ConfigError: If a graph's tensors do not fit the description.
+    """
 
     parallel = True
 
@@ -70,7 +79,8 @@ class Stage:
         if self.role.takes in _COMPLEX:
             frames = np.stack([frames.real, frames.imag], 1 if self._takes_planes else 2)
         inputs = np.ascontiguousarray(frames, self._example.dtype).reshape(count, *self._example.shape)
-        outputs = np.array([self.graph.run({self.role.input: frame}, state)[0] for frame in inputs], np.float32)
+        results = [self.graph.run({self.role.input: frame}, state)[0] for frame in inputs]
+        outputs = np.array(results, np.float32)
         if self._gives_planes:
             outputs = outputs.reshape(count, 2, -1).swapaxes(1, 2)
         outputs = outputs.reshape(count, -1)
@@ -104,7 +114,7 @@ class _Run:
         self._synthesis = synthesis
         self._framer = Framer(description.window, description.hop, description.padding)
         self._adder = OverlapAdder(description.window, description.hop)
-        self._masked = History(description.delay // description.hop)
+        self._delay_line = History(description.delay // description.hop)
 
     def __call__(self, signals: np.ndarray) -> np.ndarray:
         frames = self._framer(signals[0]) * self._analysis
@@ -116,6 +126,7 @@ class _Run:
         return samples[None, None] / np.float32(self._description.scale)
 
     def _through(self, stage: Stage, frames: np.ndarray, state: Tensors) -> np.ndarray:
+        """Run one stage. If it gives a mask, apply that."""
         if stage.role.takes == "samples":
             given = self._to_samples(frames)
         else:
@@ -125,7 +136,9 @@ class _Run:
         if not stage.role.gives_mask:
             return result
         spectra = self._to_spectra(frames)
-        return result * (self._masked(spectra)[: len(result)] if self._description.delay else spectra)
+        if self._description.delay:  # The mask is late, so the spectra must wait for it.
+            spectra = self._delay_line(spectra)[: len(result)]
+        return result * spectra
 
     def _to_spectra(self, frames: np.ndarray) -> np.ndarray:
         if frames.dtype.kind == "c":
@@ -135,10 +148,11 @@ class _Run:
     def _to_samples(self, frames: np.ndarray) -> np.ndarray:
         if frames.dtype.kind != "c":
             return frames
-        return np.fft.irfft(_raise_magnitudes(frames, 1 / self._description.compression), self._description.window)
+        spectra = _raise_magnitudes(frames, 1 / self._description.compression)
+        return np.fft.irfft(spectra, self._description.window)
 
 
 def _raise_magnitudes(spectra: np.ndarray, power: float) -> np.ndarray:
     if power == 1:
         return spectra
-    return spectra * np.maximum(np.abs(spectra), _LEAST_MAGNITUDE) ** (power - 1)
+    return spectra * np.maximum(np.abs(spectra), _MIN_MAGNITUDE) ** (power - 1)

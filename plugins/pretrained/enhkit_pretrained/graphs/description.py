@@ -42,6 +42,7 @@ class Description:
         hop: The samples from one frame to the next.
         window: The samples in a frame, and the size of the FFT.
         window_shape: What a frame is multiplied by.
+        graphs: The graphs, in the order that a frame goes through them.
         padding: What precedes the first sample. `reflect` is what `torch.stft` does.
         scale: Multiplies the signal before the graphs, and divides it after them.
         compression: The power that magnitudes are raised to before the graphs. It is undone after them.
@@ -76,8 +77,8 @@ class Description:
             raise ValueError("graphs must list at least one graph")
         if any(graph.gives == "hop" for graph in self.graphs[:-1]):
             raise ValueError("only the last of the graphs can give a hop")
-        masks_late = self.delay and any(graph.gives_mask for graph in self.graphs)
-        if masks_late and (len(self.graphs) > 1 or self.delay % self.hop):
+        has_late_mask = self.delay and any(graph.gives_mask for graph in self.graphs)
+        if has_late_mask and (len(self.graphs) > 1 or self.delay % self.hop):
             raise ValueError("a mask can have a delay only if it is whole hops, and there is one graph")
 
     @property

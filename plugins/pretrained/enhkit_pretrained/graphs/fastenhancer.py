@@ -21,7 +21,8 @@ def adapt(description: dict[str, Any], model: onnx.ModelProto) -> dict[str, Any]
     first_cache = shapes.get("cache_in_0") or [0]
     if len(shapes.get("spec_in", [])) == 4:
         fft_size = 2 * (shapes["spec_in"][1] - 1)
-        hop = _HOPS.get(fft_size, {}).get(first_cache[-1])
+        gru_width = first_cache[-1]
+        hop = _HOPS.get(fft_size, {}).get(gru_width)
         changes = {"hop": hop, "window": fft_size, "padding": "reflect" if hop == fft_size // 2 else "zeros"}
     elif shapes.get("wav_in"):
         changes, fft_size = _waveform_form(description, shapes, first_cache[-1])
@@ -32,7 +33,10 @@ def adapt(description: dict[str, Any], model: onnx.ModelProto) -> dict[str, Any]
 
 
 def _waveform_form(description: dict[str, Any], shapes: dict[str, list[int]], overlap: int) -> tuple[dict, int]:
-    """These do their own STFT. Early ones take a whole frame, and later ones a hop, with a cache for the rest."""
+    """The changes to the description, and the size of the FFT, for a graph that does its own STFT.
+
+    Early ones take a whole frame. Later ones take a hop, and keep the `overlap` in a cache.
+    """
     size = shapes["wav_in"][-1]
     takes_hop = shapes.get("cache_in_1") == shapes.get("cache_in_0")
     graph = {"input": "wav_in", "output": "wav_out", "takes": "samples", "gives": "hop"}
@@ -44,4 +48,5 @@ def _waveform_form(description: dict[str, Any], shapes: dict[str, list[int]], ov
         "delay": overlap if takes_hop else 0,
         "graphs": [description["graphs"][0] | graph],
     }
-    return changes, size + overlap if takes_hop else size
+    fft_size = size + overlap if takes_hop else size
+    return changes, fft_size

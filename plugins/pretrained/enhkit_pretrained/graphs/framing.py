@@ -8,27 +8,32 @@ from numpy.lib.stride_tricks import sliding_window_view
 WindowShape = Literal["hann", "sqrt_hann", "hamming", "vorbis", "rectangular"]
 Padding = Literal["zeros", "reflect"]
 
-_LEAST_COVER = 1e-6
+_MIN_OVERLAP_SUM = 1e-6
 
 
 def make_window(shape: WindowShape, size: int) -> np.ndarray:
     """A periodic window, as torch makes them."""
     if shape == "vorbis":
-        window = np.sin(np.pi / 2 * np.sin(np.pi * (np.arange(size) + 0.5) / size) ** 2)
+        sine = np.sin(np.pi * (np.arange(size) + 0.5) / size)
+        window = np.sin(np.pi / 2 * sine**2)
     elif shape == "rectangular":
         window = np.ones(size)
+    elif shape == "hamming":
+        window = np.hamming(size + 1)[:-1]
     else:
-        window = (np.hamming if shape == "hamming" else np.hanning)(size + 1)[:-1]
-    return (np.sqrt(window) if shape == "sqrt_hann" else window).astype(np.float32)
+        window = np.hanning(size + 1)[:-1]
+    if shape == "sqrt_hann":
+        window = np.sqrt(window)
+    return window.astype(np.float32)
 
 
 def synthesis_window(window: np.ndarray, hop: int) -> np.ndarray:
     """The window with which overlap-adding inverts an analysis by `window`, as in `torch.istft`."""
     places = np.arange(len(window)) % hop
-    cover = np.bincount(places, np.square(window))
-    if cover.min() < _LEAST_COVER:
+    overlap_sum = np.bincount(places, np.square(window))
+    if overlap_sum.min() < _MIN_OVERLAP_SUM:
         raise ValueError(f"windows of this shape and {len(window)} samples leave gaps at a hop of {hop}")
-    return (window / cover[places]).astype(np.float32)
+    return (window / overlap_sum[places]).astype(np.float32)
 
 
 class History:
@@ -57,7 +62,7 @@ class Framer:
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         if self._must_reflect:
-            self._history(samples[self._hop - 1 : 0 : -1])
+            self._history(samples[self._hop - 1 : 0 : -1])  # The first hop, mirrored, becomes the past.
             self._must_reflect = False
         joined = self._history(samples)
         if len(joined) == self._size:  # The live case, in which making a view would take longer than the FFT.

@@ -33,12 +33,14 @@ def import_graphs(paths: Sequence[Path], kind: str, overrides: Sequence[str], fo
     if kind.lower() == DEEPFILTERNET:
         keys, files = read_deepfilternet(paths)
         options = {"settings": _convert(keys, overrides, Settings, "config.ini")}
-        engine_class, name = DeepFilterEngine, DEEPFILTERNET
+        engine_class = DeepFilterEngine
+        name = DEEPFILTERNET
     else:
         inputs.append(_description_file(kind))
         description, files = _read_described(paths, inputs[-1], overrides)
         options = {"description": description}
-        engine_class, name = DescribedEngine, "described"
+        engine_class = DescribedEngine
+        name = "described"
     check_folder(folder, [CONFIG, *files], inputs, force)
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -55,6 +57,7 @@ def import_graphs(paths: Sequence[Path], kind: str, overrides: Sequence[str], fo
 
 
 def _description_file(kind: str) -> Path:
+    """The bundled description of that name, or else the file at that path."""
     shipped = {path.stem: path for path in sorted(DESCRIPTIONS.glob("*.yaml"))}
     path = shipped.get(kind.lower(), Path(kind).expanduser())
     if not path.is_file():
@@ -72,6 +75,7 @@ def _convert(keys: Mapping[str, Any], overrides: Sequence[str], schema: type, or
 def _read_described(
     paths: Sequence[Path], file: Path, overrides: Sequence[str]
 ) -> tuple[Description, dict[str, bytes]]:
+    """The description in `file`, and the contents of its graphs by their names in a model folder."""
     keys = read_config(file)
     models = [(path, read_graph(path)) for path in paths]
     if file == DESCRIPTIONS / "fastenhancer.yaml":
@@ -93,7 +97,10 @@ def _read_described(
 
 
 def _first_with_input(models: Sequence[tuple[Path, onnx.ModelProto]], name: str) -> int:
-    """So that graphs may be given in any order. If none has the input, checking the first will say so."""
+    """The index of the first graph with this input, so that graphs may be given in any order.
+
+    If none has it, the index is 0, and checking that graph reports the missing input.
+    """
     return next((index for index, (_, model) in enumerate(models) if name in input_shapes(model)), 0)
 
 

@@ -10,6 +10,7 @@ from enhkit_pretrained.places import refuse_pointer
 
 
 def parse_graph(content: bytes, name: str) -> onnx.ModelProto:
+    """The graph in a file's `content`. Errors call it `name`."""
     try:
         model = onnx.load_model_from_string(content)
     except DecodeError as error:

@@ -11,6 +11,8 @@ from enhkit.inference import OnnxSession
 
 Tensors = dict[str, np.ndarray]
 
+_SHOWN_CHARACTERS = 400  # Of an error from onnxruntime.
+
 _TYPES = {
     "tensor(float)": np.float32,
     "tensor(double)": np.float64,
@@ -50,6 +52,7 @@ class StatefulGraph:
         return self._zeros[tensor]
 
     def new_state(self) -> Tensors:
+        """The state at the start of a signal: zeros."""
         return {tensor: self._zeros[tensor] for tensor in self._states}
 
     def run(self, inputs: Tensors, state: Tensors) -> list[np.ndarray]:
@@ -64,7 +67,8 @@ class StatefulGraph:
         try:
             outputs = self.run(inputs, state)
         except Exception as error:  # onnxruntime's errors share no other base.
-            raise ConfigError(f"{self.name} does not run: {' '.join(str(error).split())[:400]}") from error
+            cause = " ".join(str(error).split())[:_SHOWN_CHARACTERS]
+            raise ConfigError(f"{self.name} does not run: {cause}") from error
         for tensor, value in state.items():
             expected = self._zeros[tensor]
             if (value.shape, value.dtype) != (expected.shape, expected.dtype):
@@ -80,6 +84,7 @@ class StatefulGraph:
                 raise ConfigError(f"{self.name} has no {side} named {name}; its {side}s are {', '.join(present)}")
 
     def _pair_states(self, states: Mapping[str, str], inputs: Sequence[str]) -> dict[str, str]:
+        """For each of `inputs`, the output that feeds it, with the `*` of `states` filled in."""
         pairs: dict[str, str] = {}
         for pattern, output in states.items():
             expression = re.escape(str(pattern)).replace(r"\*", "(.*)", 1)

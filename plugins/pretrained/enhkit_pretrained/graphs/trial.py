@@ -8,9 +8,13 @@ from enhkit import ConfigError, Engine
 _SECONDS = 2
 _PITCH_HZ = (110, 230)
 _HARMONICS = 16
-_SYLLABLES_A_SECOND = 3
-_SURE_CORRELATION = 0.7  # A wrong delay is reported if the output is this like the input at another lag,
-_SURE_RATIO = 1.5  # and this many times less like it where it should be.
+_SYLLABLES_PER_SECOND = 3
+_VOICE_AMPLITUDE = 0.05
+_NOISE_AMPLITUDE = 0.002
+# A wrong delay is reported if, at another lag, the output's normalised correlation with the input is above
+# `_MIN_CORRELATION`, and `_MIN_PEAK_RATIO` times that at lag 0.
+_MIN_CORRELATION = 0.7
+_MIN_PEAK_RATIO = 1.5
 
 
 def trial_signal(rate: int) -> np.ndarray:
@@ -18,9 +22,9 @@ def trial_signal(rate: int) -> np.ndarray:
     seconds = np.arange(_SECONDS * rate) / rate
     phase = 2 * np.pi * np.cumsum(np.linspace(*_PITCH_HZ, len(seconds))) / rate
     voice = sum(np.sin(harmonic * phase) / np.sqrt(harmonic) for harmonic in range(1, _HARMONICS + 1))
-    syllables = np.sin(np.pi * _SYLLABLES_A_SECOND * seconds) ** 2
+    syllables = np.sin(np.pi * _SYLLABLES_PER_SECOND * seconds) ** 2
     noise = np.random.default_rng(0).standard_normal(len(seconds))
-    return (0.05 * voice * syllables + 0.002 * noise).astype(np.float32)
+    return (_VOICE_AMPLITUDE * voice * syllables + _NOISE_AMPLITUDE * noise).astype(np.float32)
 
 
 def check_result(engine: Engine) -> None:
@@ -33,9 +37,9 @@ def check_result(engine: Engine) -> None:
         raise ConfigError(f"a trial run failed: {error}") from error
     size = 2 * len(signal)
     correlation = np.fft.irfft(np.fft.rfft(estimate, size) * np.fft.rfft(signal, size).conj())
-    best = int(correlation.argmax())
-    sure = _SURE_CORRELATION * np.linalg.norm(estimate) * np.linalg.norm(signal)
-    if correlation[best] > max(sure, _SURE_RATIO * abs(correlation[0])):
-        late = best if best < len(signal) else best - size
+    peak = int(correlation.argmax())
+    threshold = _MIN_CORRELATION * np.linalg.norm(estimate) * np.linalg.norm(signal)
+    if correlation[peak] > max(threshold, _MIN_PEAK_RATIO * abs(correlation[0])):
+        late = peak if peak < len(signal) else peak - size
         advice = f"add {late} to" if late > 0 else f"take {-late} from"
         raise ConfigError(f"the output is {abs(late)} samples {'late' if late > 0 else 'early'}: {advice} `delay`")

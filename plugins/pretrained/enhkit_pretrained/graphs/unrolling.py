@@ -8,13 +8,13 @@ from onnx import TensorProto, helper, numpy_helper
 
 from enhkit import ConfigError
 from enhkit.inference import OnnxSession
-from enhkit_pretrained.graphs.deepfilternet import STATE_IN, STATE_OUT
+from enhkit_pretrained.graphs.deepfilternet import STATE_IN, STATE_OUT, STATES
 from enhkit_pretrained.graphs.stateful import StatefulGraph, Tensors
 
 _TIME_AXIS = 2  # Of what a convolution reads: (batch, channels, time, frequency).
 _INITIAL_STATE = 5  # Its place among a GRU's inputs.
 _TRIAL_FRAMES = 8
-_TOLERANCE = 1e-3
+_TOLERANCE = 1e-3  # The relative error allowed between a run frame by frame and a whole one.
 
 
 def with_state(model: onnx.ModelProto, name: str, inputs: list[str], outputs: list[str]) -> onnx.ModelProto:
@@ -33,29 +33,32 @@ def with_state(model: onnx.ModelProto, name: str, inputs: list[str], outputs: li
     del graph.node[:]
     del graph.value_info[:]
     for index, node in enumerate(deepcopy(model.graph).node):
-        before, after = f"{STATE_IN}{index}", f"{STATE_OUT}{index}"
+        state_in = f"{STATE_IN}{index}"
+        state_out = f"{STATE_OUT}{index}"
         if node.op_type == "GRU":
-            shape = _carry_gru(graph, node, before, after, shapes)
+            shape = _carry_gru(graph, node, state_in, state_out, shapes)
         elif node.op_type == "Pad" and _added_frames(node, shapes) > 0:
-            shape = _carry_padding(graph, node, before, after, shapes)
+            shape = _carry_padding(graph, node, state_in, state_out, shapes)
         else:
             graph.node.append(node)
             continue
-        graph.input.append(helper.make_tensor_value_info(before, TensorProto.FLOAT, shape))
-        graph.output.append(helper.make_tensor_value_info(after, TensorProto.FLOAT, shape))
+        graph.input.append(helper.make_tensor_value_info(state_in, TensorProto.FLOAT, shape))
+        graph.output.append(helper.make_tensor_value_info(state_out, TensorProto.FLOAT, shape))
 
     session = OnnxSession(changed.SerializeToString())
-    live = StatefulGraph(session, name, inputs, outputs, {f"{STATE_IN}*": f"{STATE_OUT}*"})
+    live = StatefulGraph(session, name, inputs, outputs, STATES)
     _check_same(live, whole, trial, dict(zip(outputs, expected, strict=True)))
     return changed
 
 
 def _noise(session: OnnxSession) -> Tensors:
+    """Random inputs of `_TRIAL_FRAMES` frames."""
     generator = np.random.default_rng(0)
-    return {
-        tensor.name: generator.random([size if isinstance(size, int) else _TRIAL_FRAMES for size in tensor.shape], "f4")
-        for tensor in session.get_inputs()
-    }
+    inputs = {}
+    for tensor in session.get_inputs():
+        shape = [size if isinstance(size, int) else _TRIAL_FRAMES for size in tensor.shape]
+        inputs[tensor.name] = generator.random(shape, np.float32)
+    return inputs
 
 
 def _inner_shapes(model: onnx.ModelProto, trial: Tensors) -> dict[str, tuple[int, ...]]:
@@ -66,7 +69,8 @@ def _inner_shapes(model: onnx.ModelProto, trial: Tensors) -> dict[str, tuple[int
     hidden = sorted(names - {tensor.name for tensor in model.graph.output})
     opened.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in hidden)
     session = OnnxSession(opened.SerializeToString())
-    return {info.name: value.shape for info, value in zip(session.get_outputs(), session.run(None, trial), strict=True)}
+    values = session.run(None, trial)
+    return {info.name: value.shape for info, value in zip(session.get_outputs(), values, strict=True)}
 
 
 def _added_frames(pad: onnx.NodeProto, shapes: dict[str, tuple[int, ...]]) -> int:
@@ -74,30 +78,33 @@ def _added_frames(pad: onnx.NodeProto, shapes: dict[str, tuple[int, ...]]) -> in
 
 
 def _carry_gru(
-    graph: onnx.GraphProto, gru: onnx.NodeProto, before: str, after: str, shapes: dict[str, tuple[int, ...]]
+    graph: onnx.GraphProto, gru: onnx.NodeProto, state_in: str, state_out: str, shapes: dict[str, tuple[int, ...]]
 ) -> list[int]:
+    """Add the GRU to `graph`, with its first and last state under these names. Returns the state's shape."""
     gru.input.extend([""] * (_INITIAL_STATE + 1 - len(gru.input)))
-    gru.input[_INITIAL_STATE] = before
-    last = gru.output[1] if len(gru.output) > 1 and gru.output[1] else f"last_of_{after}"
+    gru.input[_INITIAL_STATE] = state_in
+    last = gru.output[1] if len(gru.output) > 1 and gru.output[1] else f"last_of_{state_out}"
     gru.output[1:] = [last]
-    graph.node.extend([gru, helper.make_node("Identity", [last], [after])])
+    graph.node.extend([gru, helper.make_node("Identity", [last], [state_out])])
     return list(shapes[gru.output[0]][1:])
 
 
 def _carry_padding(
-    graph: onnx.GraphProto, pad: onnx.NodeProto, before: str, after: str, shapes: dict[str, tuple[int, ...]]
+    graph: onnx.GraphProto, pad: onnx.NodeProto, state_in: str, state_out: str, shapes: dict[str, tuple[int, ...]]
 ) -> list[int]:
+    """Add to `graph`, in place of the Pad, nodes that prepend the previous call's last frames. Returns their shape."""
     count = _added_frames(pad, shapes)
-    last_frames = numpy_helper.from_array(np.arange(-count, 0, dtype=np.int64), f"frames_of_{after}")
+    last_frames = numpy_helper.from_array(np.arange(-count, 0, dtype=np.int64), f"frames_of_{state_out}")
     graph.initializer.append(last_frames)
-    graph.node.append(helper.make_node("Concat", [before, pad.input[0]], [pad.output[0]], axis=_TIME_AXIS))
-    graph.node.append(helper.make_node("Gather", [pad.output[0], last_frames.name], [after], axis=_TIME_AXIS))
+    graph.node.append(helper.make_node("Concat", [state_in, pad.input[0]], [pad.output[0]], axis=_TIME_AXIS))
+    graph.node.append(helper.make_node("Gather", [pad.output[0], last_frames.name], [state_out], axis=_TIME_AXIS))
     shape = list(shapes[pad.input[0]])
     shape[_TIME_AXIS] = count
     return shape
 
 
 def _check_same(live: StatefulGraph, whole: OnnxSession, trial: Tensors, expected: Tensors) -> None:
+    """Raise `ConfigError` unless `live`, given `trial` frame by frame, gives the `expected` outputs."""
     pieces = {}
     for tensor in whole.get_inputs():
         free_axes = [axis for axis, size in enumerate(tensor.shape) if not isinstance(size, int)]

@@ -32,7 +32,7 @@ def without_padding(run: Callable[[Tensor], Tensor], frames: Tensor, lengths: Te
 
 
 class WholeItemMasks(MaskSeparator):
-    """A mask network that knows nothing of padding."""
+    """A mask network that cannot ignore padding, and so runs once for each item of a padded batch."""
 
     def __init__(self, space: FeatureSpace, num_sources: int) -> None:
         if space.complex:
@@ -65,11 +65,12 @@ class Chunking:
 
 
 class GatedOutput(nn.Module):
-    """The way out of a dual-path network: a projection for each source, overlap-add, and a gated layer.
+    """The output stage of a dual-path network: a projection for each source, overlap-add, and a gated layer.
 
     Args:
         in_size: The width of the chunks.
         size: The width of the result, `(B, sources, T, size)`.
+        num_sources: How many sources to estimate.
         gain: Multiplies the overlap-added chunks.
     """
 

@@ -19,9 +19,13 @@ from enhkit_pretrained.networks.common import without_padding
 
 Bound = Literal["tanh", "sigmoid", "none"]
 
-_KERNEL, _STRIDE, _PADDING = (5, 2), (2, 1), (2, 0)  # Along frequency and time.
-_HIDDEN, _RNN_LAYERS = 128, 2
-_LEAST_POWER = 1e-8
+# The sizes that Asteroid fixes. Pairs are along frequency and time.
+_KERNEL = (5, 2)
+_STRIDE = (2, 1)
+_PADDING = (2, 0)
+_HIDDEN = 128
+_RNN_LAYERS = 2
+_MIN_POWER = 1e-8
 
 
 class EachPart(nn.Module):
@@ -46,6 +50,8 @@ class Complex(EachPart):
 
 
 class Block(nn.Module):
+    """A layer of the encoder or the decoder: a complex convolution, batch norm and PReLU."""
+
     def __init__(self, make_conv: Callable[..., nn.Module], in_size: int, out_size: int) -> None:
         super().__init__()
         self.conv = Complex(partial(make_conv, in_size, out_size, bias=False))
@@ -57,7 +63,14 @@ class Block(nn.Module):
 
 
 class AsteroidDccrn(Separator):
-    """`channels` are the complex channels of each encoder layer. `bound` limits a mask's magnitude, or each part."""
+    """The separator `asteroid-dccrn`: DCCRN as Asteroid's `DCCRNet` computes it.
+
+    Args:
+        space: The frames of a `conv` encoder that holds an STFT: the real parts, and then the imaginary ones.
+        num_sources: How many sources to estimate.
+        channels: The complex channels of each encoder layer. The decoder mirrors them.
+        bound: How the complex mask is limited: its magnitude by `tanh`, each part by `sigmoid`, or `none`.
+    """
 
     def __init__(
         self,
@@ -75,9 +88,8 @@ class AsteroidDccrn(Separator):
         up = partial(nn.ConvTranspose2d, kernel_size=_KERNEL, stride=_STRIDE, padding=_PADDING, output_padding=(1, 0))
         width = channels[-1] * bins // 2 ** len(channels)
         self.encoders = nn.ModuleList(Block(down, before, after) for before, after in pairwise([1, *channels]))
-        self.rnns = nn.Sequential(
-            *(Complex(partial(RNN, size, _HIDDEN)) for size in [width] + [_HIDDEN] * (_RNN_LAYERS - 1))
-        )
+        rnn_in_sizes = [width] + [_HIDDEN] * (_RNN_LAYERS - 1)
+        self.rnns = nn.Sequential(*(Complex(partial(RNN, size, _HIDDEN)) for size in rnn_in_sizes))
         self.linear = Complex(partial(nn.Linear, _HIDDEN, width))
         self.decoders = nn.ModuleList(Block(up, 2 * before, after) for before, after in pairwise(channels[::-1]))
         self.head = Complex(partial(up, 2 * channels[0], num_sources))
@@ -87,9 +99,10 @@ class AsteroidDccrn(Separator):
 
     def _estimates(self, frames: Tensor) -> Tensor:
         steps = frames.shape[1]
-        least_steps = len(self.encoders) + 1  # Each encoder layer gives a frame fewer.
-        frames = F.pad(frames, (0, 0, 0, max(least_steps - steps, 0)))
-        spectrum = frames.unflatten(-1, (2, -1)).permute(2, 0, 3, 1)[:, :, None, :-1]
+        min_steps = len(self.encoders) + 1  # Each encoder layer gives a frame fewer.
+        frames = F.pad(frames, (0, 0, 0, max(min_steps - steps, 0)))
+        spectrum = frames.unflatten(-1, (2, -1)).permute(2, 0, 3, 1)  # (2, B, F, T)
+        spectrum = spectrum[:, :, None, :-1]  # One channel, without the highest bin.
         mask = self._bounded(self._mask(spectrum).to(spectrum.dtype))
         real = mask[0] * spectrum[0] - mask[1] * spectrum[1]
         imag = mask[0] * spectrum[1] + mask[1] * spectrum[0]
@@ -109,6 +122,6 @@ class AsteroidDccrn(Separator):
 
     def _bounded(self, mask: Tensor) -> Tensor:
         if self.bound == "tanh":
-            magnitude = (mask.square().sum(0) + _LEAST_POWER).sqrt()
+            magnitude = (mask.square().sum(0) + _MIN_POWER).sqrt()
             return mask * (magnitude.tanh() / magnitude)
         return mask.sigmoid() if self.bound == "sigmoid" else mask

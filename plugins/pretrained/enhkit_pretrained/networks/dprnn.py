@@ -33,6 +33,8 @@ class Path(nn.Module):
 
 
 class Block(nn.Module):
+    """A residual RNN within each chunk, and then one across the chunks."""
+
     def __init__(self, size: int, intra: Path, inter: Path) -> None:
         super().__init__()
         self.intra = intra
@@ -46,7 +48,23 @@ class Block(nn.Module):
 
 
 class AsteroidDprnn(WholeItemMasks):
-    """Chunks of `chunk` frames lie `hop` apart. `bidirectional` is about the RNNs from chunk to chunk."""
+    """The separator `asteroid-dprnn`: the dual-path RNN as Asteroid's `DPRNNTasNet` computes it.
+
+    Args:
+        space: The encoder's frames, which must be real.
+        num_sources: How many sources to estimate.
+        size: The channels between the blocks (Asteroid's `bn_chan`).
+        hidden: The units of each RNN, in each direction (`hid_size`).
+        chunk: The frames in a chunk (`chunk_size`; K in the paper).
+        hop: The frames from one chunk to the next (`hop_size`; P).
+        blocks: The number of dual-path blocks (`n_repeats`; B).
+        layers: The layers of each RNN.
+        cell: `lstm` or `gru`.
+        bidirectional: Whether the RNNs across chunks run both ways. Those within chunks always do.
+        gated: Whether each RNN is multiplied by a second one (`use_mulcat`).
+        dropout: The dropout rate between an RNN's layers.
+        activation: The masks' activation.
+    """
 
     def __init__(
         self,
@@ -79,6 +97,7 @@ class AsteroidDprnn(WholeItemMasks):
         self.head = nn.Linear(size, space.size, bias=False)
 
     def unpadded_masks(self, frames: Tensor) -> Tensor:
-        chunks = self.blocks(self.chunking.split(self.bottleneck(frames), trail=self.chunk))
+        chunks = self.chunking.split(self.bottleneck(frames), trail=self.chunk)
+        chunks = self.blocks(chunks)
         masks = self.head(self.output(chunks, self.chunking, frames.shape[1]))
         return activate(masks, self.activation, softmax_axis=-1)  # Here Asteroid's is over filters, not sources.

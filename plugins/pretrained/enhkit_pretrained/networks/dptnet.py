@@ -31,12 +31,27 @@ class ImprovedTransformer(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         attended, _ = self.attention(x, x, x, need_weights=False)
         x = self.attention_norm(x + self.dropout(attended))
-        recurred = self.linear(self.dropout(self.activation(self.rnn(x))))
-        return self.rnn_norm(x + self.dropout(recurred))
+        hidden = self.activation(self.rnn(x))
+        update = self.linear(self.dropout(hidden))
+        return self.rnn_norm(x + self.dropout(update))
 
 
 class AsteroidDptnet(WholeItemMasks):
-    """Chunks of `chunk` frames lie `hop` apart. `bidirectional` is about the LSTMs from chunk to chunk."""
+    """The separator `asteroid-dptnet`: the dual-path Transformer as Asteroid's `DPTNet` computes it.
+
+    Args:
+        space: The encoder's frames, which must be real. The network is as wide, rounded up to a multiple of `heads`.
+        num_sources: How many sources to estimate.
+        heads: The number of attention heads (Asteroid's `n_heads`; h in the paper).
+        hidden: The units of each layer's LSTM, in each direction (`ff_hid`).
+        chunk: The frames in a chunk (`chunk_size`; K).
+        hop: The frames from one chunk to the next (`hop_size`).
+        blocks: The number of pairs of layers, within and across chunks (`n_repeats`; B).
+        bidirectional: Whether the LSTMs across chunks run both ways. Those within chunks always do.
+        dropout: The dropout rate in each layer.
+        inner_activation: The activation after each LSTM (`ff_activation`).
+        activation: The masks' activation.
+    """
 
     def __init__(
         self,
@@ -73,5 +88,7 @@ class AsteroidDptnet(WholeItemMasks):
     def unpadded_masks(self, frames: Tensor) -> Tensor:
         chunks = self.chunking.split(self.norm(self.widen(frames)), trail=self.chunk)
         for intra, inter in zip(self.intra, self.inter, strict=True):
-            chunks = across(inter, within(intra, chunks), None, None)
-        return activate(self.output(chunks, self.chunking, frames.shape[1]), self.activation)
+            chunks = within(intra, chunks)
+            chunks = across(inter, chunks, None, None)
+        masks = self.output(chunks, self.chunking, frames.shape[1])
+        return activate(masks, self.activation)

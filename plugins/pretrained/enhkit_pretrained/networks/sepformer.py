@@ -12,12 +12,22 @@ from enhkit.layers import GlobalNorm, Pointwise, across, require_positive, withi
 from enhkit_pretrained.networks.common import Chunking, GatedOutput, WholeItemMasks
 
 _LAYER_NORM_EPS = 1e-6
-_LONGEST_WAVE = 10000  # Of the positional encoding, in steps over 2π (Vaswani et al., 2017).
+_POSITION_BASE = 10000  # The encoding's wavelengths run from 2π to 2π times this (Vaswani et al., 2017).
 
 
 @dataclass(frozen=True)
 class Stack:
-    """The Transformer within chunks, or the one across them."""
+    """The Transformer within chunks, or the one across them.
+
+    Args:
+        layers: The number of layers (SpeechBrain's `num_layers`).
+        heads: The number of attention heads (`nhead`).
+        hidden: The inner size of each feed-forward network (`d_ffn`).
+        dropout: The dropout rate in each layer.
+        activation: The feed-forward networks' activation.
+        positions: Whether a sinusoidal positional encoding is added first (`use_positional_encoding`).
+        norm_first: Whether each norm comes before its sublayer (`norm_before`).
+    """
 
     layers: int = 8
     heads: int = 8
@@ -31,8 +41,8 @@ class Stack:
 def sinusoids(x: Tensor) -> Tensor:
     """The positional encoding of `(N, L, C)`, as `(L, C)`: sines and cosines in turn."""
     _, steps, size = x.shape
-    speeds = torch.exp(torch.arange(0, size, 2, device=x.device) * (-math.log(_LONGEST_WAVE) / size))
-    angles = torch.arange(steps, device=x.device)[:, None] * speeds
+    frequencies = torch.exp(torch.arange(0, size, 2, device=x.device) * (-math.log(_POSITION_BASE) / size))
+    angles = torch.arange(steps, device=x.device)[:, None] * frequencies
     return torch.stack([angles.sin(), angles.cos()], -1).flatten(1).to(x.dtype)
 
 
@@ -70,6 +80,8 @@ class Transformer(nn.Module):
 
 
 class Block(nn.Module):
+    """A Transformer within each chunk, and then one across the chunks."""
+
     def __init__(self, size: int, intra: Stack, inter: Stack, project: bool, intra_residual: bool) -> None:
         super().__init__()
         self.intra_residual = intra_residual
@@ -85,7 +97,19 @@ class Block(nn.Module):
 
 
 class SpeechbrainSepformer(WholeItemMasks):
-    """Chunks of `chunk` frames overlap by half. With `project`, a linear layer follows each Transformer."""
+    """The separator `speechbrain-sepformer`: SepFormer as SpeechBrain's `Dual_Path_Model` computes it.
+
+    Args:
+        space: The encoder's frames, which must be real.
+        num_sources: How many sources to estimate.
+        size: The width of the Transformers (SpeechBrain's `out_channels`).
+        chunk: The frames in a chunk (`K`; C in the paper). It must be even, because chunks overlap by half.
+        blocks: The number of dual-path blocks (`num_layers`; N).
+        intra: The Transformer within chunks.
+        inter: The Transformer across chunks.
+        project: Whether a linear layer follows each Transformer (`linear_layer_after_inter_intra`).
+        intra_residual: Whether a residual connection spans the Transformer within chunks (`skip_around_intra`).
+    """
 
     def __init__(
         self,
@@ -115,5 +139,6 @@ class SpeechbrainSepformer(WholeItemMasks):
         steps = frames.shape[1]
         half = self.chunk // 2
         gap = self.chunk - (half + steps) % self.chunk  # So that chunks come in pairs.
-        chunks = self.blocks(self.chunking.split(self.bottleneck(self.norm(frames)), trail=gap + half))
+        x = self.bottleneck(self.norm(frames))
+        chunks = self.blocks(self.chunking.split(x, trail=gap + half))
         return self.head(self.output(chunks, self.chunking, steps)).relu()

@@ -14,7 +14,7 @@ from enhkit.dsp import Framing
 from enhkit.layers import GlobalNorm, require_positive
 from enhkit_pretrained.networks.common import MaskActivation, WholeItemMasks, activate
 
-_KERNEL = 5
+_KERNEL = 5  # Of the depthwise convolutions; Asteroid fixes it.
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,16 @@ class _RoundedFraming(Framing):
 
 
 class RoundedConvEncoder(Encoder):
-    """The `conv` encoder with centred frames, on a signal that is extended to a multiple of `multiple` samples."""
+    """The encoder `rounded-conv`: a learned filterbank with centred frames, padded as SuDoRM-RF pads.
+
+    Args:
+        rate: The sample rate, in Hz.
+        size: The number of filters.
+        window: Their length, in samples.
+        hop: The samples from one frame to the next.
+        multiple: Zeros extend the signal to a multiple of this many samples.
+        activation: What follows the filters.
+    """
 
     def __init__(
         self,
@@ -50,6 +59,8 @@ class RoundedConvEncoder(Encoder):
 
 
 class _Norm(GlobalNorm):
+    """`GlobalNorm` for `(B, C, T)`."""
+
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
         return super().forward(x.transpose(1, 2)).transpose(1, 2)
 
@@ -88,7 +99,18 @@ class UBlock(nn.Module):
 
 
 class AsteroidSudormrf(WholeItemMasks):
-    """The first form gets its masks from a convolution along the filters, and the `improved` one from a projection."""
+    """The separator `asteroid-sudormrf`: SuDoRM-RF as Asteroid's `SuDORMRFNet` and `SuDORMRFImprovedNet` compute it.
+
+    Args:
+        space: The encoder's frames, which must be real.
+        num_sources: How many sources to estimate.
+        size: The channels between the blocks (Asteroid's `bn_chan`).
+        blocks: The number of U-shaped blocks (`num_blocks`; B in the paper).
+        depth: The number of time resolutions in a block (`upsampling_depth`; Q).
+        improved: Whether it is the improved form, whose masks come from a projection. In the first form they come
+            from a convolution along the filters.
+        activation: The masks' activation.
+    """
 
     def __init__(
         self,
@@ -120,6 +142,7 @@ class AsteroidSudormrf(WholeItemMasks):
             self.head = nn.Conv2d(1, num_sources, (filters + 1, 1), padding=(filters // 2, 0))
 
     def unpadded_masks(self, frames: Tensor) -> Tensor:
-        x = self.before_head(self.blocks(self.bottleneck(self.norm(frames.transpose(1, 2)))))
+        x = self.bottleneck(self.norm(frames.transpose(1, 2)))
+        x = self.before_head(self.blocks(x))
         masks = self.head(x).unflatten(1, (self.num_sources, -1)) if self.improved else self.head(x[:, None])
         return activate(masks.transpose(2, 3), self.activation)
