@@ -8,7 +8,6 @@ import torch
 import enhkit
 from enhkit.audio import find_audio, read_audio, write_audio
 from enhkit.config import apply_overrides, read_config
-from enhkit.models.references import References
 
 FOLDERS = {"references": "s1", "noises": "noise1", "dereverberated": "dereverb1"}
 
@@ -21,18 +20,20 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, required=True)
     options = parser.parse_args()
 
-    model = enhkit.build_model(apply_overrides(read_config(options.config), options.overrides)["model"])
+    config = apply_overrides(read_config(options.config), options.overrides)
+    model = enhkit.build_model(config["model"])
 
     def read(folder: str, name: str) -> torch.Tensor:
-        return torch.from_numpy(read_audio(options.data / folder / name, model.rate)[0].T)[None]
+        """A recording as a batch of one, `(1, channels, samples)`."""
+        samples, _ = read_audio(options.data / folder / name, model.rate)
+        return torch.from_numpy(samples.T)[None]
 
     for path in find_audio(options.data / "mix"):
         mixture = read("mix", path.name)
-        batch = enhkit.Batch({"mixture": mixture} | {key: read(folder, path.name) for key, folder in FOLDERS.items()})
-        references = References(batch, model.encoder, model.ref_channel)
-        terms = model.objective.terms
-        masks = {term.output: references.labels(term.target(model.separator), term.of) for term in terms}
-        estimate = model.decoder(model.separator.beamform(model.encoder(mixture), **masks))
+        references = {field: read(folder, path.name) for field, folder in FOLDERS.items()}
+        masks = model.labels(enhkit.Batch({"mixture": mixture, **references}))
+        frames = model.separator.beamform(model.encoder(mixture), **masks)
+        estimate = model.decoder(frames)
         write_audio(options.output / path.name, estimate[0, 0, : mixture.shape[-1]].numpy(), model.rate, "FLOAT")
 
 

@@ -11,10 +11,11 @@ from pathlib import Path
 from enhkit import ConfigError, EnhkitError
 from enhkit.audio import find_audio
 
-VALID_ONE_IN = 50
+VALID_ONE_IN = 50  # One reader or noise clip in this many is held out for validation.
 
 
 def reader_of(file: Path) -> str:
+    """The reader in a speech file's name; a file without one is a group of its own."""
     found = re.search(r"reader_\d+", file.name)
     return found[0] if found else file.stem
 
@@ -28,11 +29,12 @@ def split(folder: Path, kind: str, group_of: Callable[[Path], str]) -> Iterator[
         raise ConfigError(f"{folder} needs at least two {kind} sources, one of them for validation")
     for place, group in enumerate(sorted(groups)):
         side = "train" if place % VALID_ONE_IN else "valid"
-        yield from ((file, Path(side, kind, group, file.relative_to(folder))) for file in groups[group])
+        for file in groups[group]:
+            yield file, Path(side, kind, group, file.relative_to(folder))
 
 
 def paired_for_test(synthetic: Path) -> Iterator[tuple[Path, Path]]:
-    """A noisy file and its reference share only the end of their names."""
+    """Each test file and its link. A noisy file and its reference share only the end of their names, which is kept."""
     for name, kind in product(("no_reverb", "with_reverb"), ("noisy", "clean")):
         for file in find_audio(synthetic / name / kind):
             if not (found := re.search(r"fileid_\d+$", file.stem)):

@@ -25,13 +25,23 @@ SCENARIOS = {
     "double": {"far_only": 0, "near_only": 0},
     "near": {"far_only": 0, "near_only": 1},
 }
+LEVEL_DB = -30
+#: Speex's frame and the length of its filter, in samples.
 SPEEX_FRAME = 256
 SPEEX_TAIL = 4096
+FULL_SCALE = 32768  # Of 16-bit samples.
 # From speex_echo.h and speex_preprocess.h.
 SET_SAMPLING_RATE = 24
 SET_ECHO_STATE = 24
 
 System = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def speex_frames(signal: np.ndarray) -> np.ndarray:
+    """16-bit frames, `(count, SPEEX_FRAME)`, with one more at the end for the suppressor's delay."""
+    padding = -len(signal) % SPEEX_FRAME + SPEEX_FRAME
+    samples = np.rint(np.pad(signal, (0, padding)) * FULL_SCALE)
+    return samples.clip(-FULL_SCALE, FULL_SCALE - 1).astype(np.int16).reshape(-1, SPEEX_FRAME)
 
 
 def speex(microphone: np.ndarray, far_end: np.ndarray, suppress: bool) -> np.ndarray:
@@ -42,8 +52,8 @@ def speex(microphone: np.ndarray, far_end: np.ndarray, suppress: bool) -> np.nda
     suppressor = ctypes.c_void_p(library.speex_preprocess_state_init(SPEEX_FRAME, RATE))
     library.speex_echo_ctl(canceller, SET_SAMPLING_RATE, ctypes.byref(ctypes.c_int(RATE)))
     library.speex_preprocess_ctl(suppressor, SET_ECHO_STATE, canceller)
-    signals = np.pad([microphone, far_end], [(0, 0), (0, SPEEX_FRAME + -len(microphone) % SPEEX_FRAME)])
-    recorded, played = np.clip(np.rint(signals * 32768), -32768, 32767).astype(np.int16).reshape(2, -1, SPEEX_FRAME)
+    recorded = speex_frames(microphone)
+    played = speex_frames(far_end)
     output = np.zeros_like(recorded)
     for frames in zip(recorded, played, output, strict=True):
         library.speex_echo_cancellation(canceller, *(frame.ctypes for frame in frames))
@@ -51,14 +61,16 @@ def speex(microphone: np.ndarray, far_end: np.ndarray, suppress: bool) -> np.nda
             library.speex_preprocess_run(suppressor, frames[-1].ctypes)
     library.speex_preprocess_state_destroy(suppressor)
     library.speex_echo_state_destroy(canceller)
-    return output.ravel()[SPEEX_FRAME if suppress else 0 :][: len(microphone)] / 32768
+    delay = SPEEX_FRAME if suppress else 0
+    return output.ravel()[delay : delay + len(microphone)] / FULL_SCALE
 
 
 def calls(speech: Path, count: int, far_end: dict[str, float]) -> Iterator[list[np.ndarray]]:
     """Each call's microphone, far end and near talker. There is no noise, so all that is removed is echo."""
-    mixing = Mixing(speech, seconds=SECONDS, level_db=(-30, -30), augment={"far_end": far_end})
+    mixing = Mixing(speech, seconds=SECONDS, level_db=(LEVEL_DB, LEVEL_DB), augment={"far_end": far_end})
     for index in range(count):
-        batch = mixing.finish(enhkit.Batch.collate([mixing.item(index, np.random.default_rng([1, index]))]))
+        item = mixing.item(index, np.random.default_rng([1, index]))
+        batch = mixing.finish(enhkit.Batch.collate([item]))
         yield [batch[name].numpy().ravel() for name in ("mixture", "far_end", "references")]
 
 
@@ -67,7 +79,7 @@ def reduction_db(before: np.ndarray, after: np.ndarray) -> float:
 
 
 def reduction_after_talk_db(system: System, microphone: np.ndarray, far_end: np.ndarray, near: np.ndarray) -> float:
-    """Muting a call in which the near end never speaks is easy. Here it has just spoken."""
+    """The ERLE just after the near talker has stopped. This is harder than in a call where they never speak."""
     stop = NEAR_STOPS_SECONDS * RATE
     microphone = np.concatenate([microphone[:stop], (microphone - near)[stop:]])
     start = stop + RATE // 2
@@ -75,6 +87,7 @@ def reduction_after_talk_db(system: System, microphone: np.ndarray, far_end: np.
 
 
 def scores(system: System, speech: Path, count: int, distortion: float) -> dict[str, float]:
+    """The system's mean scores over `count` calls of each scenario, and its lowest ERLE."""
     values: dict[str, list[float]] = {}
     start = ADAPTING_SECONDS * RATE
     for scenario, keys in SCENARIOS.items():

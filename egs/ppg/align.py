@@ -17,8 +17,12 @@ from pocketsphinx import Decoder
 
 from enhkit.audio import find_audio, read_audio
 
-RATE, FRAME_SECONDS = 16000, 0.01
-ACCENTS = dict.fromkeys(range(0x300, 0x370))
+RATE = 16000
+FRAME_SECONDS = 0.01
+PCM_MAX = 32767
+ACCENTS = dict.fromkeys(range(0x300, 0x370))  # Unicode's combining marks, as a table that deletes them.
+MIN_WORD_LETTERS = 4  # A shorter piece of an unknown word is read by its spelling, not from the dictionary.
+#: Letters and their phones, which `_` joins. `$` marks the end of a word.
 SPELLINGS = (
     "a=AH b=B c=K d=D e=EH f=F g=G h=HH i=IH j=JH k=K l=L m=M n=N o=OW p=P q=K r=R s=S t=T u=AH v=V w=W x=K_S y=IY "
     "z=Z '= ch=CH sh=SH th=TH ph=F ng=NG ck=K qu=K_W ee=IY ea=IY ie=IY oo=UW ou=AW ai=EY ay=EY au=AO oi=OY er=ER "
@@ -29,14 +33,17 @@ SOUNDS = {letters: phones.replace("_", " ") for letters, phones in (pair.split("
 
 def guess_phones(word: str, decoder: Decoder) -> str:
     """Say a word that the dictionary lacks as the fewest pieces: known words of four letters or more, and spellings."""
-    best: list[list[str]] = [[]]
+    best: list[list[str]] = [[]]  # For each number of leading letters, the sounds of their fewest pieces.
     for end in range(1, len(word) + 1):
         ways = []
         for start in range(end):
             piece = word[start:end]
-            sound = SOUNDS.get(piece + "$" * (end == len(word)), SOUNDS.get(piece))
-            if len(piece) >= 4:
+            if len(piece) >= MIN_WORD_LETTERS:
                 sound = decoder.lookup_word(piece)
+            elif end == len(word) and f"{piece}$" in SOUNDS:
+                sound = SOUNDS[f"{piece}$"]
+            else:
+                sound = SOUNDS.get(piece)
             if sound is not None:
                 ways.append([*best[start], sound])
         best.append(min(ways, key=len))
@@ -44,6 +51,7 @@ def guess_phones(word: str, decoder: Decoder) -> str:
 
 
 def set_words(decoder: Decoder, text: str) -> None:
+    """Give the decoder the words to align, with guessed phones for those that its dictionary lacks."""
     if re.search(r"\d", text):
         raise ValueError("spell its numbers out")
     if not (words := re.findall(r"[a-z]+(?:'[a-z]+)*", fold_accents(text))):
@@ -60,7 +68,8 @@ def fold_accents(text: str) -> str:
 
 def align(decoder: Decoder, audio: Path, text: str) -> Iterator[tuple[float, float, str]]:
     """Each phone's start and duration in seconds. Noises count as silence."""
-    pcm = (read_audio(audio, RATE)[0].mean(1).clip(-1, 1) * 32767).astype(np.int16).tobytes()
+    samples = read_audio(audio, RATE)[0].mean(1)
+    pcm = (samples.clip(-1, 1) * PCM_MAX).astype(np.int16).tobytes()
 
     def decode() -> None:
         decoder.start_utt()
@@ -72,7 +81,19 @@ def align(decoder: Decoder, audio: Path, text: str) -> Iterator[tuple[float, flo
     decoder.set_alignment()  # The first pass placed the words; the second places their phones.
     decode()
     for phone in decoder.get_alignment().phones():
-        yield phone.start * FRAME_SECONDS, phone.duration * FRAME_SECONDS, phone.name if phone.name.isalpha() else "SIL"
+        name = phone.name if phone.name.isalpha() else "SIL"
+        yield phone.start * FRAME_SECONDS, phone.duration * FRAME_SECONDS, name
+
+
+def read_transcripts(path: Path) -> dict[str, str]:
+    """Each id's text. Of several texts on a line, the last counts."""
+    texts = {}
+    for line in path.read_text(encoding="utf-8-sig").splitlines():
+        line = line.strip()
+        if line:
+            name, *cells = line.split("|") if "|" in line else line.split(maxsplit=1)
+            texts[name.strip()] = cells[-1] if cells else ""
+    return texts
 
 
 def main() -> None:
@@ -81,9 +102,7 @@ def main() -> None:
     parser.add_argument("transcripts", type=Path)
     arguments = parser.parse_args()
     files = {path.stem: path for path in find_audio(arguments.audio)}
-    lines = filter(None, map(str.strip, arguments.transcripts.read_text(encoding="utf-8-sig").splitlines()))
-    rows = (line.split("|") if "|" in line else line.split(maxsplit=1) for line in lines)
-    texts = {name.strip(): "".join(rest[-1:]) for name, *rest in rows}
+    texts = read_transcripts(arguments.transcripts)
     decoder = Decoder(samprate=RATE, lm=None, bestpath=False, loglevel="FATAL")
     for name, text in texts.items():
         try:
@@ -93,9 +112,8 @@ def main() -> None:
         except (RuntimeError, ValueError) as error:
             print(f"{name} is left out: {error}", file=sys.stderr)
             continue
-        print(
-            *(f"{name} 1 {start:.2f} {seconds:.2f} {phone}" for start, seconds, phone in segments), sep="\n", flush=True
-        )
+        lines = [f"{name} 1 {start:.2f} {seconds:.2f} {phone}" for start, seconds, phone in segments]
+        print("\n".join(lines), flush=True)
 
 
 if __name__ == "__main__":

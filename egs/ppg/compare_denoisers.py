@@ -12,12 +12,16 @@ from enhkit.audio import audio_info, find_audio, read_audio, read_table
 from enhkit.data import AudioPool
 from enhkit.metrics import count_word_errors, transcribe
 
-RATE, SECONDS = 16000, (4, 12)
+RATE = 16000
+#: Only utterances within these lengths are used.
+MIN_SECONDS = 4
+MAX_SECONDS = 12
+BOOTSTRAP_DRAWS = 10000
 
 
 def interval(differences: np.ndarray, weights: np.ndarray) -> str:
     """The 95% bootstrap interval, over utterances, of a weighted mean."""
-    draws = np.random.default_rng(0).integers(len(weights), size=(10000, len(weights)))
+    draws = np.random.default_rng(0).integers(len(weights), size=(BOOTSTRAP_DRAWS, len(weights)))
     low, high = np.percentile(differences[draws].sum(1) / weights[draws].sum(1), [2.5, 97.5])
     return f"{differences.sum() / weights.sum():+.3f} ({low:+.3f} to {high:+.3f})"
 
@@ -30,16 +34,18 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=40)
     parser.add_argument("--snr", type=float, default=0.0, help="in dB")
     arguments = parser.parse_args()
-    texts, rng = read_table(arguments.speech / "text"), np.random.default_rng(0)
+    texts = read_table(arguments.speech / "text")
+    rng = np.random.default_rng(0)
     infos = {path: audio_info(path) for path in find_audio(arguments.speech) if path.stem in texts}
-    files = [path for path, info in infos.items() if SECONDS[0] <= info.num_samples / info.rate <= SECONDS[1]]
+    files = [path for path, info in infos.items() if MIN_SECONDS <= info.seconds <= MAX_SECONDS]
     files = [files[index] for index in rng.permutation(len(files))[: arguments.count]]
     noises = AudioPool(arguments.noise, RATE)
     references = [read_audio(path, RATE)[0].mean(1) for path in files]
     mixtures = [add_noise(reference, noises, arguments.snr, rng) for reference in references]
-    tables = []
+    tables = []  # For each system, three rows with a column for each utterance: PESQ, word errors and words.
     for name in [None, *arguments.models]:
-        model, rows = None if name is None else enhkit.load(name), []
+        model = None if name is None else enhkit.load(name)
+        rows = []
         for path, reference, mixture in zip(files, references, mixtures, strict=True):
             estimate = mixture if model is None else model.enhance(mixture, RATE)
             errors, words = count_word_errors(texts[path.stem], transcribe(estimate, RATE))
@@ -51,9 +57,10 @@ def main() -> None:
             f"({errors:.0f} of {words:.0f} words, {len(files)} utterances)",
             flush=True,
         )
-    change = tables[-1] - tables[-2]
-    print("PESQ of the last, less the one before:", interval(change[0], np.ones(len(files))))
-    print("WER of the last, less the one before:", interval(change[1], tables[-1][2]))
+    pesq_changes, error_changes, _ = tables[-1] - tables[-2]
+    _, _, word_counts = tables[-1]
+    print("PESQ of the last, less the one before:", interval(pesq_changes, np.ones(len(files))))
+    print("WER of the last, less the one before:", interval(error_changes, word_counts))
 
 
 if __name__ == "__main__":

@@ -12,30 +12,38 @@ from enhkit.audio import read_audio
 from enhkit.data import AudioPool
 from enhkit_ppg import Corpus, Extractor, Labels
 
+SHOWN_CONFUSIONS = 10
+
 
 def confusions(extractor: Extractor, corpus: Corpus, noises: AudioPool | None, snr_db: float) -> np.ndarray:
     """Frame counts, by label and by the model's likeliest class."""
-    counts, rng = np.zeros((len(extractor.phones),) * 2, int), np.random.default_rng(0)
+    num_classes = len(extractor.phones)
+    counts = np.zeros((num_classes, num_classes), int)
+    rng = np.random.default_rng(0)
     for utterance in corpus.utterances:
         samples, rate = read_audio(utterance.source, extractor.space.rate)
-        heard = samples if noises is None else add_noise(samples.mean(1), noises, snr_db, rng)
-        best = extractor.posteriors(heard, rate).argmax(1)[: len(utterance.phones)]
+        mixture = samples if noises is None else add_noise(samples.mean(1), noises, snr_db, rng)
+        predicted = extractor.posteriors(mixture, rate).argmax(1)[: len(utterance.phones)]
         labelled = utterance.phones >= 0
-        np.add.at(counts, (utterance.phones[labelled], best[labelled]), 1)
+        np.add.at(counts, (utterance.phones[labelled], predicted[labelled]), 1)
     return counts
 
 
 def report(title: str, counts: np.ndarray, corpus: Corpus) -> None:
-    phones, speech = corpus.phones.names, np.arange(len(counts)) != corpus.phones.silence
+    """Print the accuracy, and the commonest confusions."""
+    phones = corpus.phones.names
+    is_speech = np.arange(len(counts)) != corpus.phones.silence
+    accuracy = counts.trace() / counts.sum()
+    speech_accuracy = counts.diagonal()[is_speech].sum() / counts[is_speech].sum()
     print(
-        f"{title}: {counts.trace() / counts.sum():.1%} of {counts.sum()} frames agree; "
-        f"{counts.diagonal()[speech].sum() / counts[speech].sum():.1%} of those that are not silence"
+        f"{title}: {accuracy:.1%} of {counts.sum()} frames agree; {speech_accuracy:.1%} of those that are not silence"
     )
     errors = counts - np.diag(counts.diagonal())
-    for label, best in zip(*np.unravel_index(np.argsort(-errors, None)[:10], errors.shape), strict=True):
-        if count := errors[label, best]:
+    commonest = np.argsort(-errors, None)[:SHOWN_CONFUSIONS]
+    for label, predicted in zip(*np.unravel_index(commonest, errors.shape), strict=True):
+        if count := errors[label, predicted]:
             share = count / counts[label].sum()
-            print(f"  {phones[label]} taken for {phones[best]}: {count} frames, {share:.1%} of its own")
+            print(f"  {phones[label]} taken for {phones[predicted]}: {count} frames, {share:.1%} of its own")
 
 
 def main() -> None:

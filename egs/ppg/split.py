@@ -18,16 +18,21 @@ def main() -> None:
     parser.add_argument("--speakers", type=int, default=2, help="how many to hold out")
     arguments = parser.parse_args()
     lines = arguments.ctm.read_text(encoding="utf-8-sig").splitlines()
-    speakers = {name: name.split("-")[0] for name in sorted({line.split()[0] for line in lines if line.strip()})}
+    ids = sorted({line.split()[0] for line in lines if line.strip()})
+    speakers = {name: name.split("-")[0] for name in ids}
     counts = Counter(speakers.values())
-    held = sorted((speaker for speaker in counts if counts[speaker] >= MIN_UTTERANCES), key=counts.__getitem__)
-    if not 0 < arguments.speakers < len(held):
+    candidates = [speaker for speaker in counts if counts[speaker] >= MIN_UTTERANCES]
+    candidates.sort(key=lambda speaker: counts[speaker])
+    if not 0 < arguments.speakers < len(candidates):
         parser.error(
-            f"{len(held)} speaker(s) have {MIN_UTTERANCES} utterances: too few to hold out {arguments.speakers}"
+            f"{len(candidates)} speaker(s) have {MIN_UTTERANCES} utterances: too few to hold out {arguments.speakers}"
         )
-    held = held[: arguments.speakers]
-    for part in ("train", "valid"):
-        names = [name for name, speaker in speakers.items() if (speaker in held) == (part == "valid")]
+    held_out = candidates[: arguments.speakers]
+    parts = {
+        "train": [name for name in ids if speakers[name] not in held_out],
+        "valid": [name for name in ids if speakers[name] in held_out],
+    }
+    for part, names in parts.items():
         (arguments.folder / f"{part}.ids").write_text("".join(f"{name}\n" for name in names), encoding="utf-8")
         print(f"{part}: {len(names)} utterances of {len({speakers[name] for name in names})} speakers")
 

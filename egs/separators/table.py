@@ -14,9 +14,9 @@ def main(folder: Path) -> None:
     print("| Separator | Parameters | Steps | SI-SNR (dB) |\n|---|--:|--:|--:|")
     for history in histories:
         last = json.loads(history.read_text(encoding="utf-8"))[-1]
-        size = sum(parameter.numel() for parameter in load_model(history.parent / "last").parameters())
-        cells = [f"`{history.parent.name}`", f"{size:,}", f"{last['step']:,}"]
-        print(f"| {' | '.join(cells)} | {last['si_snr']:.1f} |")
+        model = load_model(history.parent / "last")
+        size = sum(parameter.numel() for parameter in model.parameters())
+        print(f"| `{history.parent.name}` | {size:,} | {last['step']:,} | {last['si_snr']:.1f} |")
 
 
 if __name__ == "__main__":

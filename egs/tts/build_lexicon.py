@@ -12,7 +12,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 Sound = tuple[str, tuple[str, ...]]  # A letter, and the none, one or two phones that it stands for.
-UNSEEN = -16.0
+MAX_PHONES_PER_LETTER = 2
+UNSEEN = -16.0  # The log probability of a sound that was never counted.
+TIE_MARGIN = 1e-9  # Of paths whose scores differ only by rounding, the first is kept.
+#: The scores are learned from one word in this many.
+LEARNING_STRIDE = 10
+#: Each letter of one word in this many is also counted as silent, so that any letter can be.
+SILENT_STRIDE = 50
 
 
 def read_dictionary(path: Path) -> dict[str, list[str]]:
@@ -28,13 +34,15 @@ def unstressed(phones: Sequence[str]) -> tuple[str, ...]:
 def align(word: str, phones: Sequence[str], scores: Mapping[Sound, float]) -> list[Sequence[str]]:
     """Share the phones out among the letters by Viterbi search; empty if there are too many phones."""
     plain = unstressed(phones)
+    # For each number of phones used so far, the best score and the phones of each letter.
     paths: dict[int, tuple[float, list[Sequence[str]]]] = {0: (0.0, [])}
     for letter in word:
-        earlier, paths = paths, {}
+        earlier = paths
+        paths = {}
         for start, (total, shares) in earlier.items():
-            for end in range(start, min(start + 2, len(phones)) + 1):
+            for end in range(start, min(start + MAX_PHONES_PER_LETTER, len(phones)) + 1):
                 score = total + scores.get((letter, plain[start:end]), UNSEEN)
-                if end not in paths or score > paths[end][0] + 1e-9:
+                if end not in paths or score > paths[end][0] + TIE_MARGIN:
                     paths[end] = score, [*shares, phones[start:end]]
     return paths[len(phones)][1] if len(phones) in paths else []
 
@@ -48,7 +56,7 @@ def learn_scores(entries: Sequence[tuple[str, list[str]]], passes: int = 4) -> d
         counts = Counter(
             (letter, unstressed(share)) for word, shares in aligned for letter, share in zip(word, shares, strict=False)
         )
-        counts.update((letter, ()) for word, _ in entries[::50] for letter in word)
+        counts.update((letter, ()) for word, _ in entries[::SILENT_STRIDE] for letter in word)
         totals = Counter(letter for letter, _ in counts.elements())
         scores = {sound: math.log(count / totals[sound[0]]) for sound, count in counts.items()}
         aligned = [(word, align(word, phones, scores)) for word, phones in entries]
@@ -61,11 +69,12 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     arguments = parser.parse_args()
     entries = sorted(read_dictionary(arguments.dictionary).items())
-    scores = learn_scores(entries[::10])
-    lines = [
-        word + "\t" + "|".join(" ".join(share) for share in align(word, phones, scores) or [phones])
-        for word, phones in entries
-    ]
+    scores = learn_scores(entries[::LEARNING_STRIDE])
+    lines = []
+    for word, phones in entries:
+        shares = align(word, phones, scores) or [phones]  # A word that cannot be aligned keeps its phones together.
+        sounds = "|".join(" ".join(share) for share in shares)
+        lines.append(f"{word}\t{sounds}")
     arguments.output.write_bytes(lzma.compress("\n".join(lines).encode(), preset=9 | lzma.PRESET_EXTREME))
 
 

@@ -15,11 +15,12 @@ import torch
 import enhkit
 from enhkit.audio import find_audio, read_audio, read_table, resample, write_audio
 from enhkit.metrics import Trial, count_word_errors, load_metric, transcribe
-from enhkit_tts import Resynthesizer, Synthesizer
-from enhkit_tts.spelling import spell_out
+from enhkit_tts import Resynthesizer, Synthesizer, spell_out
 
 RATE = 16000
 SNR_DB = 10
+MIN_WORDS = 7
+MAX_WORDS = 14
 LEVEL = 10 ** (-26 / 20)  # DNSMOS depends on the level.
 #: DNSMOS judges 9 s at a time, so sentences are joined with pauses of this length, and scored in pieces.
 PAUSE_SECONDS = 0.35
@@ -32,8 +33,10 @@ def ceiling(model: str) -> System:
     module = Synthesizer(model).module
 
     def system(_: str, audio: np.ndarray) -> np.ndarray:
-        frames = module.encoder.linear(torch.from_numpy(resample(audio, RATE, module.rate))[None])
-        return resample(module.decoder.vocoder(frames)[0].detach().numpy(), module.rate, RATE)
+        waveform = torch.from_numpy(resample(audio, RATE, module.rate))
+        frames = module.encoder.linear(waveform[None])
+        speech = module.decoder.vocoder(frames)[0].detach().numpy()
+        return resample(speech, module.rate, RATE)
 
     return system
 
@@ -54,39 +57,60 @@ def in_noise(system: System, folder: Path) -> System:
 
     def noisy_system(text: str, audio: np.ndarray) -> np.ndarray:
         noise = np.resize(read_audio(next(clips), RATE)[0][:, 0], len(audio))
-        return system(text, audio + noise * (10 ** (-SNR_DB / 20) * audio.std() / noise.std()))
+        gain = 10 ** (-SNR_DB / 20) * audio.std() / noise.std()
+        return system(text, audio + gain * noise)
 
     return noisy_system
 
 
 def dnsmos(sentences: list[np.ndarray]) -> float:
-    joined = np.concatenate([np.pad(x * (LEVEL / x.std()), (0, round(PAUSE_SECONDS * RATE))) for x in sentences])
-    pieces = np.array_split(joined.clip(-1, 1), max(len(joined) // round(PIECE_SECONDS * RATE), 1))
-    return np.mean([load_metric("dnsmos").function(Trial(piece, None, RATE))[0] for piece in pieces])
+    """The mean score of the sentences, joined at one level."""
+    pause = round(PAUSE_SECONDS * RATE)
+    levelled = [sentence * (LEVEL / sentence.std()) for sentence in sentences]
+    joined = np.concatenate([np.pad(sentence, (0, pause)) for sentence in levelled])
+    num_pieces = max(len(joined) // round(PIECE_SECONDS * RATE), 1)
+    pieces = np.array_split(joined.clip(-1, 1), num_pieces)
+    metric = load_metric("dnsmos")
+    return np.mean([metric.function(Trial(piece, None, RATE))[0] for piece in pieces])
+
+
+def chosen_systems(arguments: argparse.Namespace) -> dict[str, System]:
+    """The systems that the command line asks for, by name."""
+    systems: dict[str, System] = {}
+    if arguments.recordings:
+        systems["recordings"] = lambda _, audio: audio
+    for model in arguments.ceiling:
+        systems[f"ceiling {model}"] = ceiling(model)
+    for model in arguments.tts:
+        systems[f"tts {model}"] = tts(model)
+    for model in arguments.resynth:
+        systems[f"resynth {model}"] = resynth(model)
+    if arguments.noise:
+        for model in arguments.resynth:
+            systems[f"resynth {model} at {SNR_DB} dB"] = in_noise(resynth(model), arguments.noise)
+    return systems
 
 
 def evaluate(arguments: argparse.Namespace) -> None:
     recordings = {path.stem: path for path in find_audio(arguments.speech)}
     table = read_table(arguments.speech / "text")
-    texts = {key: text for key, text in table.items() if key in recordings and 7 <= len(text.split()) <= 14}
+    texts = {
+        key: text for key, text in table.items() if key in recordings and MIN_WORDS <= len(text.split()) <= MAX_WORDS
+    }
     if not texts:
-        raise enhkit.ConfigError(f"{arguments.speech} has no recording of 7 to 14 words")
-    systems: dict[str, System] = {"recordings": lambda _, audio: audio} if arguments.recordings else {}
-    for build in (ceiling, tts, resynth):
-        systems |= {f"{build.__name__} {model}": build(model) for model in getattr(arguments, build.__name__)}
-    if arguments.noise:
-        systems |= {f"resynth {m} at {SNR_DB} dB": in_noise(resynth(m), arguments.noise) for m in arguments.resynth}
+        raise enhkit.ConfigError(f"{arguments.speech} has no recording of {MIN_WORDS} to {MAX_WORDS} words")
+    systems = chosen_systems(arguments)
     for number, (name, system) in enumerate(systems.items(), 1):
         counts = []
         spoken = []
         for key, text in texts.items():
             speech = system(text, read_audio(recordings[key], RATE)[0].mean(1))
             spoken.append(speech)
-            heard = spell_out(transcribe(speech, RATE))  # Whisper writes digits and "Mr."; the transcripts do not.
-            counts.append(count_word_errors(text, heard))
+            transcript = spell_out(transcribe(speech, RATE))  # Whisper writes digits and "Mr."; the texts do not.
+            counts.append(count_word_errors(text, transcript))
             if arguments.keep:
                 write_audio(arguments.keep / f"{number}" / f"{key}.wav", speech, RATE)
-                (arguments.keep / f"{number}" / f"{key}.txt").write_text(f"{text}\n{heard}\n", encoding="utf-8")
+                (arguments.keep / f"{number}" / f"{key}.txt").write_text(f"{text}\n{transcript}\n", encoding="utf-8")
         errors, words = np.sum(counts, 0)
         details = f"{errors} errors in {words} words, {len(texts)} sentences"
         print(f"{name}: {errors / words:.1%} ({details}); DNSMOS {dnsmos(spoken):.2f}", flush=True)

@@ -12,11 +12,16 @@ RATE = 16000
 VALID_SPEAKERS = ("p226", "p287")
 
 
+def split_of(source: Path, part: str) -> str:
+    if part == "testset":
+        return "test"
+    return "valid" if source.name.startswith(VALID_SPEAKERS) else "train"
+
+
 def prepare(corpus: Path, data: Path) -> None:
     for kind, part in product(("noisy", "clean"), ("trainset_28spk", "testset")):
         for source in find_audio(corpus / f"{kind}_{part}_wav"):
-            split = "test" if part == "testset" else "valid" if source.name.startswith(VALID_SPEAKERS) else "train"
-            target = data / split / kind / f"{source.stem}.wav"
+            target = data / split_of(source, part) / kind / f"{source.stem}.wav"
             if not target.exists():  # Float, so that the resampler's overshoot is not clipped.
                 write_audio(target, read_audio(source, RATE)[0], RATE, "FLOAT")
 

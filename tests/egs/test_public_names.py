@@ -7,9 +7,9 @@ import pytest
 EGS = Path(__file__).parents[2] / "egs"
 
 
-@pytest.mark.parametrize("plugin", ["echo", "flow"])
-def test_the_example_plugins_import_public_names_only(plugin):
-    nodes = [node for path in (EGS / plugin).rglob("*.py") for node in ast.walk(ast.parse(path.read_bytes()))]
+@pytest.mark.parametrize("recipe", ["array", "dns", "echo", "flow", "ppg", "separators", "tts", "voicebank_demand"])
+def test_recipes_import_public_names_only(recipe):
+    nodes = [node for path in (EGS / recipe).rglob("*.py") for node in ast.walk(ast.parse(path.read_bytes()))]
     imports = [node for node in nodes if isinstance(node, ast.ImportFrom) and node.module.startswith("enhkit")]
     assert imports
     for node in imports:

@@ -15,7 +15,14 @@ FLOOR = 1e-6
 NUM_FEATURES = 7
 #: The network reads the spectrum in bands of this many bins, and reduces each to as many values.
 BAND = 4
+#: The width of the small network that all bins share.
 BIN_HIDDEN = 12
+#: Each bin gets two gates: the share of the echo estimate to subtract, and a mask for what is left.
+NUM_GATES = 2
+#: Logarithms of power are divided by these, which brings the features to about unit size.
+MICROPHONE_LOG_SCALE = 4
+ECHO_LOG_SCALE = 6
+RATIO_LOG_SCALE = 4
 
 
 def _power(z: Tensor) -> Tensor:
@@ -53,6 +60,7 @@ class EchoPath(nn.Module):
         cross_imaginary = self._mean_so_far(imaginary * far_real - real * far_imaginary, state)
         far_power = self._lagged(self._mean_so_far(_power(far_end), state), state) + POWER_FLOOR
         microphone_power = self._mean_so_far(_power(microphone), state) + POWER_FLOOR
+        # The part of the microphone's power that each lag of the far end explains.
         explained = (cross_real**2 + cross_imaginary**2) / far_power
 
         # The lags at the echo's delay are coherent over the whole spectrum. Each other lag would only add noise.
@@ -72,6 +80,8 @@ class Canceller(Separator):
     """Subtracts a share of the linear echo estimate in each bin, and masks what is left.
 
     Args:
+        space: The encoder's frames, which must be complex.
+        num_sources: Must be 1: the near end.
         hidden: The size of the GRU.
         reach_seconds: The longest delay of an echo that it can follow.
         memory_seconds: How long the estimate of the echo's path remembers.
@@ -100,8 +110,10 @@ class Canceller(Separator):
         self.bands = space.size // BAND
         self.to_bands = nn.Sequential(nn.Linear(BAND * NUM_FEATURES, BAND), nn.Tanh())
         self.rnn = RNN(self.bands * BAND, hidden, cell="gru")
-        self.to_bins = nn.Linear(hidden, 2 * space.size)
-        self.per_bin = nn.Sequential(nn.Linear(NUM_FEATURES + 2, BIN_HIDDEN), nn.ReLU(), nn.Linear(BIN_HIDDEN, 2))
+        self.to_bins = nn.Linear(hidden, NUM_GATES * space.size)
+        self.per_bin = nn.Sequential(
+            nn.Linear(NUM_FEATURES + NUM_GATES, BIN_HIDDEN), nn.ReLU(), nn.Linear(BIN_HIDDEN, NUM_GATES)
+        )
 
     def forward(
         self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None, *, far_end: Tensor
@@ -109,19 +121,26 @@ class Canceller(Separator):
         level = self.level(frames, lengths, state)[..., None]
         microphone = torch.view_as_real(frames)
         echo, *powers = self.path(microphone, torch.view_as_real(far_end), state)
-        features = _features(microphone / level, echo / level, [power / level[..., 0] ** 2 for power in powers])
+        relative_powers = [power / level[..., 0] ** 2 for power in powers]
+        features = _features(microphone / level, echo / level, relative_powers)
 
         bands = features[:, :, : self.bands * BAND].flatten(2).unflatten(2, (self.bands, -1))
-        context = self.to_bins(self.rnn(self.to_bands(bands).flatten(2), lengths, state)).unflatten(2, (-1, 2))
+        hidden = self.rnn(self.to_bands(bands).flatten(2), lengths, state)
+        context = self.to_bins(hidden).unflatten(2, (-1, NUM_GATES))
         gates = torch.sigmoid(context + self.per_bin(torch.cat([features, context], -1)))
-        near_end = (microphone - gates[..., :1] * echo) * gates[..., 1:]
+        echo_share = gates[..., :1]
+        mask = gates[..., 1:]
+        near_end = (microphone - echo_share * echo) * mask
         return Separation(torch.view_as_complex(near_end[:, None]))
 
 
 def _features(microphone: Tensor, echo: Tensor, echo_powers: list[Tensor]) -> Tensor:
     """`(B, T, F, NUM_FEATURES)`: the microphone's level, the others' against it, and the echo's agreement in phase."""
-    power, echo_power = _power(microphone) + FLOOR, _power(echo) + FLOOR
+    power = _power(microphone) + FLOOR
+    echo_power = _power(echo) + FLOOR
     ratios = [(other + FLOOR) / power for other in (echo_power, _power(microphone - echo), *echo_powers)]
     cosine = (microphone * echo).sum(-1) / (power * echo_power).sqrt()
-    levels = [torch.log(power) / 4 + 1, torch.log(echo_powers[-1] + FLOOR) / 6 + 1]
-    return torch.stack([*levels, *(2 * torch.tanh(torch.log(ratio) / 4) for ratio in ratios), cosine], -1)
+    microphone_level = torch.log(power) / MICROPHONE_LOG_SCALE + 1
+    echo_level = torch.log(echo_powers[-1] + FLOOR) / ECHO_LOG_SCALE + 1
+    bounded_ratios = [2 * torch.tanh(torch.log(ratio) / RATIO_LOG_SCALE) for ratio in ratios]
+    return torch.stack([microphone_level, echo_level, *bounded_ratios, cosine], -1)
