@@ -41,10 +41,12 @@ def _holds(folder: Path, model: Model) -> bool:
     stored = load_model(folder.absolute())
     if not hasattr(model, "config") or to_plain(stored.config) != to_plain(model.config):
         return False
-    theirs, ours = stored.state_dict(), model.state_dict()
-    if theirs.keys() != ours.keys():
+    stored_weights = stored.state_dict()
+    weights = model.state_dict()
+    if stored_weights.keys() != weights.keys():
         return False
-    return all(
-        torch.equal(theirs[name], value) or torch.equal(theirs[name], value.half().to(value.dtype))
-        for name, value in ours.items()
-    )
+    return all(_is_stored_as(value, stored_weights[name]) for name, value in weights.items())
+
+
+def _is_stored_as(value: torch.Tensor, stored: torch.Tensor) -> bool:
+    return torch.equal(stored, value) or torch.equal(stored, value.half().to(value.dtype))

@@ -12,9 +12,13 @@ from torch import Tensor
 
 
 def factors(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For samples laid out as `(rows, columns)`: the transform down the rows, the twiddles, and the one along them.
+    """The three real matrices of a transform of `size` samples, which are laid out as `(rows, columns)`.
 
-    Each complex product is kept as its four real terms, which the second matrix adds up.
+    Each complex product with a twiddle factor is kept as its four real terms, which the last matrix adds up.
+
+    Returns:
+        The DFT down the columns, `(4 * rows, rows)`; the twiddle factors, `(4 * rows, columns)`; and the DFT along
+            the rows, `(4 * columns, 2 * kept)`, which gives only the bins that a real signal needs.
     """
     rows = max(count for count in range(1, math.isqrt(size) + 1) if size % count == 0)
     columns = size // rows
@@ -22,7 +26,8 @@ def factors(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     def roots(first: int, second: int, period: int) -> np.ndarray:
         return np.exp(-2j * np.pi / period * np.outer(np.arange(first), np.arange(second)))
 
-    down, twiddles = roots(rows, rows, rows), roots(rows, columns, size)
+    down = roots(rows, rows, rows)
+    twiddles = roots(rows, columns, size)
     along = roots(columns, size // 2 // rows + 1, columns)
     matrices = (
         np.stack([down.real, down.real, down.imag, down.imag], 1).reshape(4 * rows, rows),
@@ -34,7 +39,7 @@ def factors(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def mirror_weights(size: int) -> np.ndarray:
-    """What each bin counts for in the inverse transform."""
+    """Each bin's weight in the inverse transform. All but 0 Hz and Nyquist count twice, for their mirror image."""
     return np.array([1 if 2 * index in (0, size) else 2 for index in range(size // 2 + 1)]) / size
 
 
@@ -42,7 +47,8 @@ def rfft(x: Tensor) -> Tensor:
     """`torch.fft.rfft` over the last axis."""
     size = x.shape[-1]
     down, twiddles, along = map(torch.from_numpy, factors(size))
-    rows, columns = down.shape[1], twiddles.shape[1]
+    rows = down.shape[1]
+    columns = twiddles.shape[1]
     terms = (down @ x.reshape(-1, rows, columns)) * twiddles
     bins = (terms.reshape(-1, 4 * columns) @ along).reshape(-1, rows, along.shape[1] // 2, 2)
     bins = bins.transpose(1, 2).flatten(1)[:, : 2 * (size // 2 + 1)]
@@ -52,7 +58,8 @@ def rfft(x: Tensor) -> Tensor:
 def irfft(spectra: Tensor, size: int) -> Tensor:
     """`torch.fft.irfft` over the last axis: the transpose of `rfft`, with each bin counted for its mirror image too."""
     down, twiddles, along = map(torch.from_numpy, factors(size))
-    rows, columns = down.shape[1], twiddles.shape[1]
+    rows = down.shape[1]
+    columns = twiddles.shape[1]
     weights = np.repeat(mirror_weights(size), 2)
     bins = torch.view_as_real(spectra).reshape(-1, len(weights)) * torch.from_numpy(weights.astype(np.float32))
     bins = F.pad(bins, (0, rows * along.shape[1] - len(weights))).reshape(-1, along.shape[1] // 2, rows, 2)

@@ -18,15 +18,28 @@ from enhkit.interfaces import Batch, Model
 from enhkit.models.locate import WEIGHTS
 
 #: The lengths, in seconds, on which the graph is traced and then verified.
-_TRACED_SECONDS, _VERIFIED_SECONDS = 4.1, 2.3
+_TRACED_SECONDS = 4.1
+_VERIFIED_SECONDS = 2.3
 
 
 @torch.no_grad()
 def export_frames(model: Model, path: str | Path, metadata: Mapping[str, str] | None = None) -> float:
-    """Write `model.predict` as one ONNX file, if the graph agrees with torch, and return that agreement in dB.
+    """Write a model that turns a waveform into frames as one ONNX file, if the graph agrees with torch.
 
-    The graph takes `audio`, `(1, samples)` of any length, and gives each field of the prediction under its name.
-    It holds `metadata`, and the digest by which `enhkit.inference.open_graph` knows it in the model's own folder.
+    The graph takes `audio`, `(1, samples)` of any length, and gives each field of `model.predict` under its name.
+    If it is written into the model's own folder, `enhkit.inference.open_graph` opens it from there.
+
+    Args:
+        model: A model that takes a waveform, such as a voice embedding.
+        path: The file to write.
+        metadata: Entries for the graph's metadata.
+
+    Returns:
+        How nearly the graph's output equals torch's, as an SNR in dB.
+
+    Raises:
+        ConfigError: The model does not state that it takes a waveform.
+        ExportError: The two agree to less than 60 dB. Nothing is written.
     """
     if model.takes is None or model.takes.size is not None:
         raise ConfigError(f"this needs a model that takes a waveform, and {type(model).__name__} does not state that")

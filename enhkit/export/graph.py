@@ -21,10 +21,13 @@ from enhkit.interfaces import Model, Runnable, is_runnable
 from enhkit.traits import Traits
 
 MAX_HOPS = 256  # Running statistics and attention cost the square of a call's length.
-MIN_SNR = 60.0
+MIN_SNR = 60.0  # In dB, between a graph and torch.
 DEFAULT_CHANNELS = 2
 _TRACED_HOPS = 23  # Unlike any size that a network is likely to have, which the exporter could take it for.
 _TRACED_STREAMS = 19  # Likewise.
+#: A graph of a free length is traced on a second or this many hops, and a few samples that make no whole hop.
+_FREE_HOPS = 100
+_ODD_SAMPLES = 37
 
 Verified = tuple[onnx.ModelProto, Agreement]
 
@@ -41,12 +44,13 @@ def export_onnx(
     streams: bool = False,
     rate: int | None = None,
 ) -> Agreement:
-    """Write `model` as one ONNX file, if the graph agrees with torch.
+    """Write a model as one ONNX file, waveform in and waveform out, if the graph agrees with torch.
 
-    A causal graph takes up to `MAX_HOPS` hops a call, or exactly one if the separator's code needs a fixed length.
+    A causal graph has its state as further inputs and outputs. It takes up to 256 hops a call, or exactly one if the
+    separator's code needs a fixed length. A non-causal graph takes a whole recording of any length.
 
     Args:
-        model: Any model that is `Runnable`.
+        model: Any enhancement or separation model, such as `enhkit.load(name).module`. It is left as it is.
         path: The file to write. As a model folder's `model.onnx`, it is refused unless that folder holds this model.
         channels: The microphones of a multichannel graph: by default those that the model needs, or 2.
         source: The folder that the model was loaded from, so that the graph can be copied into it later.
@@ -54,6 +58,24 @@ def export_onnx(
             `streams.onnx`, it serves `model.streams`.
         rate: The rate of the graph's audio, with the resampling and the high band inside. The metadata is then also
             written beside the graph, as JSON. Such a file from an earlier export is always brought up to date.
+
+    Returns:
+        How nearly the graph equalled torch on test signals.
+
+    Raises:
+        ExportError: The model cannot be traced, or its graph agrees to less than 60 dB. Nothing is written.
+        ConfigError: The arguments do not suit the model.
+
+    Examples:
+        An export takes several seconds.
+
+        >>> import enhkit
+        >>> module = enhkit.load("denoise").module
+        >>> agreement = export_onnx(module, "denoise.onnx")  # doctest: +SKIP
+        >>> agreement.snr > 60, agreement.max_hops  # doctest: +SKIP
+        (True, 256)
+        >>> enhkit.load("denoise.onnx")  # doctest: +SKIP
+        <enhkit model denoise.onnx on onnxruntime>
     """
     module = copy_model(model).to("cpu", torch.float32).eval()
     digest = graph_digest(module, Path(path), source)
@@ -65,7 +87,8 @@ def export_onnx(
     channels = _choose_channels(traits, channels)
     if streams and not traits.causal:
         raise ConfigError("this model is not causal, so it has no graph for streams")
-    description = description_path(Path(path)) if rate is not None or has_description(Path(path)) else None
+    needs_description = rate is not None or has_description(Path(path))
+    description = description_path(Path(path)) if needs_description else None
     if rate is not None and rate != traits.rate:
         _check_other_rate(traits, rate, Path(path), streams)
     if streams:
@@ -129,7 +152,7 @@ def _first_that_agrees(attempts: list[partial[Verified]], what: str) -> Verified
 
 def _free_size(traits: Traits) -> int:
     """The length on which a graph of a free length is traced: at least a second, and no whole number of hops."""
-    return max(traits.rate, 100 * traits.hop) + 37
+    return max(traits.rate, _FREE_HOPS * traits.hop) + _ODD_SAMPLES
 
 
 def _separate_graph(model: Runnable, channels: int, max_hops: int) -> Verified:

@@ -11,17 +11,24 @@ from enhkit.interfaces import Runnable
 from enhkit.layers import State
 from enhkit.models.calibration import SAMPLE_SPEECH
 
-_NOISE_GAIN = 0.2
+#: The buzz is a sawtooth, whose cycles a sample lie within this range above the lowest: 96 to 256 Hz at 16 kHz.
+_LOWEST_PITCH = 0.006
+_PITCH_RANGE = 0.01
+#: The level's logarithm is a cosine around this mean, which turns by so many radians over the signal.
+_MEAN_LOG_LEVEL = -1.5
+_LEVEL_RADIANS = 15
+_NOISE_GAIN = 0.2  # Of `probe_signal`, in `probe_speech`.
 _SAMPLE_SECONDS = 2  # Of a `once` input.
 
 
 def probe_signal(*shape: int, seed: int = 0) -> Tensor:
-    """Noise and a buzz whose level swings by 40 dB, with a stretch of digital silence; time is the last axis."""
+    """Noise and a buzz whose level swings by 40 dB, with digital silence in the seventh tenth of the last axis."""
     generator = torch.Generator().manual_seed(seed)
     size = shape[-1]
     steps = torch.arange(size)
-    buzz = (steps * (0.006 + 0.01 * torch.rand(*shape[:-1], 1, generator=generator))).frac() - 0.5
-    level = 10 ** (-1.5 + torch.cos(steps * (15 / max(size, 1))))
+    pitch = _LOWEST_PITCH + _PITCH_RANGE * torch.rand(*shape[:-1], 1, generator=generator)
+    buzz = (steps * pitch).frac() - 0.5
+    level = 10 ** (_MEAN_LOG_LEVEL + torch.cos(steps * (_LEVEL_RADIANS / max(size, 1))))
     signal = level * (buzz + 0.5 * torch.randn(shape, generator=generator))
     signal[..., size * 6 // 10 : size * 7 // 10] = 0
     return signal
@@ -30,8 +37,9 @@ def probe_signal(*shape: int, seed: int = 0) -> Tensor:
 def probe_speech(rate: int, size: int) -> np.ndarray:
     """Speech in `probe_signal`, and silent where that is. A denoiser may leave only rounding errors of pure noise."""
     noise = probe_signal(size).numpy()
-    speech = np.resize(read_audio(find_audio(SAMPLE_SPEECH)[0], rate)[0][:, 0], size)
-    return (speech + _NOISE_GAIN * noise) * (noise != 0)
+    recording, _ = read_audio(find_audio(SAMPLE_SPEECH)[0], rate)
+    speech = np.resize(recording[:, 0], size)
+    return np.where(noise == 0, 0, speech + _NOISE_GAIN * noise)
 
 
 @torch.no_grad()
@@ -59,7 +67,10 @@ def run_torch(model: Runnable, signals: dict[str, Tensor], state: State | None =
 
 def graph_extras(model: Runnable) -> list[str]:
     """The extras that a causal model's separator wants among its graph's outputs."""
-    return list(getattr(getattr(model, "separator", None), "graph_extras", ())) if model.traits.causal else []
+    if not model.traits.causal:
+        return []
+    separator = getattr(model, "separator", None)
+    return list(getattr(separator, "graph_extras", ()))
 
 
 def run_step(model: Runnable, signals: dict[str, Tensor], state: State, extras: Sequence[str] = ()) -> list[Tensor]:

@@ -30,18 +30,20 @@ class _Layer(nn.Module):
 
 def _gru_step(x: Tensor, hidden: Tensor, inputs: Tensor, recurrence: Tensor, bias: Tensor) -> Tensor:
     """One step of ONNX's GRU for `(B, size)`. For a large B, onnxruntime runs this faster than its own operator."""
-    from_input, from_hidden = inputs[0].chunk(3), recurrence[0].chunk(3)
+    from_input = inputs[0].chunk(3)
+    from_hidden = recurrence[0].chunk(3)
     input_bias, hidden_bias = bias[0].reshape(2, 3, -1)
     both = torch.cat([x, hidden], 1)
-    update, reset = (
-        F.linear(
-            both, torch.cat([from_input[gate], from_hidden[gate]], 1), input_bias[gate] + hidden_bias[gate]
-        ).sigmoid()
-        for gate in range(2)
-    )
-    new = torch.tanh(
-        F.linear(x, from_input[2], input_bias[2]) + reset * F.linear(hidden, from_hidden[2], hidden_bias[2])
-    )
+
+    def gate(index: int) -> Tensor:
+        weight = torch.cat([from_input[index], from_hidden[index]], 1)
+        return F.linear(both, weight, input_bias[index] + hidden_bias[index]).sigmoid()
+
+    update = gate(0)
+    reset = gate(1)
+    new_from_input = F.linear(x, from_input[2], input_bias[2])
+    new_from_hidden = F.linear(hidden, from_hidden[2], hidden_bias[2])
+    new = torch.tanh(new_from_input + reset * new_from_hidden)
     return new + update * (hidden - new)
 
 
@@ -50,8 +52,12 @@ class OnnxRnn(nn.Module):
 
     def __init__(self, rnn: nn.RNNBase) -> None:
         super().__init__()
-        self.mode, self.batch_first, self.bidirectional = rnn.mode, rnn.batch_first, rnn.bidirectional
-        self.input_size, self.hidden_size, self.num_layers = rnn.input_size, rnn.hidden_size, rnn.num_layers
+        self.mode = rnn.mode
+        self.batch_first = rnn.batch_first
+        self.bidirectional = rnn.bidirectional
+        self.input_size = rnn.input_size
+        self.hidden_size = rnn.hidden_size
+        self.num_layers = rnn.num_layers
         self.layers = nn.ModuleList(_Layer(rnn, index) for index in range(rnn.num_layers))
 
     def flatten_parameters(self) -> None:
@@ -60,40 +66,51 @@ class OnnxRnn(nn.Module):
     def forward(
         self, x: Tensor, start: Tensor | tuple[Tensor, ...] | None = None
     ) -> tuple[Tensor, Tensor | tuple[Tensor, ...]]:
-        directions, num_memories = 1 + self.bidirectional, 2 if self.mode == "LSTM" else 1
+        """As torch's own: the output, and the last hidden state, for an LSTM with the cell state."""
+        directions = 2 if self.bidirectional else 1
+        memories = (start,) if isinstance(start, Tensor) else start or ()
+        if self.batch_first:
+            x = x.transpose(0, 1)
+        ends = []
+        for index, layer in enumerate(self.layers):
+            rows = slice(index * directions, (index + 1) * directions)
+            x, end = self._run_layer(layer, x, [memory[rows] for memory in memories])
+            ends.append(end)
+        if self.batch_first:
+            x = x.transpose(0, 1)
+        last = tuple(torch.cat(parts) for parts in zip(*ends, strict=True))
+        return x, (last if self.mode == "LSTM" else last[0])
+
+    def _run_layer(self, layer: nn.Module, x: Tensor, memories: list[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        """One layer on `(T, B, size)`. `memories` are its hidden and any cell state, or none for zeros."""
+        steps, batch = x.shape[:2]
+        is_step_of_many = isinstance(batch, torch.SymInt) and isinstance(steps, int) and steps == 1
+        if is_step_of_many and memories and self.mode == "GRU" and not self.bidirectional:
+            x = _gru_step(x[0], memories[0][0], *layer.buffers())[None]
+            return x, [x]
+
         attributes: dict[str, Any] = {"hidden_size": self.hidden_size}
         attributes["direction"] = "bidirectional" if self.bidirectional else "forward"
         if self.mode == "GRU":
             attributes["linear_before_reset"] = 1
-        starts = () if start is None else (start,) if isinstance(start, Tensor) else start
-        x = x.transpose(0, 1) if self.batch_first else x
-        steps, batch = x.shape[:2]
-        ends = []
-        is_step_of_many = isinstance(batch, torch.SymInt) and isinstance(steps, int) and steps == 1
-        for index, layer in enumerate(self.layers):
-            own = [part[index * directions : (index + 1) * directions] for part in starts]
-            if is_step_of_many and own and self.mode == "GRU" and not self.bidirectional:
-                x = _gru_step(x[0], own[0][0], *layer.buffers())[None]
-                ends.append([x])
-                continue
-            x, *end = torch.onnx.ops.symbolic_multi_out(
-                self.mode,
-                [x, *layer.buffers(), *([None, *own] if own else [])],
-                attributes,
-                dtypes=[x.dtype] * (1 + num_memories),
-                shapes=[(steps, directions, batch, self.hidden_size)]
-                + [(directions, batch, self.hidden_size)] * num_memories,
-            )
-            x = x.transpose(1, 2).flatten(2) if self.bidirectional else x.squeeze(1)
-            ends.append(end)
-        last = tuple(torch.cat(parts) for parts in zip(*ends, strict=True))
-        return x.transpose(0, 1) if self.batch_first else x, last if self.mode == "LSTM" else last[0]
+        inputs: list[Tensor | None] = [x, *layer.buffers()]
+        if memories:
+            inputs += [None, *memories]  # The input that is left out is the sequences' lengths.
+        memory_shape = (2 if self.bidirectional else 1, batch, self.hidden_size)
+        num_memories = 2 if self.mode == "LSTM" else 1
+        shapes = [(steps, *memory_shape)] + [memory_shape] * num_memories
+        x, *end = torch.onnx.ops.symbolic_multi_out(
+            self.mode, inputs, attributes, dtypes=[x.dtype] * len(shapes), shapes=shapes
+        )
+        x = x.transpose(1, 2).flatten(2) if self.bidirectional else x.squeeze(1)
+        return x, end
 
 
 def replace_rnns(module: nn.Module) -> None:
     """Swap every LSTM and GRU inside `module` for its `OnnxRnn`."""
     for name, child in module.named_children():
-        if isinstance(child, nn.LSTM | nn.GRU) and type(child).__module__ == nn.LSTM.__module__ and not child.proj_size:
+        is_torchs_own = type(child).__module__ == nn.LSTM.__module__  # A subclass may have a `forward` of its own.
+        if isinstance(child, nn.LSTM | nn.GRU) and is_torchs_own and not child.proj_size:
             setattr(module, name, OnnxRnn(child))
         else:
             replace_rnns(child)

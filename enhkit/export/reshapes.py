@@ -43,6 +43,7 @@ def _shape(value: ir.Value | None) -> Shape | None:
 
 
 def _only_reshapes(node: ir.Node, after: Shape) -> bool:
+    """Whether the node, whose output has the shape `after`, leaves all values in their order."""
     if node.op_type in _RESHAPES:
         return True
     before = _shape(node.inputs[0]) if node.inputs else None

@@ -12,9 +12,10 @@ from onnxscript import GraphBuilder
 
 from enhkit.export.fourier import factors, mirror_weights
 from enhkit.export.tracing import OPSET
-from enhkit.inference.filters import polyphase_matrix
+from enhkit.inference.filters import ceil_div, polyphase_matrix
 
-FLOAT, INT64 = ir.DataType.FLOAT, ir.DataType.INT64
+FLOAT = ir.DataType.FLOAT
+INT64 = ir.DataType.INT64
 END = np.iinfo(np.int64).max  # Of a slice.
 _IR_VERSION = 10
 _ROW = 32  # About as many samples are filtered by one row of a matrix product.
@@ -22,7 +23,14 @@ _ROW = 32  # About as many samples are filtered by one row of a matrix product.
 
 @dataclass(frozen=True)
 class Signal:
-    """One call's part of some signals, `(rows, n)`: `hop` samples for each of the graph's hops, `lag` samples late."""
+    """One call's part of some signals.
+
+    Attributes:
+        value: The samples, `(rows, n)`.
+        hop: How many of them belong to each of the graph's hops.
+        lag: How many samples late they are.
+        rows: The number of signals.
+    """
 
     value: ir.Value
     hop: int
@@ -44,6 +52,7 @@ class SignalGraph:
         self.position = self.op.Cast(self.op.Squeeze(self._position), to=INT64)
 
     def constant(self, array: np.ndarray) -> ir.Value:
+        """`array` as a float32 weight of the graph."""
         initializers = self.builder.graph.initializers
         return self.builder.initializer(ir.tensor(np.ascontiguousarray(array, np.float32)), f"c{len(initializers)}")
 
@@ -56,6 +65,7 @@ class SignalGraph:
         return state
 
     def write(self, state: ir.Value, value: ir.Value) -> None:
+        """Make `value` what `state` holds in the next call."""
         if self._causal:
             self._next_states[state] = value
 
@@ -96,8 +106,9 @@ class SignalGraph:
     def fir(self, signal: Signal, kernel: np.ndarray, up: int = 1, down: int = 1, lead: int = 0) -> Signal:
         """What `Fir` gives with these arguments. It comes late enough to need no sample of a later call."""
         lead += signal.lag * up
-        lag = -(-lead // down)
-        periods = max(count for count in range(1, max(_ROW // down, 1) + 1) if signal.hop % (count * down) == 0)
+        lag = ceil_div(lead, down)
+        most_periods = max(_ROW // down, 1)
+        periods = max(count for count in range(1, most_periods + 1) if signal.hop % (count * down) == 0)
         matrix, history = polyphase_matrix(kernel, up, down, lead - lag * down, periods)
         stride = periods * down
         matrix = np.pad(matrix, ((0, history + stride - len(matrix)), (0, 0)))
@@ -110,8 +121,10 @@ class SignalGraph:
         """`(T, size)` to `(T, bins, 2)`, by the matrices of `fourier.rfft`."""
         op = self.op
         down, twiddles, along = factors(size)
-        rows, columns = down.shape[1], twiddles.shape[1]
-        terms = op.Mul(op.MatMul(self.constant(down), op.Reshape(frames, [0, rows, columns])), self.constant(twiddles))
+        rows = down.shape[1]
+        columns = twiddles.shape[1]
+        terms = op.MatMul(self.constant(down), op.Reshape(frames, [0, rows, columns]))
+        terms = op.Mul(terms, self.constant(twiddles))
         bins = op.MatMul(op.Reshape(terms, [0, rows, 4 * columns]), self.constant(along))
         bins = op.Reshape(op.Transpose(op.Reshape(bins, [0, rows, -1, 2]), perm=[0, 2, 1, 3]), [0, -1, 2])
         return op.Slice(bins, [0], [size // 2 + 1], [1])
@@ -120,19 +133,23 @@ class SignalGraph:
         """The inverse of `rfft`."""
         op = self.op
         down, twiddles, along = factors(size)
-        rows, columns = down.shape[1], twiddles.shape[1]
+        rows = down.shape[1]
+        columns = twiddles.shape[1]
         weights = mirror_weights(size)
         spare = rows * along.shape[1] // 2 - len(weights)
         bins = op.Pad(op.Mul(spectra, self.constant(weights[:, None])), [0, 0, 0, 0, spare, 0])
         bins = op.Reshape(op.Transpose(op.Reshape(bins, [0, -1, rows, 2]), perm=[0, 2, 1, 3]), [0, rows, -1])
         terms = op.Reshape(op.MatMul(bins, self.constant(along.T)), [0, 4 * rows, columns])
-        return op.Reshape(op.MatMul(self.constant(down.T), op.Mul(terms, self.constant(twiddles))), [0, size])
+        terms = op.Mul(terms, self.constant(twiddles))
+        return op.Reshape(op.MatMul(self.constant(down.T), terms), [0, size])
 
     def include(self, other: onnx.ModelProto, inputs: Sequence[ir.Value]) -> list[ir.Value]:
         """Put another graph's operators into this one, and return its outputs for `inputs`."""
         graph = ir.from_proto(onnx.compose.add_prefix(other, "network/")).graph
         ir.convenience.replace_all_uses_with(list(graph.inputs), inputs)
-        outputs, nodes, weights = list(graph.outputs), list(graph), list(graph.initializers.values())
+        outputs = list(graph.outputs)
+        nodes = list(graph)
+        weights = list(graph.initializers.values())
         graph.outputs.clear()
         graph.initializers.clear()
         graph.remove(nodes)
@@ -144,15 +161,15 @@ class SignalGraph:
         return outputs
 
     def finish(
-        self, estimates: ir.Value, probability: ir.Value | None, hop: int, settled: int, cycle: int
+        self, estimates: ir.Value, probability: ir.Value | None, hop: int, warm_up: int, cycle: int
     ) -> onnx.ModelProto:
         """The graph, with the outputs of any exported one.
 
-        The position must stay exact in float32. So once it is past `settled` hops, where no signal is at its start any
+        The position must stay exact in float32. So once it is past `warm_up` hops, where no signal is at its start any
         more, it steps back now and then by whole cycles of `cycle` hops.
         """
         op = self.op
-        period = math.ceil(settled / cycle) * cycle
+        period = math.ceil(warm_up / cycle) * cycle
         after = op.Add(self.position, op.Div(self.length(self.audio), hop))
         after = op.Min(after, op.Add(op.Mod(after, period), period))
         self.write(self._position, op.Reshape(op.Cast(after, to=FLOAT), [1, 1]))

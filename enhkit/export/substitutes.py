@@ -16,9 +16,12 @@ _PART_BY_PART = {
     *(getattr(owner, name) for name in _NAMES.split() for owner in (torch, Tensor)),
     *(Tensor.__getitem__, Tensor.expand, Tensor.repeat, F.pad),
 }
+_SLIDING_MAXIMUM = {"stride": 1, "padding": 0, "dilation": 1, "ceil_mode": False, "return_indices": False}
 
 
 class Substitutes(TorchFunctionMode):
+    """Makes the swaps within a `with` block."""
+
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
@@ -31,8 +34,11 @@ class Substitutes(TorchFunctionMode):
             parts = [function(part, *args[1:], **kwargs) for part in torch.view_as_real(x.resolve_conj()).unbind(-1)]
             return torch.view_as_complex(torch.stack(parts, -1))
         if function in (torch.index_select, Tensor.index_select) and not kwargs and _picks_columns(*args):
-            columns = x.reshape(-1, x.shape[-1]).T  # onnxruntime copies single values slowly, and rows fast.
-            return columns.index_select(0, args[2]).T.reshape(*x.shape[:-1], len(args[2]))
+            index = args[2]
+            return x.gather(-1, index.expand(*x.shape[:-1], -1))  # Gather copies single values slower than this.
+        if function is F.max_pool1d and kwargs == _SLIDING_MAXIMUM and isinstance(width := args[1], int):
+            # onnxruntime vectorises pooling only in two dimensions.
+            return F.max_pool2d(x.unsqueeze(-2), (1, width), stride=1).squeeze(-2)
         if function in (torch.fft.rfft, torch.fft.irfft) and not kwargs and isinstance(x.shape[-1], int):
             if function is torch.fft.rfft and len(args) == 1 and x.dtype == torch.float32:
                 return rfft(x)

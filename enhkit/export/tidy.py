@@ -3,6 +3,7 @@
 onnxscript's own optimiser is not used: it takes `x + 1e-10` for `x + 0` and drops the term.
 """
 
+import numpy as np
 import onnx
 import onnx_ir as ir
 from onnx_ir.passes import common
@@ -11,6 +12,8 @@ from onnxscript.optimizer import fold_constants
 from enhkit.export.reshapes import merge_reshapes
 
 _ROUNDS = 3
+#: A weight with fewer values is not worth an operator of its own.
+_MIN_HALVED_VALUES = 256
 
 
 def tidy(model: ir.Model) -> onnx.ModelProto:
@@ -23,6 +26,7 @@ def tidy(model: ir.Model) -> onnx.ModelProto:
         common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(model)
         common.DeduplicateInitializersPass()(model)
         common.CommonSubexpressionEliminationPass()(model)
+    _halve_weights(model.graph)
     common.RemoveUnusedOpsetsPass()(model)
     common.OutputFixPass()(model)
     common.NameFixPass()(model)
@@ -32,3 +36,24 @@ def tidy(model: ir.Model) -> onnx.ModelProto:
     proto = ir.to_proto(model)
     del proto.graph.value_info[:]  # Their free lengths would stay free when a runtime fixes `samples`.
     return proto
+
+
+def _halve_weights(graph: ir.Graph) -> None:
+    """Store in 16 bits each weight that loses nothing by it, as those of a model that was saved in 16 bits do.
+
+    A `Cast` gives the same float32 values back. A runtime folds it when it opens the graph.
+    """
+    for weight in list(graph.initializers.values()):
+        if weight.dtype != ir.DataType.FLOAT or weight.const_value is None or weight.is_graph_output():
+            continue
+        values = weight.const_value.numpy()
+        with np.errstate(over="ignore"):
+            halved = values.astype(np.float16)
+        if values.size < _MIN_HALVED_VALUES or not np.array_equal(halved, values):
+            continue
+        stored = ir.val(f"{weight.name}/half", const_value=ir.tensor(halved))
+        cast = ir.node("Cast", [stored], {"to": ir.DataType.FLOAT})
+        graph.register_initializer(stored)
+        graph.insert_before(graph[0], cast)
+        weight.replace_all_uses_with(cast.outputs[0])
+        del graph.initializers[str(weight.name)]

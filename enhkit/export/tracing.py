@@ -20,7 +20,7 @@ from enhkit.interfaces import Batch, Model, Runnable
 from enhkit.layers import State
 
 OPSET = 20
-_LONGEST_SECONDS = 3600
+_LONGEST_SECONDS = 3600  # A graph of a free length must take at least this much.
 
 Module = TypeVar("Module", bound=nn.Module)
 #: What a graph computes, from the model and the graph's inputs to its outputs.
@@ -32,8 +32,12 @@ _SAMPLES: FreeAxis = (-1, "samples")
 
 def copy_model(model: Module) -> Module:
     """A deep copy. `deepcopy` alone refuses modules that keep a computed tensor, as `weight_norm` makes them do."""
-    kept = (value for module in model.modules() for value in vars(module).values() if isinstance(value, Tensor))
-    return deepcopy(model, {id(value): value.detach().clone() for value in kept if not value.is_leaf})
+    copies = {}
+    for module in model.modules():
+        for value in vars(module).values():
+            if isinstance(value, Tensor) and not value.is_leaf:
+                copies[id(value)] = value.detach().clone()
+    return deepcopy(model, copies)
 
 
 class _Traced(nn.Module):

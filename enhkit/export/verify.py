@@ -19,17 +19,27 @@ from enhkit.interfaces import Runnable
 from enhkit.layers import State
 from enhkit.traits import Traits
 
-MAX_SNR = 200.0
+MAX_SNR = 200.0  # For results that are equal.
+#: A causal graph is tried on this many calls, whose sizes in hops follow this pattern.
+_UNEVEN_CALLS = 48
 _UNEVEN_HOPS = (1, 1, 2, 1, 5, 3)
+_FATAL_ONLY = 4  # onnxruntime's log level.
 #: How many streams a graph for many is tried on, and for how many hops.
-_STREAMS, _STREAM_HOPS = 4, 48
-#: A graph for another rate is tried for long enough to forget the first noise that it heard.
+_STREAMS = 4
+_STREAM_HOPS = 48
+#: A graph for another rate is tried for long enough that its noise floor forgets the start.
 _RATE_SECONDS = 3
 
 
 @dataclass(frozen=True)
 class Agreement:
-    """A graph's output equalled torch's to `snr` dB over `calls` calls. `max_hops` is 0 for a non-causal graph."""
+    """How nearly an exported graph equalled torch on test signals.
+
+    Attributes:
+        snr: Torch's output over the difference, in dB; the lowest of all trials.
+        calls: How many calls of the graph were compared.
+        max_hops: The most hops that the graph takes in a call; 0 for a non-causal graph.
+    """
 
     snr: float
     calls: int
@@ -41,12 +51,15 @@ def agreement_snr(actual: Tensor, expected: Tensor) -> float:
     if actual.shape != expected.shape or not (actual.isfinite().all() and expected.isfinite().all()):
         return -np.inf
     error = (actual - expected).double().square().sum()
-    return float(10 * (expected.double().square().sum() / error).log10()) if error else MAX_SNR
+    if not error:
+        return MAX_SNR
+    energy = expected.double().square().sum()
+    return float(10 * (energy / error).log10())
 
 
 def _open(graph: onnx.ModelProto) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
+    options.log_severity_level = _FATAL_ONLY
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(graph.SerializeToString(), options, providers=["CPUExecutionProvider"])
 
@@ -59,8 +72,9 @@ def _arrays(signals: dict[str, Tensor]) -> dict[str, np.ndarray]:
 def verify_stream(graph: onnx.ModelProto, model: Runnable, channels: int, max_hops: int) -> Agreement:
     """Stream uneven blocks through the graph, against torch's result for the whole signal."""
     session = _open(graph)
-    hop, delay = model.traits.hop, model.traits.delay
-    calls = [min(hops, max_hops) for hops in islice(cycle(_UNEVEN_HOPS), 48)]
+    hop = model.traits.hop
+    delay = model.traits.delay
+    calls = [min(hops, max_hops) for hops in islice(cycle(_UNEVEN_HOPS), _UNEVEN_CALLS)]
     calls += [max_hops, 1]
     calls += [1] * math.ceil(model.traits.latency / hop)  # So that the long call's output comes out too.
     size = sum(calls) * hop
@@ -90,7 +104,8 @@ def verify_stream(graph: onnx.ModelProto, model: Runnable, channels: int, max_ho
 def verify_streams(graph: onnx.ModelProto, model: Runnable, channels: int) -> Agreement:
     """Run streams that begin at different times through a graph for many, against torch's result for each alone."""
     session = _open(graph)
-    hop, delay = model.traits.hop, model.traits.delay
+    hop = model.traits.hop
+    delay = model.traits.delay
     count = _STREAM_HOPS + math.ceil(delay / hop)
     signals = probe_inputs(model, channels, count * hop, _STREAMS)
     timed = ["audio", *model.traits.named("aligned")]
@@ -119,13 +134,15 @@ def verify_rate(graph: onnx.ModelProto, traits: Traits, network: onnx.ModelProto
     """Run a graph for another rate, whose `traits` are given, against `enhance` with the `network` inside it."""
     audio = probe_speech(traits.rate, _RATE_SECONDS * traits.rate + 1)
     with TemporaryDirectory() as folder:
-        onnx.save(network, path := Path(folder) / "network.onnx")
+        path = Path(folder) / "network.onnx"
+        onnx.save(network, path)
         expected = load(path).enhance(audio, traits.rate)
     session = _open(graph)
     state = {value.name: np.zeros(value.shape, np.float32) for value in session.get_inputs()[1:]}
     blocks = [audio]
     if traits.causal:
-        padded = np.pad(audio, (0, traits.delay + -(len(audio) + traits.delay) % traits.hop))
+        to_whole_hops = -(len(audio) + traits.delay) % traits.hop
+        padded = np.pad(audio, (0, traits.delay + to_whole_hops))
         sizes = (min(hops, traits.max_hops) * traits.hop for hops in cycle(_UNEVEN_HOPS))
         stops: list[int] = list(takewhile(lambda stop: stop < len(padded), accumulate(sizes)))
         blocks = np.split(padded, stops)

@@ -14,17 +14,33 @@ from enhkit.traits import Traits
 Samples = Any
 #: The range of 32-bit samples as floats. Far beyond it a network's powers overflow, and its state never recovers.
 MAX_SAMPLE = 2.0**32
+_FLOAT32 = np.dtype(np.float32)
 
 
 def is_tensor(audio: Samples) -> bool:
-    return not isinstance(audio, np.ndarray) and isinstance(audio, getattr(sys.modules.get("torch"), "Tensor", ()))
+    """Whether `audio` is a torch tensor. This never imports torch: where it is not yet imported, nothing is one."""
+    if isinstance(audio, np.ndarray):
+        return False
+    return isinstance(audio, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def to_array(audio: Samples, name: str = "audio") -> np.ndarray:
-    """`(samples,)` or `(samples, channels)` of a type that holds audio, without a copy where possible."""
+    """Check that `audio` has the shape and type of audio, and give it as a NumPy array.
+
+    Args:
+        audio: An array or tensor, `(samples,)` or `(samples, channels)`, of floats or of integers up to 32 bits.
+        name: What an error calls it.
+
+    Returns:
+        The same samples, without a copy where possible.
+
+    Raises:
+        InputError: It has another shape or type.
+    """
     if is_tensor(audio):
         audio = audio.detach().cpu()
-        audio = audio.float() if audio.is_floating_point() and audio.element_size() < 4 else audio
+        if audio.is_floating_point() and audio.element_size() < _FLOAT32.itemsize:  # NumPy has no bfloat16.
+            audio = audio.float()
     try:
         array = np.asarray(audio)
     except ValueError:
@@ -47,38 +63,48 @@ def count_channels(array: np.ndarray) -> int:
 
 
 def to_block(array: np.ndarray, rate: int, start: int, name: str = "the audio") -> np.ndarray:
-    """A checked copy for the pipeline. `start` is the position of its first sample in the recording."""
-    if array.dtype.kind == "f" and np.count_nonzero(np.abs(array) < _limit(array.dtype)) < array.size:
+    """A checked float32 copy, `(channels, samples)`. `start` is the position of its first sample in the recording."""
+    if not _has_usable_energy(array):
+        _check_each_sample(array, rate, start, name)
+    samples = to_float(array)
+    return (samples[None] if samples.ndim == 1 else samples.T).copy()
+
+
+def _has_usable_energy(array: np.ndarray) -> bool:
+    """A quick test for the usual case. If it passes, every sample is finite and below `MAX_SAMPLE`."""
+    return array.dtype == _FLOAT32 and float(np.vdot(array, array)) < MAX_SAMPLE**2
+
+
+def _check_each_sample(array: np.ndarray, rate: int, start: int, name: str) -> None:
+    if array.dtype.kind != "f":
+        return
+    limit = np.inf if array.dtype == np.float16 else MAX_SAMPLE  # Half precision cannot hold `MAX_SAMPLE`.
+    if np.count_nonzero(np.abs(array) < limit) < array.size:
         check_finite(array, rate, name, start)
         first = start + int(np.nonzero(np.abs(array) >= MAX_SAMPLE)[0][0])
         raise InputError(
             f"{name}: a sample beyond ±{MAX_SAMPLE:.0e} at {first / rate:.3f} s (sample {first}); full scale is 1"
         )
-    samples = to_float(array)
-    return (samples[None] if samples.ndim == 1 else samples.T).copy()
 
 
-def _limit(dtype: np.dtype) -> float:
-    return MAX_SAMPLE if dtype.itemsize > 2 else np.inf  # Half precision does not reach it.
-
-
-def is_flat(array: np.ndarray, traits: Traits) -> bool:
+def drops_channel_axis(array: np.ndarray, traits: Traits) -> bool:
     """Whether the estimates of `array` go without an axis for channels."""
     return traits.out_channels is None and (array.ndim == 1 or traits.multichannel)
 
 
-def from_estimates(estimates: np.ndarray, flat: bool, dtype: np.dtype) -> np.ndarray:
-    """`(sources, channels, n)` to `(sources, n)` if `flat`, else `(sources, n, channels)`, in the caller's type."""
-    if np.count_nonzero(np.isfinite(estimates)) < estimates.size:
+def from_estimates(estimates: np.ndarray, drop_channel_axis: bool, dtype: np.dtype) -> np.ndarray:
+    """`(sources, channels, n)` to `(sources, n, channels)`, or to `(sources, n)`, in the caller's type."""
+    if not _has_usable_energy(estimates) and not np.isfinite(estimates).all():
         raise InputError("the model's output is not finite; if the audio is far beyond ±1, scale it down")
-    estimates = estimates[:, 0] if flat else estimates.swapaxes(1, 2)
+    estimates = estimates[:, 0] if drop_channel_axis else estimates.swapaxes(1, 2)
     if dtype.kind == "f":
         return np.ascontiguousarray(estimates, dtype)
     integers, clipped = quantize(estimates, 8 * dtype.itemsize)
     if clipped:
         warnings.warn(f"{clipped:,} samples were beyond the range of {dtype}: clipped", AudioWarning, stacklevel=4)
     if dtype.kind == "u":
-        return (integers.astype(np.int64) + (np.iinfo(dtype).max + 1) // 2).astype(dtype, "C")
+        midpoint = (np.iinfo(dtype).max + 1) // 2
+        integers = integers.astype(np.int64) + midpoint
     return integers.astype(dtype, "C")
 
 

@@ -11,18 +11,21 @@ from enhkit.inference.model import LoadedModel
 from enhkit.inference.pipeline import attenuation_floor
 from enhkit.inference.stft import Stft
 
-CHUNK_SECONDS, CONTEXT_SECONDS = 10, 2
+CHUNK_SECONDS = 10
+CONTEXT_SECONDS = 2
 #: A window of 256 ms holds most of a room's response, as one steering vector for each bin assumes.
-HOP_SECONDS, HOPS_A_WINDOW = 0.064, 4
+HOP_SECONDS = 0.064
+HOPS_PER_WINDOW = 4
 #: How much more the noise that the beamformer leaves counts than the speech that it distorts.
 NOISE_WEIGHT = 4
 MAX_MICROPHONES = 64
 #: The mask is pooled over no more microphones than this, spread evenly over the channels.
 MASK_MICROPHONES = 16
 #: A microphone with less than this share of the median power counts as dead.
-DEAD = 1e-3
-#: The share of a covariance's trace that is added to its diagonal, and a power that audio never comes near.
-LOADING, TINY = 1e-7, 1e-60
+DEAD_SHARE = 1e-3
+#: Diagonal loading: the share of a covariance's trace that is added to its diagonal.
+LOADING = 1e-7
+TINY = 1e-60  # A power that audio never comes near.
 _BINS_AT_A_TIME = 128
 
 
@@ -33,10 +36,21 @@ def beamform_blocks(
     max_attenuation: float | None = None,
     with_reference: bool = False,
 ) -> Iterator[np.ndarray]:
-    """Float32 blocks `(samples, channels)` to the speech at the first live microphone, `(samples, 1)`.
+    """Combine the microphones of any array by MVDR beamforming, and denoise the result.
 
-    The `model` denoises up to `MASK_MICROPHONES` microphones, which gives the masks, and then the beamformer's output.
-    `with_reference` adds a second channel: what that first microphone recorded.
+    Args:
+        blocks: The recording, float32 `(samples, channels)`, with up to 64 channels.
+        rate: Its sample rate in Hz.
+        model: A one-channel denoiser. It cleans up to 16 microphones, which gives the masks of speech and noise,
+            and then the beamformer's output.
+        max_attenuation: The most, in dB, by which noise is lowered.
+        with_reference: Add a second channel: what the reference microphone recorded.
+
+    Returns:
+        Blocks `(samples, 1)` of the speech at the reference microphone, which is the first that is not dead.
+
+    Raises:
+        ConfigError: The model is multichannel, takes further inputs or gives several sources.
     """
     model.check_enhances()
     if model.traits.multichannel:
@@ -53,10 +67,11 @@ def _enhance(samples: np.ndarray, rate: int, model: LoadedModel, floor: float) -
     if samples.shape[1] > MAX_MICROPHONES:
         raise InputError(f"beamforming takes up to {MAX_MICROPHONES} channels, not {samples.shape[1]}")
     powers = np.square(samples).mean(0, dtype=np.float64)
-    live = powers > DEAD * np.median(powers)
+    live = powers > DEAD_SHARE * np.median(powers)
     if not live.any():
         return samples[:, [0, 0]]
-    samples = samples[:, live] * np.sqrt(powers[live][0] / powers[live]).astype(np.float32)
+    to_reference_level = np.sqrt(powers[live][0] / powers[live]).astype(np.float32)
+    samples = samples[:, live] * to_reference_level
     steered = _steer(samples, model, rate) if live.sum() > 1 else samples
     reference = samples[:, :1]
     speech = (1 - floor) * model.enhance(steered, rate) + floor * reference
@@ -65,10 +80,12 @@ def _enhance(samples: np.ndarray, rate: int, model: LoadedModel, floor: float) -
 
 def _steer(samples: np.ndarray, model: LoadedModel, rate: int) -> np.ndarray:
     """The beamformer's output `(samples, 1)`, steered by what the `model` leaves of some microphones."""
-    stft = Stft.hann(round(HOP_SECONDS * rate), HOPS_A_WINDOW)
+    stft = Stft.hann(round(HOP_SECONDS * rate), HOPS_PER_WINDOW)
     frames = [stft.analyse(microphone) for microphone in samples.T]
-    speech_power, noise_power = np.zeros((2, *frames[0].shape))
-    for channel in np.linspace(0, len(frames) - 1, min(len(frames), MASK_MICROPHONES)).round().astype(int):
+    speech_power = np.zeros(frames[0].shape)
+    noise_power = np.zeros(frames[0].shape)
+    mask_channels = np.linspace(0, len(frames) - 1, min(len(frames), MASK_MICROPHONES))
+    for channel in mask_channels.round().astype(int):
         speech = stft.analyse(model.enhance(samples[:, channel], rate))
         speech_power += np.square(np.abs(speech))
         noise_power += np.square(np.abs(frames[channel] - speech))
@@ -80,28 +97,32 @@ def _steer(samples: np.ndarray, model: LoadedModel, rate: int) -> np.ndarray:
         vectors = np.stack([noisy[:, bins].T for noisy in frames], 1, dtype=np.complex128)  # (F, C, T)
         share = mask[:, bins].T[:, None]
         adjoint = vectors.conj().swapaxes(1, 2)
-        weights = _weights((vectors * share) @ adjoint, (vectors * (1 - share)) @ adjoint)
+        speech_covariance = (vectors * share) @ adjoint
+        noise_covariance = (vectors * (1 - share)) @ adjoint
+        weights = _weights(speech_covariance, noise_covariance)
         steered[:, bins] = np.einsum("fc,fct->tf", weights.conj(), vectors)
     return stft.synthesise(steered, len(samples))[:, None]
 
 
 def _weights(speech: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """MVDR, corrected for a room, whose speech has more than the one direction that MVDR passes undistorted.
+    """MVDR weights `(F, C)` from covariances `(F, C, C)`, corrected for reverberation.
 
-    Each bin is scaled to fit the speech at the first microphone, and where little noise is there to remove,
-    it moves back towards that microphone alone. Covariances are `(F, C, C)` and the weights `(F, C)`.
+    MVDR passes one direction undistorted, but in a room speech comes from many. So each bin is scaled to fit the
+    speech at the first microphone. Where there is little noise, it also moves back towards that microphone alone.
     """
-
-    def form(left: np.ndarray, matrices: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return left.conj()[:, None] @ matrices @ right[..., None]
-
     weights = _mvdr_souden(speech, noise)
-    first = np.broadcast_to(np.eye(weights.shape[1])[0], weights.shape)
-    fit = form(weights, speech, first) / (form(weights, speech, weights).real + TINY)
-    step = weights * fit[:, 0] - first
-    cost = form(step, speech + NOISE_WEIGHT * noise, step).real + TINY
-    share = -NOISE_WEIGHT * form(step, noise, first).real / cost
-    return first + step * share[:, 0].clip(0, 1)
+    first_only = np.broadcast_to(np.eye(weights.shape[1])[0], weights.shape)
+    scale = _product(weights, speech, first_only) / (_product(weights, speech, weights).real + TINY)
+    step = weights * scale[:, 0] - first_only
+    # The share of this step that minimises the distortion plus NOISE_WEIGHT times the noise.
+    curvature = _product(step, speech + NOISE_WEIGHT * noise, step).real + TINY
+    share = -NOISE_WEIGHT * _product(step, noise, first_only).real / curvature
+    return first_only + step * share[:, 0].clip(0, 1)
+
+
+def _product(left: np.ndarray, matrices: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """leftᴴ · matrix · right in each bin, `(F, 1, 1)`."""
+    return left.conj()[:, None] @ matrices @ right[..., None]
 
 
 def _mvdr_souden(speech: np.ndarray, noise: np.ndarray) -> np.ndarray:

@@ -13,7 +13,13 @@ Cut = Callable[[np.ndarray], int]
 
 @dataclass(frozen=True)
 class Chunk:
-    """`samples[own]` is the chunk's own part of the recording; the samples around it are context."""
+    """A piece of a recording, with some context on each side.
+
+    Attributes:
+        samples: The piece and its context.
+        own: Where the piece itself lies in `samples`. The own parts of all chunks cover the recording once.
+        last: Whether the recording ends with this chunk.
+    """
 
     samples: np.ndarray
     own: slice
@@ -34,7 +40,7 @@ class Chunker:
         self._start = 0  # Of the next chunk's own part, among the waiting samples.
 
     def push(self, block: np.ndarray, last: bool = False) -> Iterator[Chunk]:
-        """The chunks that `block` completes, and with `last` the rest of the recording. Take them all."""
+        """The chunks that `block` completes, and with `last` the rest of the recording. Exhaust the iterator."""
         self._waiting.put(block)
         while self._waiting.size > (length := self._start + self._size + self._after):
             samples = self._waiting.peek(length)
@@ -69,7 +75,7 @@ class CrossFade:
 def in_chunks(
     blocks: Iterable[np.ndarray], size: int, before: int = 0, after: int = 0, cut: Cut | None = None
 ) -> Iterator[Chunk]:
-    """Chunks whose own parts cover a recording once. They do not depend on how the blocks were cut.
+    """Cut a recording into chunks with context, in bounded memory. They do not depend on how the blocks were cut.
 
     Args:
         blocks: `(samples,)` or `(samples, channels)`. The chunks have the same layout.
@@ -79,8 +85,14 @@ def in_chunks(
         cut: Ends a chunk early, such as at a pause. It gets the `size + after` samples from the start of the own
             part on, and returns a number from 1 to `size`.
 
-    >>> [(chunk.samples.tolist(), chunk.own) for chunk in in_chunks([np.arange(6)], 3, before=1, after=1)]
-    [([0, 1, 2, 3], slice(0, 3, None)), ([2, 3, 4, 5], slice(1, 4, None))]
+    Returns:
+        The chunks in order. Their own parts cover the recording once.
+
+    Examples:
+        >>> for chunk in in_chunks([np.arange(6)], size=3, before=1, after=1):
+        ...     print(chunk.samples, chunk.samples[chunk.own])
+        [0 1 2 3] [0 1 2]
+        [2 3 4 5] [3 4 5]
     """
     chunker = Chunker(size, before, after, None if cut is None else lambda samples: cut(samples.T))
 
@@ -97,9 +109,20 @@ def in_chunks(
 def map_chunks(
     function: Callable[[np.ndarray], np.ndarray], blocks: Iterable[np.ndarray], size: int, context: int
 ) -> Iterator[np.ndarray]:
-    """Apply a length-keeping `function` to chunks of `size` samples with `context` on each side, in order.
+    """Apply a function to a recording chunk by chunk, and cross-fade its results over half the context.
 
-    Blocks and results are `(samples,)` or `(samples, channels)`. Results are cross-faded over half the context.
+    Args:
+        function: Takes a chunk with its context, and returns as many samples. It gets the chunks in order.
+        blocks: `(samples,)` or `(samples, channels)`.
+        size: The samples in a chunk, without its context.
+        context: Samples of context on each side.
+
+    Yields:
+        The result in blocks, `(samples,)` or `(samples, channels)`.
+
+    Examples:
+        >>> np.concatenate(list(map_chunks(np.negative, [np.arange(5.0) + 1], size=2, context=2))).tolist()
+        [-1.0, -2.0, -3.0, -4.0, -5.0]
     """
     fade = CrossFade(min(context // 2, size))
     for chunk in in_chunks(blocks, size, context, context):

@@ -1,5 +1,6 @@
 """A model that needs whole signals, run on cross-faded chunks of a recording of any length."""
 
+import math
 import threading
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,11 +12,12 @@ from enhkit.inference.chunker import Chunker, CrossFade
 from enhkit.inference.lanes import Lane, Networks, lane_rows, no_estimates
 from enhkit.inference.silence import keep_silence
 
+#: How much audio a non-causal model is given at a time, by default.
 CHUNK_SECONDS = 10.0
 OVERLAP = 0.1  # Of a chunk.
 #: The most chunks that a process runs side by side, for all its recordings. Each needs memory of its own.
 MAX_WORKERS = 4
-_WORKER_PLACES = threading.BoundedSemaphore(MAX_WORKERS)
+_WORKER_SLOTS = threading.BoundedSemaphore(MAX_WORKERS)
 
 
 class WholeSignal:
@@ -34,7 +36,7 @@ class WholeSignal:
         """Run it in the background."""
 
         def run() -> np.ndarray:
-            with _WORKER_PLACES:
+            with _WORKER_SLOTS:
                 return self._run()
 
         self._future = pool.submit(run)
@@ -69,10 +71,10 @@ class Chunks:
         overlap = round(OVERLAP * size)
         self._networks = networks
         self._rows = lane_rows(traits, channels)
-        self._channels_a_call = channels // len(self._rows)
+        self._channels_per_call = channels // len(self._rows)
         self._chunker = Chunker(size - overlap, after=overlap)
         self._fade = CrossFade(overlap)
-        self._nothing = no_estimates(traits, channels)
+        self._no_estimates = no_estimates(traits, channels)
         self._workers = min(workers, MAX_WORKERS)
         self._pool: ThreadPoolExecutor | None = None
         self._pending: deque[_Pending] = deque()
@@ -85,7 +87,7 @@ class Chunks:
     def put(self, block: np.ndarray, last: bool = False) -> None:
         self._ended = last
         for chunk in self._chunker.push(block, last):
-            calls = [WholeSignal(self._networks, chunk.samples[rows], self._channels_a_call) for rows in self._rows]
+            calls = [WholeSignal(self._networks, chunk.samples[rows], self._channels_per_call) for rows in self._rows]
             self._pending.append(_Pending(calls, chunk.own))
             is_only_call = chunk.last and len(calls) == 1
             if self._workers > 1 and self._pool is None and not is_only_call:
@@ -96,8 +98,8 @@ class Chunks:
 
     def take(self) -> np.ndarray:
         # Enough chunks are left running to keep every worker busy while the caller reads and writes.
-        left_running = 0 if self._ended or self._pool is None else -(-self._workers // len(self._rows))
-        ready = [self._nothing]
+        left_running = 0 if self._ended or self._pool is None else math.ceil(self._workers / len(self._rows))
+        ready = [self._no_estimates]
         while len(self._pending) > left_running:
             pending = self._pending.popleft()
             estimates = np.concatenate([call.estimates() for call in pending.calls], 1)

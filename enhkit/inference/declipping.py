@@ -18,7 +18,7 @@ MAX_HOP = 384  # In samples. The cost of a frame grows with the cube of its leng
 CHUNK_SECONDS = 2
 #: How far below the peak, as a share of it, a clipped sample may lie. It allows for dither.
 FLAT_TOLERANCE = 1e-3
-#: Clipping piles samples up: the peak has this many times as many as the next value below it. A sine has 2.4.
+#: A peak is clipped if this many times as many samples lie at it as at the next value below. A sine has 2.4 times.
 PILE_RATIO = 4
 ITERATIONS = 4
 #: The width, in hops, of the Gaussian window on the autocorrelation, which smooths the periodogram.
@@ -77,7 +77,7 @@ def _flat_top(samples: np.ndarray) -> np.ndarray:
     below = samples[~top]
     # Measured from the next value that occurs, so that the steps of a coarse format are not taken for clipping.
     next_count = np.count_nonzero(below >= (1 - FLAT_TOLERANCE) * below.max(initial=0))
-    return top & (count >= PILE_RATIO * next_count)
+    return top if count >= PILE_RATIO * next_count else np.zeros_like(top)
 
 
 def _missing_peaks(frame: np.ndarray, signs: np.ndarray, lag_window: np.ndarray) -> np.ndarray:
@@ -88,11 +88,13 @@ def _missing_peaks(frame: np.ndarray, signs: np.ndarray, lag_window: np.ndarray)
     spectrum = np.fft.rfft(frame, fft_size)
     missing = np.zeros_like(frame)
     for _ in range(ITERATIONS):
-        autocorrelation = np.fft.irfft(np.abs(np.fft.rfft(frame + missing, fft_size)) ** 2)
+        periodogram = np.abs(np.fft.rfft(frame + missing, fft_size)) ** 2
+        autocorrelation = np.fft.irfft(periodogram)
         power = np.fft.rfft(autocorrelation * lag_window).real
         weights = 1 / (np.abs(power) + SPECTRUM_FLOOR * power.mean())
         # Least squares: the sum of |spectrum of frame + missing|² * weights has no gradient at the clipped samples.
         gradient = np.fft.irfft(weights * spectrum)[clipped]
         solution = np.linalg.solve(np.fft.irfft(weights)[distances], -gradient)
-        missing[clipped] = np.where(solution * signs[clipped] > 0, solution, 0)  # A peak lay beyond the level.
+        points_outward = solution * signs[clipped] > 0  # The true sample cannot lie inside the clipping level.
+        missing[clipped] = np.where(points_outward, solution, 0)
     return missing

@@ -12,7 +12,13 @@ from enhkit.models.locate import ONNX, WEIGHTS, locate_model, read_folder_config
 
 @dataclass(frozen=True)
 class FolderGraph:
-    """An opened graph, its metadata, and the `model` section of its folder's config."""
+    """What `open_graph` returns.
+
+    Attributes:
+        session: The opened graph.
+        metadata: The graph's metadata.
+        config: The `model` section of its folder's config.
+    """
 
     session: OnnxSession
     metadata: dict[str, str]
@@ -20,7 +26,19 @@ class FolderGraph:
 
 
 def open_graph(model: str | Path, name: str = ONNX) -> FolderGraph | None:
-    """The graph `name` in a model's folder, or `None` unless there is one from that folder's config and weights."""
+    """Open an ONNX graph in a model's folder, without importing torch.
+
+    Args:
+        model: A bundled model's name, a model folder or `hf://owner/repo`.
+        name: The graph's file name in that folder.
+
+    Returns:
+        The graph, or `None` if there is none that was exported from that folder's config and weights.
+
+    Examples:
+        >>> open_graph("denoise").metadata["rate"]
+        '16000'
+    """
     folder = locate_model(model)
     if not (folder / name).is_file() or not (folder / WEIGHTS).is_file():
         return None

@@ -11,7 +11,7 @@ from enhkit.traits import Traits
 
 @dataclass(frozen=True)
 class JointState:
-    """What a call for many streams left behind: state and speech probabilities, with a row for each of `size`."""
+    """The state and speech probabilities after a call for `size` streams, with a row for each stream."""
 
     size: int
     state: dict[str, np.ndarray]
@@ -19,18 +19,26 @@ class JointState:
 
 
 class GraphRun:
-    """A graph and its state. There are two sets of state tensors, which take turns as the input and the output."""
+    """A graph and one signal's state. Two sets of state tensors take turns as the input and the output.
 
-    def __init__(self, session: OnnxSession, traits: Traits, embeddings: Mapping[str, np.ndarray]) -> None:
+    Args:
+        session: The graph.
+        hop_session: The same graph, or one with the same state, for calls of exactly one hop.
+        traits: The graph's traits.
+        embeddings: One for each `once` input.
+    """
+
+    def __init__(
+        self, session: OnnxSession, hop_session: OnnxSession, traits: Traits, embeddings: Mapping[str, np.ndarray]
+    ) -> None:
         self._session = session
+        self._hop_session = hop_session
         self._traits = traits
         self.embeddings = dict(embeddings)
         #: For each source, in the latest hop: `(1, sources, 1)`.
         self.probabilities = np.zeros((1, traits.num_sources, 1), np.float32)
-        shapes = {
-            value.name: [1 if size == "streams" else size for size in value.shape]
-            for value in session.get_inputs()[1 + len(traits.inputs) :]
-        }
+        state_inputs = session.get_inputs()[1 + len(traits.inputs) :]
+        shapes = {value.name: [1 if size == "streams" else size for size in value.shape] for value in state_inputs}
         self._states = [{name: np.zeros(shape, np.float32) for name, shape in shapes.items()} for _ in range(2)]
         self._outputs = _output_names(traits, shapes)
         self._turn = 0
@@ -58,14 +66,15 @@ class GraphRun:
         return float(self.probabilities.max())
 
     def __call__(self, signals: np.ndarray) -> np.ndarray:
-        traits, turn = self._traits, self._turn
+        traits = self._traits
+        turn = self._turn
         before = self.state
         self._turn = 1 - turn
         if traits.causal and signals.shape[1] == traits.hop:
             if not self._bindings:
                 self._bind(signals.shape)
             self._signals[:] = signals
-            self._session.run_with_iobinding(self._bindings[turn])
+            self._hop_session.run_with_iobinding(self._bindings[turn])
             return self._estimates.copy()
         inputs = _name_rows(traits, signals[None]) | self.embeddings | before
         estimates, *values = self._session.run(self._outputs, inputs)
@@ -84,7 +93,7 @@ class GraphRun:
         if traits.speech_probability:
             results["speech_probability"] = self.probabilities
         for before, after in (self._states, self._states[::-1]):
-            binding = self._session.io_binding()
+            binding = self._hop_session.io_binding()
             inputs = _name_rows(traits, self._signals[None]) | self.embeddings | before
             outputs = results | {f"next_{name}": state for name, state in after.items()}
             for bind, arrays in ((binding.bind_input, inputs), (binding.bind_output, outputs)):
@@ -111,7 +120,7 @@ def run_streams(session: OnnxSession, traits: Traits, runs: Sequence[GraphRun], 
 
 
 def _join_states(runs: Sequence[GraphRun]) -> dict[str, np.ndarray]:
-    """The state of all `runs`. If they are those of their last call, nothing is copied."""
+    """The state of all `runs`. If their last call was with each other and in this order, nothing is copied."""
     joint = runs[0].joint
     if joint and joint.size == len(runs) and all(run.joint is joint and run.row == row for row, run in enumerate(runs)):
         return joint.state

@@ -1,4 +1,7 @@
-"""Calling networks: one at a time, or those of many recordings together."""
+"""Calling networks: one at a time, or those of many recordings together.
+
+A lane is one network with its queue of work. A recording has one lane, or one for each channel or chunk.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -49,7 +52,8 @@ class Lane:
         #: The samples that are yet to be run.
         self.remaining = 0
         self._longest_call = traits.hop * traits.max_hops if traits.causal else None
-        self._leading_shape = (traits.num_sources, traits.out_channels or 1)
+        self._num_sources = traits.num_sources
+        self._out_channels = traits.out_channels or 1
         self._signals = np.zeros((0, 0), np.float32)
         self._estimates: list[np.ndarray] = []
 
@@ -60,13 +64,18 @@ class Lane:
 
     def next_signals(self, size: int | None = None) -> np.ndarray:
         """The signals for one call: the next `size` samples, or as many as the network takes."""
-        start = self._signals.shape[1] - self.remaining
-        size = min(size or self.remaining, self._longest_call or self.remaining)
+        size = size or self.remaining
+        if self._longest_call and size > self._longest_call:
+            size = self._longest_call
+        total = self._signals.shape[1]
+        if size == total:
+            return self._signals
+        start = total - self.remaining
         return self._signals[:, start : start + size]
 
     def receive(self, signals: np.ndarray, estimates: np.ndarray) -> None:
         """Keep what the network made of `next_signals`."""
-        expected = (*self._leading_shape, signals.shape[1])
+        expected = (self._num_sources, self._out_channels, signals.shape[1])
         if estimates.shape != expected:
             raise EnhkitError(
                 f"the model gave the shape {estimates.shape}, and must give (sources, channels, samples), "
@@ -80,16 +89,17 @@ class Lane:
         while self.remaining:
             signals = self.next_signals()
             self.receive(signals, self.network(signals))
-        estimates, self._estimates = self._estimates, []
+        estimates = self._estimates
+        self._estimates = []
         return estimates[0] if len(estimates) == 1 else np.concatenate(estimates, -1)
 
 
 def run_together(engine: Engine, lanes: Iterable[Lane]) -> None:
-    """Run all that waits in `lanes`, in shared calls. Causal lanes go in step, until each has run out."""
+    """Run all that waits in `lanes`, in shared calls. Causal lanes all get the same number of samples in a call."""
     waiting = list(lanes)
     while waiting := [lane for lane in waiting if lane.remaining]:
         size = min(lane.remaining for lane in waiting) if engine.traits.causal else None
         signals = [lane.next_signals(size) for lane in waiting]
         results = engine.run_many([lane.network for lane in waiting], signals)
-        for lane, own, estimates in zip(waiting, signals, results, strict=True):
-            lane.receive(own, estimates)
+        for lane, rows, estimates in zip(waiting, signals, results, strict=True):
+            lane.receive(rows, estimates)

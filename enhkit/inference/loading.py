@@ -20,8 +20,10 @@ from enhkit.registry import get_registry
 if TYPE_CHECKING:
     from enhkit.interfaces import Model
 
-CHUNK_LIMITS = (0.5, 3600.0)
-TORCH, ONNXRUNTIME = "torch", "onnxruntime"
+MIN_CHUNK_SECONDS = 0.5
+MAX_CHUNK_SECONDS = 3600.0
+TORCH = "torch"
+ONNXRUNTIME = "onnxruntime"
 
 
 def load(
@@ -42,21 +44,30 @@ def load(
         model: A bundled model's name, a model folder, an `.onnx` file or `hf://owner/repo`. Or an engine or a module
             that you built, which is used where and as it is: put a module in evaluation mode first.
         overrides: Changes to the config, such as `["separator.gain=wf"]` or `["engine=torch"]`.
-        device: Such as `cuda`.
-        chunk_seconds: How much a non-causal model is given at a time.
-        threads: For one call on onnxruntime. By default one, and for a non-causal graph any cores beyond four.
+        device: Where torch runs the model, such as `cuda`.
+        chunk_seconds: How much audio a non-causal model is given at a time, from 0.5 to 3600.
+        threads: For one call on onnxruntime. By default one, and for a non-causal graph also any cores beyond four.
         workers: How many clips, or up to 4 chunks, onnxruntime runs at once. By default they fill the cores.
+
+    Returns:
+        The model, with methods such as `enhance`, `separate` and `stream`.
+
+    Raises:
+        ConfigError: The model cannot be found or opened, or an argument does not suit it.
+
+    Examples:
+        >>> import numpy as np
+        >>> model = load("denoise")
+        >>> model
+        <enhkit model denoise on onnxruntime>
+        >>> model.enhance(np.zeros(16000), rate=16000).shape
+        (16000,)
     """
-    if not CHUNK_LIMITS[0] <= chunk_seconds <= CHUNK_LIMITS[1]:
-        raise ConfigError(f"a chunk lasts {CHUNK_LIMITS[0]:g} to {CHUNK_LIMITS[1]:g} seconds, not {chunk_seconds:g}")
-    for keyword, count in (("threads", threads), ("workers", workers)):
-        if count is not None and count < 1:
-            raise ConfigError(f"{keyword} must be at least 1, not {count}")
-    if isinstance(overrides, Mapping | str):
-        raise ConfigError(f"overrides are a list of KEY=VALUE texts, such as ['separator.gain=wf'], not {overrides!r}")
+    _check_arguments(overrides, chunk_seconds, threads, workers)
     overrides = list(overrides)
     device = str(device)
-    open_plainly = partial(load, device=device, chunk_seconds=CHUNK_LIMITS[1], threads=threads, workers=workers)
+    # An engine that wraps a model cuts the chunks itself.
+    load_wrapped = partial(load, device=device, chunk_seconds=MAX_CHUNK_SECONDS, threads=threads, workers=workers)
     spare_cores = 0 if threads or workers else max(count_cores() - MAX_WORKERS, 0)
     threads = threads or 1
     workers = workers or max(count_cores() // threads, 1)
@@ -69,13 +80,13 @@ def load(
         if (path / WEIGHTS).is_file():
             load_module = partial(_load_module, path, model_overrides, device)
         part = _choose_engine(path, overrides, device)
-        takes = schema_of(get_registry().load("engine", part.name)).types
-        if model_overrides and not takes.keys() & {"module", "wrapped"}:
+        arguments = schema_of(get_registry().load("engine", part.name)).types.keys()
+        if model_overrides and not arguments & {"module", "wrapped"}:
             raise ConfigError(f"{name} runs on {part.name}, with no torch model for {model_overrides[0]} to change")
-        if device != "cpu" and not takes.keys() & {"device", "module", "wrapped"}:
+        if device != "cpu" and not arguments & {"device", "module", "wrapped"}:
             raise ConfigError(f"{name} runs on {part.name}, which uses the CPU alone, and not {device}")
-        module = _load_module(path, model_overrides, device) if "module" in takes else None
-        wrapped = open_plainly(path, [*model_overrides, f"engine={ONNXRUNTIME}"]) if "wrapped" in takes else None
+        module = _load_module(path, model_overrides, device) if "module" in arguments else None
+        wrapped = load_wrapped(path, [*model_overrides, f"engine={ONNXRUNTIME}"]) if "wrapped" in arguments else None
         engine = part.build(
             "engine", path=path, threads=threads, spare_cores=spare_cores, device=device, module=module, wrapped=wrapped
         )
@@ -83,7 +94,8 @@ def load(
     elif overrides or device != "cpu":
         raise ConfigError("a module is used as it is: build it with the overrides, and move it with .to(device)")
     elif isinstance(model, Engine):
-        name = backend = type(model).__name__
+        name = type(model).__name__
+        backend = name
         engine = model
     else:
         name = type(model).__name__
@@ -92,14 +104,27 @@ def load(
     return LoadedModel(name, engine, backend, load_module, chunk_seconds, workers if engine.parallel else 1)
 
 
+def _check_arguments(overrides: Iterable[str], chunk_seconds: float, threads: int | None, workers: int | None) -> None:
+    if not MIN_CHUNK_SECONDS <= chunk_seconds <= MAX_CHUNK_SECONDS:
+        raise ConfigError(
+            f"a chunk lasts {MIN_CHUNK_SECONDS:g} to {MAX_CHUNK_SECONDS:g} seconds, not {chunk_seconds:g}"
+        )
+    for keyword, count in (("threads", threads), ("workers", workers)):
+        if count is not None and count < 1:
+            raise ConfigError(f"{keyword} must be at least 1, not {count}")
+    if isinstance(overrides, Mapping | str):
+        raise ConfigError(f"overrides are a list of KEY=VALUE texts, such as ['separator.gain=wf'], not {overrides!r}")
+
+
 def _is_for_engine(override: str) -> bool:
-    return override.partition("=")[0].strip().split(".")[0] == "engine"
+    key = override.partition("=")[0].strip()
+    return key.split(".")[0] == "engine"
 
 
 def _choose_engine(path: Path, overrides: Sequence[str], device: str) -> Part:
     stored: dict[str, Any] = {"engine": ONNXRUNTIME} if path.is_file() else read_folder_config(path)
     section = apply_overrides(stored, filter(_is_for_engine, overrides)).get("engine")
-    part = Part(ONNXRUNTIME if section is None else section, "" if section is None else "engine")
+    part = Part(ONNXRUNTIME, "") if section is None else Part(section, "engine")
     if part.name.lower() == ONNXRUNTIME and (path / WEIGHTS).is_file():
         needs_torch = device != "cpu" or not all(map(_is_for_engine, overrides))
         if needs_torch or not owns_graph(path, stored):

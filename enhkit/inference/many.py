@@ -56,8 +56,14 @@ def _run_alone(feeding: Feeding) -> np.ndarray:
 
 def _run_batch(engine: Engine, feedings: Mapping[int, Feeding]) -> dict[int, np.ndarray]:
     pieces: dict[int, list[np.ndarray]] = {index: [] for index in feedings}
-    while fed := {index: pipeline for index, feeding in feedings.items() if (pipeline := next(feeding, None))}:
+    while fed := _feed_each(feedings):
         run_together(engine, [lane for pipeline in fed.values() for lane in pipeline.lanes])
         for index, pipeline in fed.items():
             pieces[index].append(pipeline.take())
     return {index: np.concatenate(own, -1) for index, own in pieces.items()}
+
+
+def _feed_each(feedings: Mapping[int, Feeding]) -> dict[int, Pipeline]:
+    """Give each clip's pipeline its next piece. Clips that have ended are left out."""
+    pipelines = {index: next(feeding, None) for index, feeding in feedings.items()}
+    return {index: pipeline for index, pipeline in pipelines.items() if pipeline is not None}

@@ -3,6 +3,7 @@
 import base64
 import warnings
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -38,12 +39,21 @@ class OnnxEngine(Engine):
             name: OnnxSession(base64.b64decode(metadata[f"embed_{name}"]), threads)
             for name in self.traits.named("once")
         }
+        self._hop_session = self._session  # For calls of exactly one hop.
         self._threads = threads
         self._streams_graph = (path / STREAMS_ONNX).read_bytes() if (path / STREAMS_ONNX).is_file() else None
         self._path = path
 
     def start(self, **embeddings: np.ndarray) -> Network:
-        return GraphRun(self._session, self.traits, embeddings)
+        return GraphRun(self._session, self._hop_session, self.traits, embeddings)
+
+    def for_streams(self) -> Engine:
+        """The graph for many streams has a fixed length, so it is the faster one even for a single stream's hop."""
+        if self._streams_session is None:
+            return self
+        engine = copy(self)
+        engine._hop_session = self._streams_session
+        return engine
 
     def embed(self, name: str, waveform: np.ndarray) -> np.ndarray:
         return self._embedders[name].run(None, {"audio": waveform[None]})[0]
@@ -79,6 +89,7 @@ class OnnxEngine(Engine):
 
 
 def _takes_many(session: OnnxSession) -> bool:
+    """Whether the graph's batch axis is free, in which case it has a name in place of a size."""
     return isinstance(session.get_inputs()[0].shape[0], str)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from enhkit.inference.channels import separate_channels
 from enhkit.inference.chunker import Chunk, Chunker, CrossFade
 from enhkit.inference.chunks import WholeSignal
 from enhkit.inference.engine import Network
@@ -17,8 +18,8 @@ class OrderedChunks:
     """Keeps each talker on one output, from chunk to chunk and in all channels."""
 
     def __init__(self, networks: Networks, channels: int, seconds: float) -> None:
-        self._traits = traits = networks.engine.traits
-        size = round(seconds * traits.rate)
+        self._traits = networks.engine.traits
+        size = round(seconds * self._traits.rate)
         self._networks = networks
         self._channels = channels
         self._overlap = round(OVERLAP * size)
@@ -26,7 +27,7 @@ class OrderedChunks:
         self._fade = CrossFade(self._overlap)
         self._chunks: list[Chunk] = []
         self._tracker: Network | None = None
-        #: None: its calls cannot be shared with other recordings.
+        #: Empty, because its calls cannot be shared with other recordings.
         self.lanes: list[Lane] = []
 
     def put(self, block: np.ndarray, last: bool = False) -> None:
@@ -45,10 +46,12 @@ class OrderedChunks:
         network = self._tracker or self._run
         if self._channels == 1 or self._traits.multichannel:
             return network(chunk.samples)
-        from enhkit.inference.channels import separate_channels
-
         mixture, aligned = np.split(chunk.samples, [self._channels])
-        return separate_channels(lambda mono: network(np.vstack([mono, aligned]))[:, 0], mixture, self._traits.rate)
+
+        def separate_mono(mono: np.ndarray) -> np.ndarray:
+            return network(np.vstack([mono, aligned]))[:, 0]
+
+        return separate_channels(separate_mono, mixture, self._traits.rate)
 
     def _run(self, signals: np.ndarray) -> np.ndarray:
         channels = self._channels if self._traits.multichannel else 1

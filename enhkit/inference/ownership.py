@@ -14,6 +14,11 @@ from enhkit.models.locate import CONFIG, ONNX, WEIGHTS
 _TRAINING_ONLY = ("heads.", "objective.", "separator.targets.")
 #: How many places of each tensor are looked for in a graph without a digest.
 _PLACES = 8
+#: A tensor counts as found if more than this share of its places are.
+_FOUND_SHARE = 0.5
+#: In protocol buffers, the bytes that announce the key and the value of a metadata entry.
+_KEY_TAG = 10
+_VALUE_TAG = 18
 #: Files that are copied or unpacked together get times this near to each other.
 _SAME_TIME_SECONDS = 2
 
@@ -40,13 +45,14 @@ def owns_graph(folder: Path, config: Mapping[str, Any]) -> bool:
 def graph_metadata(graph: bytes, key: str) -> str | None:
     """A short entry of a graph's metadata, read without the time that a session takes to open.
 
-    Protocol buffers store it as the byte 10, the key's length and the key; then 18, the value's length and the value.
+    The file holds the key and then the value, each as a tag, its length in one byte, and its text.
     """
-    prefix = bytes([10, len(key), *key.encode(), 18])
+    prefix = bytes([_KEY_TAG, len(key), *key.encode(), _VALUE_TAG])
     if (start := graph.rfind(prefix)) < 0:
         return None
     start += len(prefix)
-    return graph[start + 1 : start + 1 + graph[start]].decode(errors="replace")
+    length = graph[start]
+    return graph[start + 1 : start + 1 + length].decode(errors="replace")
 
 
 def _fits_config(folder: Path, config: Mapping[str, Any], graph: bytes) -> bool:
@@ -77,14 +83,17 @@ def _holds_weights(folder: Path, graph: bytes) -> bool:
     sought = [_neighbours(value.astype(np.float32).squeeze()) for value in used if value.size > 1]
     wanted = np.concatenate([np.zeros(0, np.uint64), *(pairs.ravel() for pairs in sought)])
     found = np.concatenate([_find(wanted, graph, offset) for offset in range(wanted.itemsize)])
-    singles_held = all(value.astype(np.float32).tobytes() in graph for value in used if value.size == 1)
-    return singles_held and all(np.isin(pairs, found).any(0).mean() > 0.5 for pairs in sought)
+    scalars_found = all(value.astype(np.float32).tobytes() in graph for value in used if value.size == 1)
+    tensors_found = all(np.isin(pairs, found).any(0).mean() > _FOUND_SHARE for pairs in sought)
+    return scalars_found and tensors_found
 
 
 def _neighbours(tensor: np.ndarray) -> np.ndarray:
     """At a few places, a value and the next along each axis, as the 8 bytes of the two: `(axes, _PLACES)`."""
     places = np.random.default_rng(0).integers(np.array(tensor.shape) - 1, size=(_PLACES, tensor.ndim))
-    pairs = [[tensor[tuple(places.T)], tensor[tuple((places + step).T)]] for step in np.eye(tensor.ndim, dtype=int)]
+    values = tensor[tuple(places.T)]
+    steps = np.eye(tensor.ndim, dtype=int)
+    pairs = [[values, tensor[tuple((places + step).T)]] for step in steps]
     return np.ascontiguousarray(np.swapaxes(pairs, 1, 2)).view(np.uint64)[..., 0]
 
 

@@ -15,7 +15,7 @@ CONTEXT = 0.1  # Of a chunk, on each side.
 
 
 class Pass:
-    """The innermost stage of either pass. In the first, the survey hears each chunk, and the estimates are silent."""
+    """The innermost stage of either pass. In the first, the survey analyses each chunk, and the estimates are zeros."""
 
     def __init__(self, survey: Survey, first: bool, traits: Traits, channels: int, seconds: float) -> None:
         hops = seconds * traits.rate / traits.hop
@@ -28,18 +28,18 @@ class Pass:
         self._chunker = Chunker(own, context, context)
         self._fade = CrossFade(context // 2)
         self._chunks: list[Chunk] = []
-        #: None: its calls cannot be shared with other recordings.
+        #: Empty, because its calls cannot be shared with other recordings.
         self.lanes: list[Lane] = []
 
     def put(self, block: np.ndarray, last: bool = False) -> None:
         self._chunks = list(self._chunker.push(block, last))
 
     def take(self) -> np.ndarray:
-        run = self._hear if self._first else self._estimate
+        run = self._analyse if self._first else self._estimate
         ready = [self._fade.join(run(chunk), chunk.own) for chunk in self._chunks]
         return np.concatenate([no_estimates(self._traits, self._channels), *ready], -1)
 
-    def _hear(self, chunk: Chunk) -> np.ndarray:
+    def _analyse(self, chunk: Chunk) -> np.ndarray:
         self._survey.hear(replace(chunk, samples=downmix(chunk.samples.T, self._traits.rate)))
         return np.zeros((self._traits.num_sources, *chunk.samples.shape), np.float32)
 

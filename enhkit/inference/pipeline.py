@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 
@@ -87,6 +86,21 @@ class Floored:
 
 
 def attenuation_floor(max_attenuation: float | None) -> float:
+    """Convert a limit on attenuation to the share of the input that is mixed back into the estimate.
+
+    Args:
+        max_attenuation: In dB, or `None` for no limit.
+
+    Returns:
+        An amplitude from 0 to 1.
+
+    Raises:
+        ConfigError: The limit is negative or NaN.
+
+    Examples:
+        >>> attenuation_floor(20), attenuation_floor(None)
+        (0.1, 0.0)
+    """
     if max_attenuation is not None and not max_attenuation >= 0:
         raise ConfigError(f"the maximum attenuation is a number of dB, 0 or more, such as 12; not {max_attenuation}")
     return 0.0 if max_attenuation is None else 10 ** (-float(max_attenuation) / 20)
@@ -100,8 +114,9 @@ def runs_live(traits: Traits, channels: int) -> bool:
 def latency(traits: Traits, rate: int) -> int:
     """The most samples by which a stream's output is behind its input, the hop being filled included."""
     trip = RoundTrip(rate, traits.rate)
-    own = Fraction(traits.latency)
-    return math.ceil(own if trip.ratio == 1 else own / trip.ratio + trip.latency)
+    if trip.ratio == 1:
+        return traits.latency
+    return math.ceil(traits.latency / trip.ratio + trip.latency)
 
 
 def _has_free_order(traits: Traits) -> bool:

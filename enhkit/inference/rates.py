@@ -1,93 +1,39 @@
-"""Running a model at a rate other than its own, without losing the band that it cannot hear."""
+"""Running a model at a rate other than its own, without losing the high band, which lies above the model's."""
 
 from copy import copy
 
 import numpy as np
 
-from enhkit.inference.filters import Fir, RoundTrip
+from enhkit.inference.filters import RoundTrip
 from enhkit.inference.lanes import Rows
 from enhkit.inference.stage import Queue, Stage
 from enhkit.inference.steady_noise import SteadyNoise
+from enhkit.inference.top_band import TopBand
 from enhkit.traits import Traits
 
-GAIN_SECONDS = 0.008
-#: sin⁸ of half the frequency, so the top third of the band decides; and all the rest 50 dB down, for when it is empty.
-TOP_BAND = np.array([1, -8, 28, -56, 70, -56, 28, -8, 1]) / 256 + 0.003 * (np.arange(9) == 4)
-#: A model whose top band's gain has moved by this much listens to its input, unlike a fixed filter.
-GAIN_MOVEMENT = 0.02
-UNTOUCHED = 1e-13  # A change with less than this share of the energy is none.
 HIGH_BAND_HOP_SECONDS = 0.008
 #: The hop may be off by this share to keep step with the model's, as a graph needs: 392 at 44.1 kHz, and not 353.
 HOP_TOLERANCE = 0.125
 MIN_HOP = 8  # In samples. Shorter frames have too few bins to tell a whine from speech.
 HIGH_BAND_START = 0.75  # Of the model's band: the round trip loses nothing below.
 #: The most samples that go back to the input's rate at a time: the filters need many times their memory.
-PIECE = 1 << 15
-SILENCE = 1e-30
-
-
-def gain_window(rate: float) -> np.ndarray:
-    """The weights of the samples whose energy sets the gain."""
-    return np.hanning(round(GAIN_SECONDS * rate) + 2)[1:-1]
-
-
-class TopBand:
-    """What a model has just done to the top of its band, measured from its input and output."""
-
-    def __init__(self, rate: float, watches_change: bool) -> None:
-        self._band = Fir(TOP_BAND)
-        self._mean = Fir(gain_window(rate))
-        self._watches_change = watches_change
-        self._unsettled = round(GAIN_SECONDS * rate)  # Samples for which the filters still see the recording's edge.
-        self._first_gain: np.ndarray | None = None
-        self._moved: np.ndarray | None = None
-        self._all_moved = False
-
-    def push(self, signals: np.ndarray) -> np.ndarray:
-        """The mixture, then each estimate, `(1 + S, C, n)`, to gains from 0 to 1, `(S, C, n)`.
-
-        With `watches_change`, one more row is the gain where the model is cleaning, and 0 where it is not.
-        """
-        band = self._band.push(signals)
-        if self._watches_change:
-            band = np.concatenate([band, band[1:] - band[:1]])
-        energy = self._mean.push(np.square(band))
-        energy += SILENCE
-        gains = np.sqrt(np.minimum(energy[1:], energy[0]) / energy[0])
-        if self._watches_change:
-            cleaning = gains[1] > UNTOUCHED**0.5
-            if not self._all_moved:
-                cleaning &= self._has_moved(gains[0], energy[0] > 2 * SILENCE)
-            gains[1] = gains[0] * cleaning
-        return gains
-
-    def _has_moved(self, gain: np.ndarray, sounding: np.ndarray) -> np.ndarray:
-        """Whether, by each sample of `(C, n)`, the gain has left the value that it began with."""
-        if self._first_gain is None or self._moved is None:
-            self._first_gain = np.full((len(gain), 1), np.nan, np.float32)
-            self._moved = np.zeros((len(gain), 1), bool)
-        if not gain.size:
-            return self._moved
-        sounding[:, : self._unsettled] = False
-        self._unsettled = max(self._unsettled - gain.shape[1], 0)
-        if np.count_nonzero(unknown := np.isnan(self._first_gain)):
-            first = np.take_along_axis(np.where(sounding, gain, np.nan), sounding.argmax(1)[:, None], 1)
-            self._first_gain = np.where(unknown, first, self._first_gain)
-        moves = sounding & (np.abs(gain - self._first_gain) > GAIN_MOVEMENT)
-        if not np.count_nonzero(moves):
-            return self._moved
-        moved = self._moved | np.logical_or.accumulate(moves, 1)
-        self._moved = moved[:, -1:]
-        self._all_moved = bool(self._moved.all())
-        return moved
+MAX_PIECE = 1 << 15
 
 
 class Resampled:
     """`estimate = back(model(there(x))) + gain * (high - noise)`, where `high = x - back(there(x))`.
 
     `high` is whatever the round trip loses: the band above the model's, and the filters' transition band with it.
-    `noise` is its steady part. That is taken out only for a model with one source, and only while the model is cleaning
-    its own band, so a model that changes nothing gives back the input exactly.
+    `gain` is what the model did to the top of its own band. `noise` is the steady part of `high`. It is taken out only
+    for a model with one source, and only while the model is cleaning its own band, so a model that changes nothing
+    gives back the input exactly.
+
+    Args:
+        inner: The stage that runs at the model's rate.
+        trip: The filters between the two rates.
+        rate: The input's rate.
+        kept: For each channel of the estimates, the row of the input that it stands for.
+        traits: The model's traits.
     """
 
     def __init__(self, inner: Stage, trip: RoundTrip, rate: int, kept: Rows, traits: Traits) -> None:
@@ -96,71 +42,79 @@ class Resampled:
         self._rate = rate
         self._kept = kept
         self._downsamples = trip.ratio < 1
-        self._hop = high_band_hop(traits, trip, rate)
-        self._top = TopBand(min(rate, float(rate * trip.ratio)), watches_change=self._hop > 0)
+        self._noise_hop = high_band_hop(traits, trip, rate)
+        lower_rate = min(rate, float(rate * trip.ratio))
+        self._top_band = TopBand(lower_rate, detects_cleaning=self._noise_hop > 0)
         self._back_unchanged = copy(trip.back)
-        self._steady: SteadyNoise | None = None
+        self._steady_noise: SteadyNoise | None = None
         self._inputs = Queue()
         self._mixtures = Queue()  # At the lower rate, where the gain is measured: the two have its band in common.
         self._high = Queue()
         self._noise = Queue()
-        self._done = Queue()
+        self._awaiting_noise = Queue()  # Results, each with the gain for its noise.
 
     def put(self, block: np.ndarray, last: bool = False) -> None:
         self._inputs.put(block[self._kept])
         if last:
             block = np.pad(block, ((0, 0), (0, int(self._trip.latency) + 1)))
-        heard = self._trip.there.push(block)
-        unchanged = self._back_unchanged.push(heard[self._kept])
-        self._mixtures.put(heard[self._kept] if self._downsamples else unchanged)
+        resampled = self._trip.there.push(block)
+        mixture = resampled[self._kept]
+        unchanged = self._back_unchanged.push(mixture)
+        self._mixtures.put(mixture if self._downsamples else unchanged)
         inputs = self._inputs.take(unchanged.shape[-1])
-        high = inputs - unchanged[:, : inputs.shape[-1]]
+        size = inputs.shape[-1]
+        high = inputs - unchanged[:, :size]
         self._high.put(high)
-        if self._hop:
-            self._find_noise(
-                np.concatenate([high, self._after_end(unchanged[:, high.shape[1] :])], 1) if last else high
-            )
-        self._inner.put(heard, last)
+        if self._noise_hop:
+            if last:
+                high = np.concatenate([high, self._after_end(unchanged[:, size:])], 1)
+            self._find_noise(high)
+        self._inner.put(resampled, last)
 
     def take(self) -> np.ndarray:
         estimates = self._inner.take()
-        if estimates.shape[-1] <= PIECE:
+        if estimates.shape[-1] <= MAX_PIECE:
             return self._restore(estimates)
-        pieces = np.split(estimates, range(PIECE, estimates.shape[-1], PIECE), -1)
+        pieces = np.split(estimates, range(MAX_PIECE, estimates.shape[-1], MAX_PIECE), -1)
         return np.concatenate([self._restore(piece) for piece in pieces], -1)
 
     def _restore(self, estimates: np.ndarray) -> np.ndarray:
         """The next estimates at the input's rate, with their high band."""
         num_sources = len(estimates)
-        after = self._trip.back.push(estimates)
-        measured = estimates if self._downsamples else after
-        gains = self._top.push(np.concatenate([self._mixtures.take(measured.shape[-1])[None], measured]))
+        low = self._trip.back.push(estimates)
+        measured = estimates if self._downsamples else low
+        mixture = self._mixtures.take(measured.shape[-1])
+        gains = self._top_band.push(np.concatenate([mixture[None], measured]))
         if self._downsamples:
-            gains = self._trip.back.hold(gains, after.shape[-1])
-        own_high = self._high.take(after.shape[-1])
-        size = own_high.shape[-1]
-        result = after[..., :size] + gains[:num_sources, :, :size] * own_high
-        if not self._hop:
+            gains = self._trip.back.hold(gains, low.shape[-1])
+        high = self._high.take(low.shape[-1])
+        size = high.shape[-1]
+        result = low[..., :size] + gains[:num_sources, :, :size] * high
+        if not self._noise_hop:
             return result
-        self._done.put(np.concatenate([result, gains[1:, :, :size]]))
+        noise_gain = gains[1:, :, :size]
+        self._awaiting_noise.put(np.concatenate([result, noise_gain]))
         return self._without_noise()
 
     def _after_end(self, ringing: np.ndarray) -> np.ndarray:
         """The high band after the recording's end, for the last frames. The round trip begins with `ringing`."""
-        silence = np.zeros((len(ringing), 2 * self._hop), np.float32)
+        silence = np.zeros((len(ringing), 2 * self._noise_hop), np.float32)
         return -np.concatenate([ringing, self._back_unchanged.push(silence)], 1)
 
     def _find_noise(self, high: np.ndarray) -> None:
-        """Look for noise in the newest of the high band."""
-        if self._steady is None:
-            self._steady = SteadyNoise(self._rate, self._hop, high_band_start(self._trip, self._rate), len(high))
-        self._noise.put(self._steady.push(high))
+        """Look for noise in the newest samples of the high band."""
+        if self._steady_noise is None:
+            lowest_hz = high_band_start(self._trip, self._rate)
+            self._steady_noise = SteadyNoise(self._rate, self._noise_hop, lowest_hz, len(high))
+        self._noise.put(self._steady_noise.push(high))
 
     def _without_noise(self) -> np.ndarray:
-        """Take the noise that is known from the results that wait for it."""
-        size = min(self._noise.size, self._done.size)
-        result, gain = self._done.take(size)
-        return (result - gain * self._noise.take(size))[None]
+        """Subtract the noise found so far from the results that wait for it."""
+        size = min(self._noise.size, self._awaiting_noise.size)
+        waiting = self._awaiting_noise.take(size)
+        result = waiting[:1]
+        gain = waiting[1:]
+        return result - gain * self._noise.take(size)
 
 
 def high_band_start(trip: RoundTrip, rate: int) -> float:

@@ -18,6 +18,7 @@ from enhkit.inference.pipeline import Pipeline, Settings
 from enhkit.inference.spool import Spool
 from enhkit.inference.survey import Findings, SurveyingEngine
 
+#: The most samples, over all channels, that go through the pipeline at a time.
 BLOCK_VALUES = 1 << 17
 
 
@@ -73,7 +74,7 @@ def estimate_blocks(pipelines: Iterable[Pipeline]) -> Iterator[np.ndarray]:
     """What `feed` gives, to float32 blocks `(sources, m, channels)`."""
     for pipeline in pipelines:
         estimates = pipeline.take()
-        yield from_estimates(estimates, False, estimates.dtype)
+        yield from_estimates(estimates, drop_channel_axis=False, dtype=estimates.dtype)
 
 
 def _networks(engine: Engine, settings: Settings, inputs: Mapping[str, Samples]) -> Networks:

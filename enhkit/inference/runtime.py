@@ -23,8 +23,11 @@ class OnnxSession(onnxruntime.InferenceSession):
 
     Args:
         graph: An ONNX file that holds its own weights, or its bytes.
-        threads: For one call.
+        threads: How many threads one call may use.
         plans_memory: Lay out a call's memory in advance. That suits short calls; long ones then need more.
+
+    Raises:
+        ConfigError: The graph cannot be read or loaded.
     """
 
     def __init__(self, graph: Path | bytes, threads: int = 1, plans_memory: bool = True) -> None:

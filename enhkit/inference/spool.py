@@ -10,13 +10,16 @@ IN_MEMORY = 16 << 20
 
 
 class Spool:
-    """Keeps arrays in order, in a nameless file of the system's temporary folder. Put them all, then read them.
+    """Keeps arrays in order: in memory up to 16 MB, and beyond that in a nameless temporary file.
 
-    >>> spool = Spool()
-    >>> spool.put(np.ones(2))
-    >>> [array.tolist() for array in spool]
-    [[1.0, 1.0]]
-    >>> spool.close()
+    Put them all, and then iterate over the spool to read them.
+
+    Examples:
+        >>> spool = Spool()
+        >>> spool.put(np.ones(2))
+        >>> [array.tolist() for array in spool]
+        [[1.0, 1.0]]
+        >>> spool.close()
     """
 
     def __init__(self) -> None:
@@ -24,6 +27,11 @@ class Spool:
         self._layouts: list[tuple[tuple[int, ...], np.dtype]] = []
 
     def put(self, array: np.ndarray) -> None:
+        """Keep a copy of an array.
+
+        Args:
+            array: Of any shape and numeric type.
+        """
         self._file.write(array.tobytes())
         self._layouts.append((array.shape, array.dtype))
 
@@ -35,4 +43,5 @@ class Spool:
             yield array
 
     def close(self) -> None:
+        """Free the memory or the file."""
         self._file.close()

@@ -1,4 +1,4 @@
-"""The shape of every step between a recording and its estimates."""
+"""The interface of every step between a recording and its estimates, and a queue of samples for such steps."""
 
 from typing import Protocol
 
@@ -39,6 +39,7 @@ class Queue:
         return self._blocks[0][..., :count]
 
     def take(self, count: int) -> np.ndarray:
+        """As `peek`, and remove them."""
         taken = self.peek(count)
         self._blocks[0] = self._blocks[0][..., count:]
         self.size -= taken.shape[-1]

@@ -1,9 +1,11 @@
-"""Finding whines and hiss in the band that a model cannot hear, by minimum statistics (Martin, 2001).
+"""Finding whines and hiss in the band above a model's, by minimum statistics (Martin, 2001).
 
 Speech above 8 kHz comes in short, broad bursts. So whatever a bin has held without a break for about a second is noise.
 """
 
 import numpy as np
+
+from enhkit.inference.filters import sliding_windows
 
 SMOOTHING_SECONDS = 0.048  # Of the power whose minimum is tracked.
 SPAN_SECONDS = 0.8  # The minimum is that of the last one to two such spans.
@@ -18,53 +20,66 @@ TINY = 1e-30
 
 
 class NoiseFloor:
-    """The power of the steady noise in each bin, from the frames so far."""
+    """The power of the steady noise in each bin, from the frames so far.
+
+    Attributes:
+        count: The frames over which the power is smoothed.
+        span: The frames in a span.
+    """
 
     def __init__(self, frame_rate: float) -> None:
         self.count = max(round(SMOOTHING_SECONDS * frame_rate), 1)
         self.span = round(SPAN_SECONDS * frame_rate)
         self._position = 0
-        self._recent: np.ndarray | None = None
-        self._minima: list[np.ndarray] = []  # Of the last whole span, and of the present one so far.
+        self._recent: np.ndarray | None = None  # The last `count - 1` frames.
+        self._last_minimum: np.ndarray | float = np.inf  # Of the last whole span.
+        self._minimum: np.ndarray | float = np.inf  # Of the present span so far.
 
     def push(self, power: np.ndarray) -> np.ndarray:
-        """`(T, C, F)` to the same shape."""
+        """The floor under each of the next frames, `(T, C, F)`."""
         if self._recent is None:
             self._recent = np.zeros((self.count - 1, *power.shape[1:]), np.float32)
-            self._minima = [np.full(power.shape[1:], np.inf, np.float32)] * 2
         joined = np.concatenate([self._recent, power])
         self._recent = joined[len(power) :]
         floor = power.copy()
-        for age in range(self.count - 1):
-            floor += joined[age : age + len(power)]
+        for start in range(self.count - 1):
+            floor += joined[start : start + len(power)]
         floor *= MINIMUM_BIAS / self.count
         done = 0
         while done < len(floor):
-            done += self._lower(floor[done:])
+            done += self._track_minimum(floor[done:])
         return floor
 
-    def _lower(self, smoothed: np.ndarray) -> int:
-        """Replace the first frames, up to the end of a span, by their minimum; return how many."""
+    def _track_minimum(self, smoothed: np.ndarray) -> int:
+        """Replace the first frames, up to the end of a span, by the minimum so far; return how many."""
         if self._position < self.count:
             # Frame 0 lies half before the recording, and a mean of few frames is too rough to be remembered.
             self._position += 1
             smoothed[0] *= self.count / self._position
             return 1
-        left = self.span - self._position % self.span
-        part = smoothed[:left]
-        before, present = self._minima
+        left_in_span = self.span - self._position % self.span
+        part = smoothed[:left_in_span]
+        minimum = self._minimum
         for frame in part:  # Several times faster than np.minimum.accumulate along this axis.
-            present = np.minimum(frame, present, out=frame)
-        self._minima = (
-            [present.copy(), np.full_like(present, np.inf)] if len(part) == left else [before, present.copy()]
-        )
-        np.minimum(part, before, out=part)
+            minimum = np.minimum(frame, minimum, out=frame)
+        self._minimum = part[-1].copy()
+        np.minimum(part, self._last_minimum, out=part)
+        if len(part) == left_in_span:
+            self._last_minimum = self._minimum
+            self._minimum = np.inf
         self._position += len(part)
         return len(part)
 
 
 class Bands:
-    """Frames of two hops: their `taper`, the `first` bin above `lowest_hz`, and the bands of the bins from there on."""
+    """The analysis of the high band, in frames of two hops.
+
+    Attributes:
+        taper: The window, for both analysis and synthesis.
+        first: The first bin above `lowest_hz`. Only the bins from there on are used.
+        to_bands: Averages those bins into bands, `(bins, bands)`.
+        to_bins: Interpolates from bands back to bins, `(bands, bins)`.
+    """
 
     def __init__(self, rate: int, hop: int, lowest_hz: float) -> None:
         self.taper = np.sin(np.pi * (np.arange(2 * hop) + 0.5) / (2 * hop)).astype(np.float32)
@@ -72,7 +87,8 @@ class Bands:
         self.first = int(np.searchsorted(hz, lowest_hz))
         hz = hz[self.first :]
         # Triangular bands that add up to 1 in each bin.
-        centres, width = np.linspace(hz[0], hz[-1], int((hz[-1] - hz[0]) / BAND_HZ) + 2, retstep=True)
+        num_bands = int((hz[-1] - hz[0]) / BAND_HZ) + 2
+        centres, width = np.linspace(hz[0], hz[-1], num_bands, retstep=True)
         self.to_bins = np.maximum(1 - np.abs(hz - centres[:, None]) / max(width, 1), 0).astype(np.float32)
         self.to_bands = (self.to_bins / np.maximum(self.to_bins.sum(1, keepdims=True), TINY)).T.copy()
 
@@ -90,36 +106,43 @@ class SteadyNoise:
         self._floor = NoiseFloor(rate / hop)
         self._waiting = np.zeros((channels, hop), np.float32)
         self._tail = np.zeros((channels, hop), np.float32)
-        self._early = hop  # Output that is still to come from before the first sample.
+        self._to_drop = hop  # Output that is still to come from before the first sample.
 
     def push(self, block: np.ndarray) -> np.ndarray:
         """`(channels, n)` to the noise that is now known, `(channels, m)`."""
         hop = self._hop
-        samples = np.ascontiguousarray(np.concatenate([self._waiting, block], 1))
+        samples = np.concatenate([self._waiting, block], 1)
         count = samples.shape[1] // hop - 1
         self._waiting = samples[:, count * hop :]
         if not count:
             return block[:, :0]
-        strides = (hop * samples.itemsize, *samples.strides)
-        windows = np.ndarray((count, len(samples), 2 * hop), samples.dtype, samples, 0, strides)
+        windows = sliding_windows(samples, 2 * hop, hop, count).swapaxes(0, 1)  # (T, C, 2 * hop)
         spectra = np.fft.rfft(windows * self._bands.taper, norm="ortho")
         spectra[..., : self._bands.first] = 0
         high = spectra[..., self._bands.first :]
         high *= self._noise_gain(np.square(np.abs(high), dtype=np.float32))
         frames = np.multiply(np.fft.irfft(spectra, norm="ortho"), self._bands.taper, dtype=np.float32)
+        return self._overlap_add(frames)
+
+    def _overlap_add(self, frames: np.ndarray) -> np.ndarray:
+        """`(T, C, 2 * hop)` to `(C, n)`."""
+        hop = self._hop
         heads = frames[..., :hop]
         heads[0] += self._tail
         heads[1:] += frames[:-1, :, hop:]
         self._tail = frames[-1, :, hop:]
-        early, self._early = self._early, 0
-        return heads.swapaxes(0, 1).reshape(len(samples), -1)[:, early:]
+        samples = heads.swapaxes(0, 1).reshape(len(self._tail), -1)[:, self._to_drop :]
+        self._to_drop = 0
+        return samples
 
     def _noise_gain(self, power: np.ndarray) -> np.ndarray:
-        """What is left of 1 by the gain of the speech, `(T, C, F)`."""
+        """The share of each bin that is noise, `(T, C, F)`: 1 minus the speech's gain."""
         power += TINY
         noise_share = (self._floor.push(power) / power).reshape(-1, power.shape[-1])
-        own = np.maximum(1 - noise_share, 0)
-        ratios = np.dot(1 / np.maximum(noise_share, 1 / MAX_RATIO), self._bands.to_bands)
-        presence = np.minimum(np.maximum(ratios / SPEECH_RATIO - 1, 0), 1)
-        gain = np.maximum(np.sqrt(own) * np.dot(presence, self._bands.to_bins), MIN_GAIN)
-        return 1 - gain.reshape(power.shape)
+        bin_gain = np.sqrt(np.maximum(1 - noise_share, 0))
+        bin_ratios = 1 / np.maximum(noise_share, 1 / MAX_RATIO)  # The a posteriori SNR.
+        band_ratios = np.dot(bin_ratios, self._bands.to_bands)
+        presence = np.minimum(np.maximum(band_ratios / SPEECH_RATIO - 1, 0), 1)  # np.clip takes longer.
+        band_gain = np.dot(presence, self._bands.to_bins)
+        speech_gain = np.maximum(bin_gain * band_gain, MIN_GAIN)
+        return 1 - speech_gain.reshape(power.shape)

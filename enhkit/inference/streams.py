@@ -16,14 +16,28 @@ from enhkit.inference.stream import LiveRecording, check_once_inputs, speech_pro
 
 
 class Streams:
-    """Made by `model.streams(rate)`. Each key's result is that of a `Stream` of its own, whenever it joined.
+    """A group of live streams that share each call of the network. `LoadedModel.streams` makes one.
 
-    Give the group to one thread at a time. `key in group` and `len(group)` tell who is in it.
+    Each stream has a key of your choice, and its result is that of a `Stream` of its own, whenever it joined.
+    `key in group` and `len(group)` tell who is in it. Use a group from one thread at a time.
+
+    Attributes:
+        rate: The sample rate in Hz.
+        latency: The most samples, at `rate`, that are held back of any stream.
+
+    Examples:
+        >>> import enhkit
+        >>> group = enhkit.load("denoise").streams(16000)
+        >>> block = np.zeros(512, np.float32)
+        >>> sorted(group.push({"alice": block, "bob": block}))
+        ['alice', 'bob']
+        >>> rest = group.flush("alice")
+        >>> "alice" in group, len(group)
+        (False, 1)
     """
 
     def __init__(self, engine: Engine, settings: Settings, once: Mapping[str, Samples]) -> None:
         self.rate = settings.rate
-        #: As for one stream.
         self.latency = latency(engine.traits, settings.rate)
         self._engine = engine
         self._settings = settings
@@ -38,16 +52,31 @@ class Streams:
         return len(self._recordings) + len(self._joining)
 
     def add(self, key: Hashable, **inputs: Samples) -> None:
-        """Give a new stream `once` inputs of its own, such as its talker's enrolment, before its first block."""
+        """Give a new stream `once` inputs of its own, before its first block.
+
+        Args:
+            key: The stream's key.
+            **inputs: The model's `once` inputs, such as the talker's `enrolment`, as audio at `rate`.
+
+        Raises:
+            ConfigError: The key is already in the group.
+        """
         if key in self:
             raise ConfigError(f"the stream {key!r} is already in this group; flush it first")
         self._joining[key] = self._embed(inputs)
 
     def push(self, blocks: Mapping[Hashable, Samples], **inputs: Mapping[Hashable, Samples]) -> dict[Hashable, Samples]:
-        """Take a block of any size for any of the streams, and return each one's samples that are ready.
+        """Take a block for any of the streams, and return each one's samples that are ready.
 
-        A new key joins. Each keyword is an aligned input, with a block for each key.
-        If a block is refused, the error names its key, and no stream has moved.
+        Args:
+            blocks: For each key, `(samples,)` or `(samples, channels)` of any size. A new key joins the group.
+            **inputs: The model's aligned inputs, each with a block for each key.
+
+        Returns:
+            For each key of `blocks`, what `Stream.push` would return.
+
+        Raises:
+            InputError: A block is refused. The message names its key, and no stream has moved.
         """
         for name, given in {"blocks": blocks, **inputs}.items():
             if not isinstance(given, Mapping):
@@ -56,9 +85,10 @@ class Streams:
         checked = []
         for key, block in blocks.items():
             try:
-                recordings[key] = recording = self._recordings.get(key) or self._begin(key, block)
-                own_inputs = {name: given[key] for name, given in inputs.items() if key in given} if inputs else inputs
+                recording = self._recordings.get(key) or self._begin(key, block)
+                own_inputs = {name: given[key] for name, given in inputs.items() if key in given} if inputs else {}
                 checked.append(recording.check(block, own_inputs))
+                recordings[key] = recording
             except (ConfigError, InputError) as error:
                 raise type(error)(f"the stream {key!r}: {error}") from error
         self._recordings |= recordings
@@ -71,14 +101,34 @@ class Streams:
         return self._results(recordings)
 
     def flush(self, key: Hashable) -> Samples:
-        """Return what is held back for `key`, which leaves the group."""
+        """End one stream, which leaves the group.
+
+        Args:
+            key: The stream's key.
+
+        Returns:
+            The samples that were held back, in the form of its latest block.
+
+        Raises:
+            ConfigError: The key is not in the group.
+        """
         self._check_member(key)
         recording = self._recordings.pop(key, None) or LiveRecording(self._joining.pop(key), self._settings)
         recording.end()
         return recording.result(recording.take())
 
     def speech_probability(self, key: Hashable) -> float | None:
-        """As `Stream.speech_probability`, for one of the streams."""
+        """Give the probability of speech in one stream's latest hop.
+
+        Args:
+            key: The stream's key.
+
+        Returns:
+            From 0 to 1, or `None` if the model gives none.
+
+        Raises:
+            ConfigError: The key is not in the group.
+        """
         self._check_member(key)
         return speech_probability(self._engine.traits, self._recordings.get(key))
 
@@ -95,7 +145,7 @@ class Streams:
         return LiveRecording(networks, self._settings, block)
 
     def _results(self, recordings: Mapping[Hashable, LiveRecording]) -> dict[Hashable, Samples]:
-        """A stream whose output is not finite must not cost the others theirs. It gets silence, and begins anew."""
+        """Each stream's output. One that is not finite gets silence and is restarted; the others are unaffected."""
         results = {}
         for key, recording in recordings.items():
             estimates = recording.take()

@@ -1,4 +1,4 @@
-"""Engines that hear a whole recording before they give any of its estimates."""
+"""Engines that make two passes: they analyse a whole recording before they give any of its estimates."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -32,26 +32,52 @@ class Survey(ABC):
 
     @abstractmethod
     def hear(self, chunk: Chunk) -> None:
-        """The first pass."""
+        """Analyse one chunk, in the first pass.
+
+        Args:
+            chunk: The next chunk.
+        """
 
     @abstractmethod
     def conclude(self) -> Findings:
-        """Called once, between the passes."""
+        """Decide over the whole recording. This is called once, between the passes.
+
+        Returns:
+            Who spoke when, and any notes for the user.
+        """
 
     @abstractmethod
     def estimate(self, chunk: Chunk) -> np.ndarray:
-        """The second pass: `(sources, n)` for all the chunk's samples, context included."""
+        """Separate one chunk, in the second pass.
+
+        Args:
+            chunk: The next chunk.
+
+        Returns:
+            `(sources, n)` for all the chunk's samples, context included.
+        """
 
     def close(self) -> None:  # noqa: B027 (a survey may have nothing to free)
         """Free what it holds. This is called however the run ends."""
 
 
 class SurveyingEngine(Engine):
-    """It decides over the whole recording. It is not causal, takes one channel, and has no aligned input."""
+    """An engine that analyses a whole recording before it gives any estimate, as diarization needs.
+
+    It is not causal, takes one channel, and has no aligned input. A subclass writes `survey` in place of `start`.
+    """
 
     @abstractmethod
     def survey(self, **embeddings: np.ndarray) -> Survey:
-        """A survey for one recording. The keywords are what `embed` made of each `once` input."""
+        """Begin the work on one recording.
+
+        Args:
+            **embeddings: What `embed` made of each `once` input.
+
+        Returns:
+            A new survey.
+        """
 
     def start(self, **embeddings: np.ndarray) -> Network:
+        """Not used: enhkit calls `survey` instead."""
         raise NotImplementedError("this engine runs through `survey`")

@@ -13,20 +13,35 @@ from enhkit.inference.voices import Cepstra, Voices
 from enhkit.traits import Traits
 
 EXCERPT_SECONDS = 2.0
-QUIET = 0.01  # Of the usual energy.
-#: In frames: the shortest pause, and the least distance between two cuts.
-PAUSE, STRETCH = 10, 50
-#: The evidence, in nats, that it takes to overrule the network: so much in all, and so much more for each frame.
-TRUST, TRUST_A_FRAME = 25.0, 0.5
+#: Candidates for an excerpt start this many times in an excerpt's length.
+STARTS_PER_EXCERPT = 4
+#: A frame with less than this share of the usual energy is quiet.
+QUIET_SHARE = 0.01
+#: The usual energy keeps at least this share from chunk to chunk, so that a long pause is not taken for speech.
+ENERGY_DECAY = 0.8
+#: A frame belongs to one talker if that talker has more than this share of its energy.
+DOMINANT_SHARE = 2 / 3
+PAUSE_FRAMES = 10  # The shortest pause.
+SEGMENT_FRAMES = 50  # The least distance between two cuts.
+#: The log-likelihood, in nats, by which two voices must fit better when swapped: a fixed part, and one for each frame.
+SWAP_PENALTY = 25.0
+SWAP_PENALTY_PER_FRAME = 0.5
+_TINY = 1e-30
 
 
 @dataclass
 class Excerpt:
-    """A stretch of the past mixture, `(C, n)`, its estimates, `(S, C, n)`, and how well it shows one talker."""
+    """A piece of the past in which one talker is clear.
+
+    Attributes:
+        mixture: `(C, n)`.
+        estimates: `(S, C, n)`.
+        clarity: That talker's energy, times its share of all the talkers' energy.
+    """
 
     mixture: np.ndarray
     estimates: np.ndarray
-    merit: float
+    clarity: float
 
 
 class TalkerTracker:
@@ -34,60 +49,89 @@ class TalkerTracker:
 
     1. The clearest excerpt so far of each output is put in front of the chunk. The order is the one in which the
        excerpts and the overlap come out as they did before.
-    2. The chunk is cut at its pauses, and a stretch is reordered if its voices clearly belong on other outputs.
+    2. The chunk is cut at its pauses, and a segment is reordered if its voices clearly belong on other outputs.
+
+    Args:
+        network: Separates a whole signal.
+        traits: The model's traits.
+        overlap: The samples that a chunk shares with the one before.
     """
 
     def __init__(self, network: Network, traits: Traits, overlap: int) -> None:
-        self._network, self._overlap = network, overlap
+        self._network = network
+        self._overlap = overlap
         self._excerpt_size = min(round(EXCERPT_SECONDS * traits.rate), 2 * overlap)
         self._excerpts: dict[int, Excerpt] = {}
-        self._tail: np.ndarray | None = None
-        self._cepstra, self._voices = Cepstra(traits.rate), Voices(traits.num_sources)
-        self._level = 0.0
+        self._tail: np.ndarray | None = None  # The last chunk's estimates for the overlap.
+        self._cepstra = Cepstra(traits.rate)
+        self._voices = Voices(traits.num_sources)
+        self._usual_energy = 0.0
 
     def __call__(self, chunk: np.ndarray) -> np.ndarray:
+        """The next chunk, `(rows, n)`, to its ordered estimates, `(S, C, n)`."""
         estimates = self._order_by_voice(self._order_by_past(chunk))
         self._tail = estimates[..., -self._overlap :]
         self._keep_excerpts(chunk, estimates)
         return estimates
 
     def _order_by_past(self, chunk: np.ndarray) -> np.ndarray:
-        excerpts = self._excerpts.values()
-        estimates = self._network(np.concatenate([*(excerpt.mixture for excerpt in excerpts), chunk], 1))
+        past_mixtures = [excerpt.mixture for excerpt in self._excerpts.values()]
+        estimates = self._network(np.concatenate([*past_mixtures, chunk], 1))
         if self._tail is None:
             return estimates
-        known = np.concatenate([*(excerpt.estimates for excerpt in excerpts), self._tail], -1)
-        likeness = np.tensordot(known, estimates[..., : known.shape[-1]], ([1, 2], [1, 2]))
-        return estimates[_best_order(likeness), :, -chunk.shape[1] :]
+        past_estimates = [excerpt.estimates for excerpt in self._excerpts.values()]
+        known = np.concatenate([*past_estimates, self._tail], -1)
+        correlations = np.tensordot(known, estimates[..., : known.shape[-1]], ([1, 2], [1, 2]))
+        return estimates[_best_order(correlations), :, -chunk.shape[1] :]
 
     def _order_by_voice(self, estimates: np.ndarray) -> np.ndarray:
         cepstra, energy = self._cepstra(estimates)
-        total, hop = energy.sum(0), self._cepstra.hop
-        self._level = max(total.mean(), 0.8 * self._level)  # It falls slowly, so that a long pause is not speech.
-        alone = (energy > QUIET * self._level) & (energy > 2 / 3 * total)
-        lulls = -uniform_filter1d(total, PAUSE)
-        cuts = find_peaks(lulls, -QUIET * self._level, distance=STRETCH)[0]
+        total = energy.sum(0)
+        self._usual_energy = max(total.mean(), ENERGY_DECAY * self._usual_energy)
+        quiet = QUIET_SHARE * self._usual_energy
+        dominates = (energy > quiet) & (energy > DOMINANT_SHARE * total)
 
-        result, order = estimates.copy(), np.arange(len(estimates))
-        for start, stop in pairwise([0, *cuts, len(total)]):
-            heard = [own[start:stop][chosen[start:stop]] for own, chosen in zip(cepstra, alone, strict=True)]
-            scores = self._voices.match(heard)
-            scores[np.arange(len(order)), order] += (TRUST + TRUST_A_FRAME * sum(map(len, heard))) / 2
-            before, order = order, _best_order(scores)
-            if (order != before).any():
-                rest = result[..., start * hop :]
-                rest += np.minimum(np.arange(rest.shape[-1]) / hop, 1) * (estimates[order, :, start * hop :] - rest)
-            self._voices.learn([heard[source] for source in order])
+        hop = self._cepstra.hop
+        result = estimates.copy()
+        order = np.arange(len(estimates))
+        for start, stop in pairwise([0, *_find_pauses(total, quiet), len(total)]):
+            frames = [cepstra[source, start:stop][dominates[source, start:stop]] for source in range(len(estimates))]
+            new_order = self._choose_order(frames, order)
+            if (new_order != order).any():
+                _fade_to(result[..., start * hop :], estimates[new_order, :, start * hop :], hop)
+            order = new_order
+            self._voices.learn([frames[source] for source in order])
         return result
+
+    def _choose_order(self, frames: list[np.ndarray], order: np.ndarray) -> np.ndarray:
+        """The order for a segment, given each estimate's cepstra in it. The present `order` is favoured."""
+        scores = self._voices.match(frames)
+        penalty = SWAP_PENALTY + SWAP_PENALTY_PER_FRAME * sum(map(len, frames))
+        scores[np.arange(len(order)), order] += penalty / 2  # A swap loses this on two outputs.
+        return _best_order(scores)
 
     def _keep_excerpts(self, chunk: np.ndarray, estimates: np.ndarray) -> None:
         size = self._excerpt_size
-        for start in range(0, chunk.shape[1] - size + 1, size // 4):
+        for start in range(0, chunk.shape[1] - size + 1, size // STARTS_PER_EXCERPT):
             span = slice(start, start + size)
             energy = np.square(estimates[..., span], dtype=np.float64).sum((1, 2))
-            for source, merit in enumerate(energy**2 / (energy.sum() + 1e-30)):
-                if merit > (self._excerpts[source].merit if source in self._excerpts else 0):
-                    self._excerpts[source] = Excerpt(chunk[:, span], estimates[..., span], merit)
+            for source, clarity in enumerate(energy**2 / (energy.sum() + _TINY)):
+                best_so_far = self._excerpts[source].clarity if source in self._excerpts else 0
+                if clarity > best_so_far:
+                    self._excerpts[source] = Excerpt(chunk[:, span], estimates[..., span], clarity)
+
+
+def _find_pauses(energy: np.ndarray, quiet: float) -> np.ndarray:
+    """The frames at which the smoothed `energy` has a minimum below `quiet`."""
+    smoothed = uniform_filter1d(energy, PAUSE_FRAMES)
+    pauses, _ = find_peaks(-smoothed, height=-quiet, distance=SEGMENT_FRAMES)
+    return pauses
+
+
+def _fade_to(signals: np.ndarray, target: np.ndarray, size: int) -> None:
+    """Turn `signals` into `target` over their first `size` samples, in place."""
+    ramp = np.minimum(np.arange(signals.shape[-1]) / size, 1)
+    signals += ramp * (target - signals)
 
 
 def _best_order(scores: np.ndarray) -> np.ndarray:

@@ -16,14 +16,18 @@ from enhkit.interfaces import Model, Runnable, is_runnable
 from enhkit.layers import State, is_batch_first, join_states, split_state
 from enhkit.traits import Traits
 
-#: A causal module is tried on noise of about this length, cut into this many calls.
-_TRIAL_SECONDS, _TRIAL_CALLS = 0.25, 6
-#: How far the calls may differ from the whole: 60 dB in full precision on a CPU, and otherwise 30 dB.
-_EXACT_TOLERANCE, _ROUGH_TOLERANCE = 1e-3, 3e-2
+#: A causal module is tried on noise of about this length and level, cut into this many calls.
+_TRIAL_SECONDS = 0.25
+_TRIAL_LEVEL = 0.1
+_TRIAL_CALLS = 6
 _TRIAL_STREAMS = 3
+#: How far the calls may differ from the whole: 60 dB in full precision on a CPU, and otherwise 30 dB.
+_EXACT_TOLERANCE = 1e-3
+_ROUGH_TOLERANCE = 3e-2
 
 
 def check_device(name: str) -> torch.device:
+    """The device of that name, or a `ConfigError` if this machine cannot use it."""
     try:
         return torch.zeros(1, device=name).device
     except Exception as error:  # Torch raises a different type for each kind of missing device.
@@ -47,7 +51,7 @@ class TorchEngine(Engine):
                 "run it with its own command (see `enhkit list`), or through `.module`"
             )
         traits = self.module.traits
-        if not traits.causal or self._streams_as_a_whole():
+        if not traits.causal or self._blocks_equal_whole():
             return traits
         self.why_not_live = "says that it is causal, but gives another result in blocks (`enhkit check` tells why)"
         return replace(traits, causal=False, delay=0, speech_probability=False)
@@ -61,7 +65,8 @@ class TorchEngine(Engine):
 
     def run_many(self, networks: Sequence[Network], signals: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
         runs = cast(Sequence[_ModuleRun], networks)
-        can_share = len(runs) > 1 and len({len(own) for own in signals}) == 1 and not self._is_training()
+        have_same_rows = len({len(own) for own in signals}) == 1
+        can_share = len(runs) > 1 and have_same_rows and not self._is_training()
         if not can_share or (self.traits.causal and not self._has_batch_first_state):
             return super().run_many(networks, signals)
         sizes = [own.shape[1] for own in signals]
@@ -100,15 +105,17 @@ class TorchEngine(Engine):
     def to_tensor(self, array: np.ndarray) -> Tensor:
         """A copy of `array` with the module's type and device."""
         tensor = torch.from_numpy(array.copy())
-        own = chain(self.module.buffers(), self.module.parameters())
-        return tensor.to(next((other for other in own if other.is_floating_point()), tensor))
+        for weight in chain(self.module.buffers(), self.module.parameters()):
+            if weight.is_floating_point():
+                return tensor.to(weight)
+        return tensor
 
     @property
     def _runnable(self) -> Runnable:
         return cast(Runnable, self.module)
 
     def _is_training(self) -> bool:
-        """Dropout and batch statistics would then spoil a trial, and a trial would spoil the statistics."""
+        """In training mode no trial is run: dropout would spoil it, and it would change the batch statistics."""
         return self.module.training
 
     @torch.no_grad()
@@ -121,12 +128,12 @@ class TorchEngine(Engine):
         generator = np.random.default_rng(0)
 
         def noise(*shape: int) -> Tensor:
-            return self.to_tensor(0.1 * generator.standard_normal(shape, np.float32))
+            return self.to_tensor(_TRIAL_LEVEL * generator.standard_normal(shape, np.float32))
 
         embeddings = {name: self._runnable.embed(name, noise(batch, traits.rate)) for name in traits.named("once")}
         return noise(batch, channels + len(traits.named("aligned")), _TRIAL_CALLS * size), embeddings, size
 
-    def _streams_as_a_whole(self) -> bool:
+    def _blocks_equal_whole(self) -> bool:
         """Whether calls with a state give what one call without does. They do not if a layer is denied the state."""
         if self._is_training():
             return True
@@ -140,7 +147,9 @@ class TorchEngine(Engine):
         joined = torch.cat(blocks, -1)[..., self._runnable.traits.delay :].float()
         expected = whole[..., : joined.shape[-1]].float()
         exact = signals.is_cpu and signals.element_size() >= 4
-        return not (joined - expected).norm() > (_EXACT_TOLERANCE if exact else _ROUGH_TOLERANCE) * expected.norm()
+        tolerance = _EXACT_TOLERANCE if exact else _ROUGH_TOLERANCE
+        differs = (joined - expected).norm() > tolerance * expected.norm()
+        return not differs
 
     @cached_property
     def _has_batch_first_state(self) -> bool:

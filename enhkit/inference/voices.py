@@ -7,11 +7,22 @@ from scipy.special import log_softmax
 from enhkit.dsp.mel import mel_weights
 from enhkit.inference.stft import Stft
 
-HOP_SECONDS, BANDS, CEPSTRA = 0.02, 40, 19
-LOWEST_HZ, HIGHEST_HZ = 60, 7000
-#: In frames: how many make a voice known, the weight of the covariance that all voices share, and how many are kept.
-KNOWN, SHARED, KEPT = 75, 200, 3000
-MAX_DOUBT = 5.0  # In nats, so that a few odd frames cannot outvote the others.
+HOP_SECONDS = 0.02
+NUM_BANDS = 40
+NUM_CEPSTRA = 19
+LOWEST_HZ = 60
+HIGHEST_HZ = 7000
+HIGHEST_SHARE = 0.45  # Of the rate. Resampling leaves little above.
+BAND_FLOOR = 1e-5  # Of the frame's mean band.
+#: A voice is modelled once it has the first number of frames, and on no more than the second.
+MIN_FRAMES = 75
+MAX_FRAMES = 3000
+#: Each voice's covariance is shrunk towards the one that all share, which counts as this many frames.
+PRIOR_FRAMES = 200
+LOADING = 1e-3  # Added to the shared covariance's diagonal.
+#: A frame's log posterior goes no lower, so that a few odd frames cannot outvote the others.
+MIN_LOG_POSTERIOR = -5.0
+_TINY = 1e-30
 
 
 class Cepstra:
@@ -20,37 +31,49 @@ class Cepstra:
     def __init__(self, rate: int) -> None:
         self.hop = round(HOP_SECONDS * rate)
         self._stft = Stft(np.hanning(2 * self.hop), self.hop)
-        weights = mel_weights(rate, 2 * self.hop, BANDS, LOWEST_HZ, min(HIGHEST_HZ, 0.45 * rate))
+        weights = mel_weights(rate, 2 * self.hop, NUM_BANDS, LOWEST_HZ, min(HIGHEST_HZ, HIGHEST_SHARE * rate))
         self._bands = weights / weights.max(0)  # So that the bands add up to about the energy.
 
     def __call__(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`(S, C, N)` to cepstra `(S, T, CEPSTRA)` and the energy `(S, T)` of frames centred on each hop's start."""
+        """`(S, C, N)` to cepstra `(S, T, NUM_CEPSTRA)` and energy `(S, T)`, in frames centred on each hop's start."""
         frames = self._stft.analyse(signals)[..., :-1, :]
         bands = np.square(np.abs(frames)).sum(1) @ self._bands
-        logs = np.log(bands + 1e-5 * bands.mean(-1, keepdims=True) + 1e-30)
-        return dct(logs, norm="ortho")[..., 1 : CEPSTRA + 1], bands.sum(-1)
+        logs = np.log(bands + BAND_FLOOR * bands.mean(-1, keepdims=True) + _TINY)
+        cepstra = dct(logs, norm="ortho")[..., 1 : NUM_CEPSTRA + 1]
+        return cepstra, bands.sum(-1)
 
 
 class Voices:
-    """For each output, a Gaussian of the cepstra that were lately heard there."""
+    """For each of `count` outputs, a Gaussian of its recent cepstra."""
 
     def __init__(self, count: int) -> None:
-        self._heard = [np.zeros((0, CEPSTRA))] * count
+        self._history = [np.zeros((0, NUM_CEPSTRA))] * count
 
     def learn(self, cepstra: list[np.ndarray]) -> None:
-        self._heard = [np.concatenate(both)[-KEPT:] for both in zip(self._heard, cepstra, strict=True)]
+        """Add frames, `(T, NUM_CEPSTRA)` for each output."""
+        pairs = zip(self._history, cepstra, strict=True)
+        self._history = [np.concatenate([old, new])[-MAX_FRAMES:] for old, new in pairs]
 
     def match(self, cepstra: list[np.ndarray]) -> np.ndarray:
-        """The log probability that each estimate's frames are each output's voice; all 0 until every voice is known."""
-        if min(map(len, self._heard)) < KNOWN:
+        """The log probability that each estimate (column) is each output's voice (row); 0 until all are modelled."""
+        frames = np.concatenate(cepstra)
+        if min(map(len, self._history)) < MIN_FRAMES or not len(frames):
             return np.zeros((len(cepstra), len(cepstra)))
-        own = [np.cov(heard.T) for heard in self._heard]
-        shared = np.average(own, 0, [len(heard) for heard in self._heard]) + 1e-3 * np.eye(CEPSTRA)
-        frames, likelihoods = np.concatenate(cepstra), []
-        for heard, covariance in zip(self._heard, own, strict=True):
-            covariance = (len(heard) * covariance + SHARED * shared) / (len(heard) + SHARED)
-            offsets = frames - heard.mean(0)
-            distances = (offsets @ np.linalg.inv(covariance) * offsets).sum(1)
-            likelihoods.append(-(distances + np.linalg.slogdet(covariance)[1]) / 2)
-        votes = log_softmax(likelihoods, 0).clip(min=-MAX_DOUBT) if len(frames) else np.array(likelihoods)
-        return np.stack([part.sum(1) for part in np.split(votes, np.cumsum([len(c) for c in cepstra[:-1]]), 1)], 1)
+        log_posteriors = log_softmax(self._log_likelihoods(frames), 0).clip(min=MIN_LOG_POSTERIOR)
+        boundaries = np.cumsum([len(part) for part in cepstra[:-1]])
+        by_estimate = np.split(log_posteriors, boundaries, 1)
+        return np.stack([part.sum(1) for part in by_estimate], 1)
+
+    def _log_likelihoods(self, frames: np.ndarray) -> list[np.ndarray]:
+        """For each voice, the log-likelihood of each frame, up to a constant."""
+        covariances = [np.cov(history.T) for history in self._history]
+        counts = [len(history) for history in self._history]
+        shared = np.average(covariances, 0, counts) + LOADING * np.eye(NUM_CEPSTRA)
+        likelihoods = []
+        for history, covariance in zip(self._history, covariances, strict=True):
+            shrunk = (len(history) * covariance + PRIOR_FRAMES * shared) / (len(history) + PRIOR_FRAMES)
+            offsets = frames - history.mean(0)
+            distances = (offsets @ np.linalg.inv(shrunk) * offsets).sum(1)
+            _, log_determinant = np.linalg.slogdet(shrunk)
+            likelihoods.append(-(distances + log_determinant) / 2)
+        return likelihoods
