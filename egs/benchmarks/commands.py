@@ -20,10 +20,11 @@ AUDIO = HERE.parent / "quickstart/audio"
 SMALL_SECONDS = 3
 FULL_RATE = 48000
 MICROPHONES = 32
-#: The inputs of the dearest cases last this share of the others'.
+#: The inputs of the slowest cases, marked ¼, last this share of the others'.
 SHORTER = 0.25
-SENTENCE, SENTENCE_SECONDS = "The birch canoe slid on the smooth planks. ", 3
-STEPS_A_SECOND = 0.5  # Of training, for each second that the inputs last.
+SENTENCE = "The birch canoe slid on the smooth planks. "
+SENTENCE_SECONDS = 3
+STEPS_PER_SECOND = 0.5  # Of training, for each second that the inputs last.
 
 #: Each is run in the folder that `write_inputs` fills.
 COMMANDS = {
@@ -113,12 +114,15 @@ def main() -> None:
         for name, line in (sized | fixed).items():
             if arguments.only and not any(word in name for word in arguments.only):
                 continue
-            cells = [measure(fill(line, seconds), folder) for folder, seconds in folders.items() if name in sized]
-            print(f"| {name} | {' | '.join(cells or [measure(line, Path(small)), '|'])} |", flush=True)
+            if name in sized:
+                cells = [measure(fill(line, seconds), folder) for folder, seconds in folders.items()]
+            else:
+                cells = [measure(line, Path(small)), "|"]
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 def fill(line: str, seconds: int) -> str:
-    return line.format(audio=shlex.quote(str(AUDIO)), clips=seconds // 3, steps=round(STEPS_A_SECOND * seconds))
+    return line.format(audio=shlex.quote(str(AUDIO)), clips=seconds // 3, steps=round(STEPS_PER_SECOND * seconds))
 
 
 if __name__ == "__main__":

@@ -15,10 +15,13 @@ from denoiser_peers import installed_peers
 
 import enhkit
 from enhkit.audio import AudioWriter, find_audio, read_audio, resample
-from enhkit.inference.runtime import onnxruntime
+from enhkit.inference import OnnxSession
 
 HERE = Path(__file__).resolve().parent
-RATE, HOP = 16000, 256
+RATE = 16000
+HOP = 256
+HOP_MS = 16  # Every live time is scaled to this much audio.
+SNR_DB = 5
 STREAMS = 64
 TURN = 100  # Calls of one stream.
 #: Starts a command and prints its seconds and peak memory. A child's peak counts its parent's, so this one is small.
@@ -36,16 +39,16 @@ Live = tuple[Callable[[int], object], float]
 
 
 def noisy_speech() -> np.ndarray:
-    """The quickstart's development speech and noise at 5 dB SNR."""
-    speech, noise = (
-        np.concatenate(
-            [read_audio(path, RATE)[0][:, 0] for path in find_audio(HERE.parent / "quickstart/audio" / kind)]
-        )
-        for kind in ("speech/dev", "noise/dev")
-    )
-    noise = np.resize(noise, len(speech))
-    mixture = speech + noise * speech.std() / noise.std() * 10 ** (-5 / 20)
+    """The quickstart's development speech and noise, mixed at `SNR_DB`."""
+    speech = join_recordings("speech/dev")
+    noise = np.resize(join_recordings("noise/dev"), len(speech))
+    mixture = speech + noise * speech.std() / noise.std() * 10 ** (-SNR_DB / 20)
     return 0.5 * mixture / np.abs(mixture).max()
+
+
+def join_recordings(folder: str) -> np.ndarray:
+    paths = find_audio(HERE.parent / "quickstart/audio" / folder)
+    return np.concatenate([read_audio(path, RATE)[0][:, 0] for path in paths])
 
 
 def cut(audio: np.ndarray, rate: int, size: int) -> np.ndarray:
@@ -54,25 +57,25 @@ def cut(audio: np.ndarray, rate: int, size: int) -> np.ndarray:
 
 
 def live_enhkit(model: str, audio: np.ndarray, rate: int) -> Live:
-    stream, blocks = enhkit.load(model).stream(rate), cut(audio, rate, HOP * rate // RATE)
-    return lambda index: stream.push(blocks[index % len(blocks)]), 16
+    stream = enhkit.load(model).stream(rate)
+    blocks = cut(audio, rate, HOP * rate // RATE)
+    return lambda index: stream.push(blocks[index % len(blocks)]), HOP_MS
 
 
 def live_group(model: str, audio: np.ndarray) -> Live:
     """A hop of each of many streams, which are at different places in the signal."""
-    group, blocks = enhkit.load(model).streams(RATE), cut(audio, RATE, HOP)
+    group = enhkit.load(model).streams(RATE)
+    blocks = cut(audio, RATE, HOP)
 
     def step(index: int) -> None:
         group.push({key: blocks[(index + key * len(blocks) // STREAMS) % len(blocks)] for key in range(STREAMS)})
 
-    return step, 16 * STREAMS
+    return step, HOP_MS * STREAMS
 
 
 def live_onnx(path: Path, audio: np.ndarray) -> Live:
     """A network alone: one spectrum frame `(1, 257, 1, 2)` and its caches in, the same out. The STFT is not timed."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    session = OnnxSession(path, threads=1)
     first, *caches = session.get_inputs()
     feeds = {cache.name: np.zeros(cache.shape, np.float32) for cache in caches}
     names = list(feeds)
@@ -83,13 +86,14 @@ def live_onnx(path: Path, audio: np.ndarray) -> Live:
         feeds[first.name] = frames[index % len(frames)]
         feeds.update(zip(names, session.run(None, feeds)[1:], strict=True))
 
-    return step, 16
+    return step, HOP_MS
 
 
 def live_rnnoise(audio: np.ndarray) -> Live:
     from pyrnnoise.rnnoise import FRAME_SIZE, SAMPLE_RATE, create, process_mono_frame
 
-    state, blocks = create(), (cut(audio, SAMPLE_RATE, FRAME_SIZE) * 32767).astype(np.int16)
+    state = create()
+    blocks = (cut(audio, SAMPLE_RATE, FRAME_SIZE) * 32767).astype(np.int16)
     return lambda index: process_mono_frame(state, blocks[index % len(blocks)]), 1000 * FRAME_SIZE / SAMPLE_RATE
 
 
@@ -98,18 +102,19 @@ def time_live(systems: dict[str, Live], calls: int) -> None:
     times: dict[str, list[float]] = {name: [] for name in systems}
     for turn in range(calls // TURN):
         for name, (step, milliseconds) in systems.items():
-            count = TURN if milliseconds <= 16 else TURN // 10
+            count = TURN if milliseconds <= HOP_MS else TURN // 10
             for index in range(turn * count, (turn + 1) * count):
                 start = time.thread_time()
                 step(index)
-                times[name].append((time.thread_time() - start) * 1e6 * 16 / milliseconds)
+                times[name].append((time.thread_time() - start) * 1e6 * HOP_MS / milliseconds)
     print("| Live, one thread | µs for 16 ms, median | 99th percentile |\n|---|---:|---:|")
     for name, values in times.items():
         print(f"| {name} | {median(values):.0f} | {np.percentile(values, 99):.0f} |", flush=True)
 
 
 def write_recording(path: Path, audio: np.ndarray, seconds: float, rate: int) -> None:
-    audio, size = resample(audio, RATE, rate), round(seconds * rate)
+    audio = resample(audio, RATE, rate)
+    size = round(seconds * rate)
     with AudioWriter(path, rate, 1) as writer:
         for start in range(0, size, len(audio)):
             writer.write(audio[: size - start])
@@ -123,13 +128,15 @@ def time_command(command: list[str]) -> list[float]:
 
 
 def time_files(audio: np.ndarray, arguments: argparse.Namespace, folder: Path) -> None:
-    source, target = str(folder / "in.wav"), str(folder / "out.wav")
+    source = str(folder / "in.wav")
+    target = str(folder / "out.wav")
     enhance = [sys.executable, "-m", "enhkit", "enhance", source, "-o", target, "--overwrite", "--model"]
     ours = {f"enhkit, `{Path(model).name}`": [*enhance, model] for model in (arguments.model, arguments.file_model)}
     everyone = ours | {f"enhkit, `{Path(model).name}`": [*enhance, model] for model in arguments.imported}
     for name in installed_peers():
         everyone[name] = [sys.executable, str(HERE / "denoiser_peers.py"), name.lower(), source, target]
-    middle, repeats = 60 * arguments.minutes, arguments.repeats
+    middle = 60 * arguments.minutes
+    repeats = arguments.repeats
     cases = [(3, RATE, everyone, repeats), (middle, RATE, everyone, repeats), (middle, 48000, ours, repeats)]
     cases += [(0.6 * middle, RATE, ours, 1), (6 * middle, RATE, ours, 1)]  # These two are for their memory.
     print("\n| File | Command | Seconds, start to finish | CPU seconds | Peak MB |\n|---|---|---:|---:|---:|")

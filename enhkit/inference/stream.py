@@ -136,6 +136,11 @@ class Stream:
     the blocks; a model with several sources puts them on a first axis. Streams share their model and nothing else.
     Use each from one thread at a time.
 
+    Args:
+        networks: The engine, and the embeddings of the stream's `once` inputs.
+        settings: The rate and the limit on attenuation.
+        pcm_channels: How many channels raw bytes interleave.
+
     Attributes:
         rate: The sample rate in Hz.
         latency: The most samples, at `rate`, that are held back at any time. Resampling is included.

@@ -21,6 +21,11 @@ class Streams:
     Each stream has a key of your choice, and its result is that of a `Stream` of its own, whenever it joined.
     `key in group` and `len(group)` tell who is in it. Use a group from one thread at a time.
 
+    Args:
+        engine: Runs the network.
+        settings: The rate and the limit on attenuation.
+        once: The `once` inputs of every stream that is not given its own.
+
     Attributes:
         rate: The sample rate in Hz.
         latency: The most samples, at `rate`, that are held back of any stream.

@@ -79,5 +79,9 @@ class SurveyingEngine(Engine):
         """
 
     def start(self, **embeddings: np.ndarray) -> Network:
-        """Not used: enhkit calls `survey` instead."""
+        """Not used: enhkit calls `survey` instead.
+
+        Args:
+            **embeddings: Ignored.
+        """
         raise NotImplementedError("this engine runs through `survey`")

@@ -12,9 +12,17 @@ def in_chunks(run: Callable[[Tensor, Tensor | None], Tensor], x: Tensor, chunk: 
 
     Args:
         run: Takes the chunks, `(B, count, chunk, C)`, and each item's number of chunks, and keeps that shape.
-        x: The sequence, `(B, T, C)`. The result has its shape.
+        x: The sequence, `(B, T, C)`.
         chunk: The steps in a chunk, an even number.
-        lengths: Each item's steps, or `None`.
+        lengths: Each item's steps, `(B,)`, or `None` if nothing is padded.
+
+    Returns:
+        `(B, T, C)`. Each step is the sum of its two chunks' results.
+
+    Examples:
+        >>> import torch
+        >>> in_chunks(lambda chunks, counts: chunks, torch.ones(1, 5, 1), chunk=4, lengths=None).flatten()
+        tensor([2., 2., 2., 2., 2.])
     """
     _, steps, size = x.shape
     chunking = framing.Framing(chunk * size, chunk * size // 2)  # Of each item's steps laid end to end.

@@ -10,7 +10,24 @@ from enhkit.layers.state import State
 
 
 class RNN(nn.Module):
-    """An LSTM or GRU, `(B, T, in_size)` to `(B, T, out_size)`. It streams unless it is bidirectional."""
+    """An LSTM or GRU that knows lengths and state. It streams unless it is bidirectional.
+
+    Args:
+        in_size: The features of the input.
+        hidden: The units in each direction.
+        layers: How many layers are stacked.
+        cell: `lstm` or `gru`.
+        bidirectional: Also run backwards, which doubles `out_size`.
+        dropout: The probability of dropout between layers.
+
+    Attributes:
+        out_size: The features of the output.
+
+    Examples:
+        >>> rnn = RNN(in_size=8, hidden=16, bidirectional=True)
+        >>> rnn(torch.zeros(2, 5, 8)).shape
+        torch.Size([2, 5, 32])
+    """
 
     def __init__(
         self,
@@ -28,13 +45,33 @@ class RNN(nn.Module):
         self.out_size = hidden * (2 if bidirectional else 1)
 
     def train(self, mode: bool = True) -> Self:
-        # cuDNN gives no gradients in evaluation mode, and a frozen model must still pass them to what feeds it.
+        """Switch dropout on or off.
+
+        Torch's layer itself stays in training mode: cuDNN gives no gradients otherwise, and a frozen model must still
+        pass them to what feeds it.
+
+        Args:
+            mode: True for training, False for evaluation.
+
+        Returns:
+            This module.
+        """
         super().train(mode)
         self.rnn.training = True
         self.rnn.dropout = self.dropout if mode else 0.0
         return self
 
     def forward(self, x: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Tensor:
+        """Run the layers over time.
+
+        Args:
+            x: `(B, T, in_size)`.
+            lengths: Each item's steps, `(B,)`, or `None` if nothing is padded.
+            state: `None` for a whole signal, or the state of a stream.
+
+        Returns:
+            `(B, T, out_size)`.
+        """
         if x.is_cpu and torch.is_autocast_enabled("cpu") and self.rnn.mode == "LSTM" and not _has_half_lstm():
             with torch.autocast("cpu", enabled=False):
                 return self.forward(x.float(), lengths, state)

@@ -26,14 +26,16 @@ from enhkit.layers import (
 
 
 class DualPath(MaskSeparator):
-    """The frame of a dual-path separator: a bottleneck, segmentation, `blocks`, overlap-add and gated masks.
+    """The base of dual-path separators: a bottleneck, segmentation into chunks, `blocks`, overlap-add and gated masks.
 
     Args:
+        space: Describes the frames.
+        num_sources: How many sources to estimate.
         size: The width of the features that the blocks work on.
         chunk: The frames in a chunk, an even number. Chunks overlap by half.
         blocks: Each is called as `block(x, lengths, state)` on `(B, count, chunk, size)`, and keeps that shape.
-        activation: That of the masks.
-        causal: The blocks get the frames themselves, `(B, T, size)`: a chunk would make them wait for its end.
+        activation: The masks' activation; see `enhkit.layers.MaskHead`.
+        causal: Give the blocks the frames themselves, `(B, T, size)`, since a chunk would make them wait for its end.
     """
 
     def __init__(
@@ -62,7 +64,8 @@ class DualPath(MaskSeparator):
     def masks(self, frames: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
         x = self.bottleneck(frames, lengths, state)
         x = self._blocks(x, lengths, state) if self.causal else in_chunks(self._blocks, x, self.chunk, lengths)
-        x = self.sources(x).unflatten(2, (self.num_sources, -1)).transpose(1, 2).flatten(0, 1)
+        x = self.sources(x).unflatten(2, (self.num_sources, -1))
+        x = x.transpose(1, 2).flatten(0, 1)  # (B * S, T, size)
         value, gate = self.gate(x).chunk(2, -1)
         masks = self.head(torch.tanh(value) * torch.sigmoid(gate))
         return masks.reshape(-1, self.num_sources, *masks.shape[2:])
@@ -101,7 +104,7 @@ class DilatedGru(nn.Module):
 
     def forward(self, x: Tensor, state: State | None) -> Tensor:
         batch, steps, size = x.shape
-        count = (steps + self.dilation - 1) // self.dilation
+        count = (steps + self.dilation - 1) // self.dilation  # Of chunks, each `dilation` frames long.
         hidden = self.gru.out_size
         chunks = F.pad(x, (0, 0, 0, count * self.dilation - steps)).reshape(batch, count, self.dilation, size)
         if state is None:
@@ -129,9 +132,18 @@ class CausalDprnnBlock(nn.Module):
 
 
 class Dprnn(DualPath):
-    """In the paper's letters, `size` is N, `hidden` H, `chunk` K and `blocks` B.
+    """Dual-path RNN: LSTMs that run in turn within short chunks and across them, and predict a mask for each source.
 
-    The paper's online form waits for each chunk to end. This causal form adds no latency: see `CausalDprnnBlock`.
+    Args:
+        space: Describes the frames. Complex ones are read as log magnitudes.
+        num_sources: How many sources to estimate.
+        size: The features that the blocks work on; N in the paper.
+        hidden: The units of each LSTM in each direction; H in the paper.
+        chunk: The frames in a chunk, an even number; K in the paper. Chunks overlap by half.
+        blocks: How many dual-path blocks are stacked; B in the paper.
+        causal: Stream, with an LSTM from frame to frame and a GRU from chunk to chunk. Unlike the paper's online form,
+            this does not wait for a chunk to end, so it adds no latency.
+        activation: The masks' activation; see `enhkit.layers.MaskHead`.
     """
 
     def __init__(

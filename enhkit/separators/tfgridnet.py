@@ -22,6 +22,9 @@ from enhkit.layers import (
     zero_padding,
 )
 
+#: In training on a CPU, one group of sequences in this many is run again in the backward pass, to save memory.
+_RECOMPUTE_EVERY = 5
+
 
 class UnfoldedLstm(nn.Module):
     """The full-band and the sub-band module, on `(N, L, D)`: norm, unfold, LSTM, transposed convolution.
@@ -48,12 +51,15 @@ class UnfoldedLstm(nn.Module):
                 x = F.pad(x, (0, 0, 0, spare))
             x = x.reshape(count, -1, self.stride * size)
             lengths = None if lengths is None else (lengths + self.stride - 1) // self.stride
-        x = self.deconv(self.lstm(self._unfold(self.norm(x), state), lengths, state))
-        x = self._overlap_add(x, lengths, state)
+        x = self._unfold(self.norm(x), state)
+        x = self.lstm(x, lengths, state)
+        x = self._overlap_add(self.deconv(x), lengths, state)
         return x.reshape(count, -1, size)[:, :steps] if self.stride > 1 else x
 
     def _shifted(self, padded: Tensor, tap: int) -> Tensor:
-        return padded[:, tap : tap + 1 - self.taps or None]
+        """The original number of steps of a sequence with `taps - 1` more, from step `tap` on."""
+        left_over = self.taps - 1 - tap
+        return padded[:, tap:-left_over] if left_over else padded[:, tap:]
 
     def _unfold(self, x: Tensor, state: State | None) -> Tensor:
         if self.taps == 1:
@@ -83,14 +89,23 @@ class _FrameProjection(nn.Module):
         self.bias = nn.Parameter(torch.zeros(heads * bins * out_size))
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.activation(self.linear(x).unflatten(3, (self.heads, -1)).permute(0, 3, 1, 2, 4).flatten(3))
+        x = self.linear(x).unflatten(3, (self.heads, -1))
+        x = self.activation(x.permute(0, 3, 1, 2, 4).flatten(3))
         weight = self.weight.view(self.heads, 1, -1)
         bias = self.bias.view(self.heads, 1, -1)
         return torch.addcmul(bias, F.layer_norm(x, x.shape[-1:]), weight)
 
 
 class FrameAttention(nn.Module):
-    """Cross-frame self-attention on `(B, T, F, D)`: a frame, with all its frequencies, is one token."""
+    """TF-GridNet's cross-frame self-attention, in which a frame with all its frequencies is one token.
+
+    Args:
+        size: The features of each time-frequency unit; D in the paper.
+        bins: The frequencies in a frame; F in the paper.
+        heads: The attention heads, a divisor of `size`; L in the paper.
+        query_size: The features of a query or key for each frequency; E in the paper.
+        window: Attend to only the last so many frames, which streams. By default to all frames.
+    """
 
     def __init__(self, size: int, bins: int, heads: int, query_size: int, window: int | None = None) -> None:
         super().__init__()
@@ -104,6 +119,16 @@ class FrameAttention(nn.Module):
         self.out = _FrameProjection(size, size, 1, bins)
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
+        """Attend across frames.
+
+        Args:
+            x: `(B, T, F, D)`.
+            lengths: Each item's frames, `(B,)`, or `None` if nothing is padded.
+            state: `None` for a whole signal, or the state of a stream.
+
+        Returns:
+            `(B, T, F, D)`, without a residual connection.
+        """
         query = self.query(x)
         key = self.key(x)
         value = self.value(x)
@@ -111,11 +136,21 @@ class FrameAttention(nn.Module):
             heads = torch.softmax(query @ key.mT * key.shape[-1] ** -0.5, -1) @ value
         else:
             heads = attend(query, key, value, self.window, lengths, state)
-        return self.out(heads.unflatten(3, (self.bins, -1)).permute(0, 2, 3, 1, 4).flatten(3)).reshape(x.shape)
+        joined = heads.unflatten(3, (self.bins, -1)).permute(0, 2, 3, 1, 4).flatten(3)  # (B, T, F, D)
+        return self.out(joined).reshape(x.shape)
 
 
 class GridBlock(nn.Module):
-    """One TF-GridNet block on `(B, T, F, D)`. The causal form steps through time one frame at a time."""
+    """One TF-GridNet block: an LSTM along frequency, an LSTM along time, and attention across frames.
+
+    Args:
+        size: The features of each time-frequency unit; D in the paper.
+        kernel: How many neighbouring units are stacked for each step of an LSTM; I in the paper.
+        stride: The units from one step to the next, a divisor of `kernel`; J in the paper.
+        hidden: The units of each LSTM in each direction; H in the paper.
+        causal: Run the LSTM along time forwards only, and with a stride of 1.
+        attention: The attention module, or `None` to leave it out.
+    """
 
     def __init__(
         self, size: int, kernel: int, stride: int, hidden: int, causal: bool, attention: FrameAttention | None
@@ -126,16 +161,36 @@ class GridBlock(nn.Module):
         self.attention = attention
 
     def forward(self, x: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
-        x = x + within(self.full_band, x, redo=5)
-        x = x + across(self.sub_band, x, lengths, state, redo=5)
+        """Run the three modules, each with a residual connection.
+
+        Args:
+            x: `(B, T, F, D)`.
+            lengths: Each item's frames, `(B,)`, or `None` if nothing is padded.
+            state: `None` for a whole signal, or the state of a stream.
+
+        Returns:
+            `(B, T, F, D)`.
+        """
+        x = x + within(self.full_band, x, redo=_RECOMPUTE_EVERY)
+        x = x + across(self.sub_band, x, lengths, state, redo=_RECOMPUTE_EVERY)
         return x if self.attention is None else x + self.attention(x, lengths, state)
 
 
 class TfGridNet(Separator):
     """Complex spectral mapping: the real and imaginary parts of each source, from those of the mixture.
 
-    In the paper's letters, `size` is D, `blocks` B, `kernel` I, `stride` J, `hidden` H, `heads` L and `query_size` E.
-    The causal form attends to the last `window` frames.
+    Args:
+        space: Describes the frames, which must be complex spectra.
+        num_sources: How many sources to estimate; C in the paper.
+        size: The features of each time-frequency unit; D in the paper.
+        blocks: How many blocks are stacked; B in the paper.
+        kernel: How many neighbouring units are stacked for each step of an LSTM; I in the paper.
+        stride: The units from one step to the next, a divisor of `kernel`; J in the paper.
+        hidden: The units of each LSTM in each direction; H in the paper.
+        heads: The attention heads, a divisor of `size`; L in the paper.
+        query_size: The features of a query or key for each frequency; E in the paper.
+        causal: Stream, with forward LSTMs along time, running norms and attention to the past alone.
+        window: How many of the last frames the causal form attends to.
     """
 
     def __init__(
@@ -167,7 +222,8 @@ class TfGridNet(Separator):
 
     def forward(self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None) -> Separation:
         level = self.level(frames, lengths, state)[..., None]
-        x = self.norm(self.embed(torch.view_as_real(frames) / level, lengths, state), lengths, state)
+        x = self.embed(torch.view_as_real(frames) / level, lengths, state)
+        x = self.norm(x, lengths, state)
         for block in self.blocks:
             x = block(x, lengths, state)
         parts = (self.deconv(x, lengths, state) * level).unflatten(3, (self.num_sources, 2))

@@ -4,7 +4,9 @@ import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import accumulate
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import torch
@@ -12,11 +14,18 @@ import typer
 from toolkits import MODELS, RATE, Contender, pit_losses
 from torch import Tensor
 from torch.profiler import ProfilerActivity, profile
+from torch.utils.flop_counter import FlopCounterMode
+
+import enhkit
+from enhkit.export import export_onnx
 
 TOOLKITS = ("enhkit", "ESPnet", "Asteroid")
 #: Items and seconds of a training batch, and seconds of the one recording for inference.
 INPUTS = {"Conv-TasNet": (2, 2, 4), "DPRNN": (2, 2, 4), "TF-GridNet": (1, 1, 2)}
-PIT_ITEMS, PIT_SECONDS = 4, 4
+PIT_ITEMS = 4
+PIT_SECONDS = 4
+#: The size of the square matrices whose product shows the most arithmetic that the CPU can do.
+PEAK_SIZE = 1024
 
 Work = Callable[[], object]
 
@@ -45,7 +54,8 @@ def peak_megabytes(job: Work) -> float:
 
 
 def training_step(contender: Contender, references: Tensor) -> Work:
-    optimizer, mixtures = torch.optim.Adam(contender.module.parameters(), 1e-4), references.sum(1)
+    optimizer = torch.optim.Adam(contender.module.parameters(), 1e-4)
+    mixtures = references.sum(1)
 
     def step() -> None:
         contender.module.train()
@@ -68,17 +78,22 @@ def backward(loss: Callable[[Tensor, Tensor], Tensor], estimates: Tensor, refere
 
 def print_row(title: str, values: Mapping[str, float], digits: int = 0) -> None:
     """A toolkit with two versions of a network is shown at its better one."""
-    best = {kit: min(found) for kit in TOOLKITS if (found := [v for k, v in values.items() if k.startswith(kit)])}
+    best = {}
+    for kit in TOOLKITS:
+        if versions := [value for name, value in values.items() if name.startswith(kit)]:
+            best[kit] = min(versions)
     cells = [f"{best[kit]:,.{digits}f}" if kit in best else "" for kit in TOOLKITS]
     ratio = min(value for kit, value in best.items() if kit != "enhkit") / best["enhkit"]
     print(f"| {title} | {' | '.join(cells)} | {ratio:.2f} |", flush=True)
 
 
 def compare_models(name: str, rounds: int, clock: Callable[[], float]) -> None:
-    contenders, (items, seconds, recording) = MODELS[name](), INPUTS[name]
+    contenders = MODELS[name]()
+    items, seconds, recording = INPUTS[name]
     sizes = {kit: sum(p.numel() for p in each.module.parameters()) / 1e6 for kit, each in contenders.items()}
     print_row(f"**{name}**, million weights", sizes, 2)
-    references, mixture = 0.1 * torch.randn(items, 2, seconds * RATE), 0.1 * torch.randn(1, recording * RATE)
+    references = 0.1 * torch.randn(items, 2, seconds * RATE)
+    mixture = 0.1 * torch.randn(1, recording * RATE)
     tasks = {
         f"Training step, {items} × {seconds} s": {k: training_step(each, references) for k, each in contenders.items()},
         f"Inference, {recording} s": {kit: partial(infer, each, mixture) for kit, each in contenders.items()},
@@ -86,6 +101,38 @@ def compare_models(name: str, rounds: int, clock: Callable[[], float]) -> None:
     for title, jobs in tasks.items():
         print_row(f"{title}: ms", milliseconds(jobs, rounds, clock))
         print_row(f"{title}: peak MB", {kit: peak_megabytes(job) for kit, job in jobs.items()})
+
+
+def count_operations(contender: Contender, mixture: Tensor) -> int:
+    """The floating-point operations of the matrix products and convolutions in one inference."""
+    # Torch counts an LSTM's products only when they are not hidden in oneDNN's kernel.
+    with torch.backends.mkldnn.flags(enabled=False), FlopCounterMode(display=False) as counter:
+        infer(contender, mixture)
+    return counter.get_total_flops()
+
+
+def compare_exported(name: str, rounds: int, clock: Callable[[], float]) -> None:
+    """Inference on torch, on onnxruntime, and at the bound: its arithmetic at the speed of a large matrix product."""
+    contenders = MODELS[name]()
+    _, _, seconds = INPUTS[name]
+    mixture = 0.1 * torch.randn(1, seconds * RATE)
+    with TemporaryDirectory() as folder:
+        graph = Path(folder) / "model.onnx"
+        export_onnx(contenders["enhkit"].module, graph)
+        exported = enhkit.load(graph, threads=torch.get_num_threads(), workers=1)
+    matrix = torch.randn(PEAK_SIZE, PEAK_SIZE)
+    jobs: dict[str, Work] = {kit: partial(infer, each, mixture) for kit, each in contenders.items()}
+    jobs["graph"] = partial(exported.separate, mixture[0], RATE)
+    jobs["product"] = partial(torch.mm, matrix, matrix)
+    times = milliseconds(jobs, rounds, clock)
+
+    operations_per_ms = 2 * PEAK_SIZE**3 / times.pop("product")
+    operations = count_operations(contenders["enhkit"], mixture)
+    graph_time = times.pop("graph")
+    print_row(f"**{name}**, {seconds} s: ms on torch", times)
+    print_row("The same with enhkit's graph on onnxruntime", times | {"enhkit": graph_time})
+    bound = f"The bound: {operations / 1e9:.0f} GFLOP at {operations_per_ms / 1e6:.0f} GFLOP/s"
+    print_row(bound, times | {"enhkit": operations / operations_per_ms})
 
 
 def compare_pit(rounds: int, clock: Callable[[], float]) -> None:
@@ -105,6 +152,7 @@ def main(
     rounds: Annotated[int, typer.Option(min=1, help="Timed calls of each model.")] = 5,
     threads: Annotated[int, typer.Option(min=1)] = 1,
     cpu_time: Annotated[bool, typer.Option(help="Count CPU time, for one thread on a busy machine.")] = False,
+    exported: Annotated[bool, typer.Option(help="Time inference alone, with enhkit's ONNX graph too.")] = False,
 ) -> None:
     names = only or [*MODELS, "PIT"]
     if unknown := set(names) - {*MODELS, "PIT"}:
@@ -116,6 +164,8 @@ def main(
     for name in names:
         if name == "PIT":
             compare_pit(rounds, clock)
+        elif exported:
+            compare_exported(name, rounds, clock)
         else:
             compare_models(name, rounds, clock)
 

@@ -95,7 +95,8 @@ MODELS = {"Conv-TasNet": conv_tasnet, "DPRNN": dprnn, "TF-GridNet": tf_gridnet}
 
 def pit_losses(num_sources: int) -> dict[str, Callable[[Tensor, Tensor], Tensor]]:
     """The mean negative SI-SNR under the best permutation, from estimates and references `(B, S, N)`."""
-    criterion, solver = SiSnr(), PITSolver(SISNRLoss())
+    criterion = SiSnr()
+    solver = PITSolver(SISNRLoss())
     losses = {
         "enhkit": lambda x, y: pit_loss(criterion, x, y)[0].mean(),
         "ESPnet": lambda x, y: solver(y.unbind(1), x.unbind(1))[0],
