@@ -18,7 +18,7 @@ SHOWN_LETTERS = 80
 class Interval(NamedTuple):
     """A labelled stretch of a recording.
 
-    Args:
+    Attributes:
         start: In seconds.
         end: In seconds.
         label: Such as a speaker, a word or a phone.

@@ -19,11 +19,7 @@ class Pointwise(nn.Linear):
     """A drop-in `nn.Linear`, with the same weights and results.
 
     On the CPU it runs large inputs as a 1 × 1 convolution in oneDNN, which on AMD processors is twice as fast as MKL.
-
-    Args:
-        in_features (int): The width of the input.
-        out_features (int): The width of the output.
-        bias (bool): Whether to add a bias; true by default.
+    It takes the arguments of `nn.Linear`: the widths `in_features` and `out_features`, and whether to add a `bias`.
     """
 
     def forward(self, x: Tensor) -> Tensor:
