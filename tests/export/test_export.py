@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx_ir as ir
 import pytest
 import soundfile
 import torch
@@ -14,7 +15,9 @@ import enhkit
 from enhkit.dsp import magnitude
 from enhkit.export import ExportError, export_onnx
 from enhkit.export.fourier import irfft, rfft
+from enhkit.export.tidy import tidy
 from enhkit.export.verify import agreement_snr
+from enhkit.inference import OnnxSession
 from enhkit.layers import RNN, RunningNorm, SelfAttention, TimeConv
 from enhkit.testing import build_subject
 
@@ -174,3 +177,20 @@ def test_matrix_transforms_equal_the_fft(size):
     x, spectra = torch.randn(2, 3, size), torch.randn(2, 3, size // 2 + 1, dtype=torch.complex64)
     assert agreement_snr(torch.view_as_real(rfft(x)), torch.view_as_real(torch.fft.rfft(x))) > 120
     assert agreement_snr(irfft(spectra, size), torch.fft.irfft(spectra, size)) > 120
+
+
+def test_weights_are_stored_in_16_bits_only_where_that_is_exact():
+    exact = np.random.default_rng(0).standard_normal(300).astype(np.float16).astype(np.float32)
+    weights = {"exact": exact, "inexact": exact + np.float32(1e-6), "huge": exact * 2**20}
+    nodes = [onnx.helper.make_node("Mul", ["x", name], [f"times_{name}"]) for name in weights]
+
+    def vector(name):
+        return onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [300])
+
+    initializers = [onnx.numpy_helper.from_array(value, name) for name, value in weights.items()]
+    graph = onnx.helper.make_graph(nodes, "g", [vector("x")], [vector(node.output[0]) for node in nodes], initializers)
+    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 20)], ir_version=10)
+    tidied = tidy(ir.from_proto(model))
+    assert [weight.data_type for weight in tidied.graph.initializer].count(onnx.TensorProto.FLOAT16) == 1
+    results = OnnxSession(tidied.SerializeToString()).run(None, {"x": np.ones(300, np.float32)})
+    np.testing.assert_array_equal(results, list(weights.values()), strict=True)

@@ -12,7 +12,7 @@ from enhkit import ConfigError, InputError
 from enhkit.audio import AudioWarning
 from enhkit.dsp import apply_masks, magnitude
 from enhkit.export import export_onnx
-from enhkit.inference import onnx_engine, torch_engine
+from enhkit.inference import OnnxSession, onnx_engine, torch_engine
 from enhkit.layers import RNN, MaskHead
 
 RATE = 8000
@@ -144,6 +144,25 @@ def test_another_models_graph_for_many_is_not_used(folder, tmp_path, noise, snr,
     with pytest.warns(UserWarning, match="does not match model.onnx"):
         assert_each_as_alone(enhkit.load(copied), 16000, noise, snr)
     assert not shared_calls
+
+
+def test_a_lone_streams_hops_run_on_the_graph_for_many_and_keep_their_state(folder, noise, snr, monkeypatch):
+    batch_axes = []
+    run = OnnxSession.run_with_iobinding
+
+    def noting(session, binding):
+        batch_axes.append(session.get_inputs()[0].shape[0])
+        run(session, binding)
+
+    monkeypatch.setattr(OnnxSession, "run_with_iobinding", noting)
+    model = enhkit.load(folder)
+    x, far_end, enrolment = noise(3, 640)
+    stream = model.stream(RATE, enrolment=enrolment)
+    spans = [slice(0, 32), slice(32, 320), slice(320, 352), slice(352, 640)]
+    pieces = [stream.push(x[span], far_end=far_end[span]) for span in spans]
+    assert batch_axes == ["streams", "streams"]
+    whole = model.enhance(x, RATE, far_end=far_end, enrolment=enrolment)
+    assert snr(np.concatenate([*pieces, stream.flush()]), whole) > 90
 
 
 def test_the_speech_probability_is_the_modules_for_the_latest_hop(folder, engine, noise):

@@ -106,7 +106,7 @@ def compare_models(name: str, rounds: int, clock: Callable[[], float]) -> None:
 def count_operations(contender: Contender, mixture: Tensor) -> int:
     """The floating-point operations of the matrix products and convolutions in one inference."""
     # Torch counts an LSTM's products only when they are not hidden in oneDNN's kernel.
-    with torch.backends.mkldnn.flags(enabled=False), FlopCounterMode(display=False) as counter:
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None), FlopCounterMode(display=False) as counter:
         infer(contender, mixture)
     return counter.get_total_flops()
 

@@ -11,6 +11,8 @@ from setuptools import setup
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
+#: Data that only `tts` and `resynth` read. Both need torch.
+TORCH_ONLY_DATA = {"enhkit_tts": ["bundled/*/*.safetensors", "bundled/lexicon/*.xz"]}
 
 
 def main() -> None:
@@ -27,7 +29,7 @@ def main() -> None:
             description="Runs enhkit's speech enhancement and separation models, without torch",
             install_requires=[line for line in requirements if import_name(line) not in FRAMEWORK_ONLY],
             extras_require={"pipecat": ["pipecat-ai>=1.15"]},
-            exclude_package_data={"enhkit_tts": ["bundled/*/*.safetensors"]},  # Only torch runs these.
+            exclude_package_data=TORCH_ONLY_DATA,
             options={"egg_info": {"egg_base": str(HERE.relative_to(ROOT))}, "build": {"build_base": build_folder}},
         )
 

@@ -62,14 +62,30 @@ def test_the_installed_copy_runs_without_the_frameworks_packages():
     assert not get_registry().failures
 
 
-def test_it_and_all_that_it_needs_take_under_330_mb():
-    def needed(name):
-        requirements = [Requirement(line) for line in distribution(name).requires or ()]
-        names = [each.name for each in requirements if not each.marker or each.marker.evaluate({"extra": ""})]
-        return {distribution(name).name}.union(*map(needed, names))
+def with_requirements(name):
+    """The names of a distribution and of all that it needs. The environment's own pip is not among them."""
+    requirements = [Requirement(line) for line in distribution(name).requires or ()]
+    names = [each.name for each in requirements if not each.marker or each.marker.evaluate({"extra": ""})]
+    return {distribution(name).name}.union(*map(with_requirements, names))
 
-    files = [file.locate() for name in needed(RUNTIME) for file in distribution(name).files]
-    assert sum(file.stat().st_size for file in files if file.suffix != ".pyc") < 330e6
+
+def megabytes(names, bytecode):
+    files = [file.locate() for name in names for file in distribution(name).files]
+    assert any(file.suffix == ".pyc" for file in files), "measure a plain pip install, which writes bytecode"
+    return sum(file.stat().st_size for file in files if bytecode or file.suffix != ".pyc") / 1e6
+
+
+@pytest.mark.xfail(reason="with pip's bytecode the requirements alone take 332 MB; see docs/deploying.md", strict=False)
+def test_a_plain_pip_install_takes_under_330_mb():
+    assert megabytes(with_requirements(RUNTIME), bytecode=True) < 330
+
+
+def test_an_install_without_bytecode_takes_under_330_mb():
+    assert megabytes(with_requirements(RUNTIME), bytecode=False) < 330
+
+
+def test_a_plain_pip_install_does_not_grow():
+    assert megabytes(with_requirements(RUNTIME), bytecode=True) < 360
 
 
 @pytest.mark.parametrize("options", ["", "--model denoise", "--loudness -23 --removed noise.flac"])
