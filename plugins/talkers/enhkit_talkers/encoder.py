@@ -45,7 +45,14 @@ class VoiceEncoder:
         self._session = OnnxSession(graph, threads, plans_memory=False)
 
     def steps(self, samples: np.ndarray) -> Steps:
-        """Listen to float32 `(n,)` at `RATE`. A last step that is not whole is filled with zeros."""
+        """Run the network, and give its outputs for each step of 80 ms.
+
+        Args:
+            samples: Float32 audio at 16 kHz, `(n,)`. A last step that is not whole is filled with zeros.
+
+        Returns:
+            Each step's voice `vectors`, `(T, size)`, and its probabilities of `speech` and of `overlap`, `(T,)`.
+        """
         padded = whole_steps(samples)
         vectors, logits = self._session.run(["vectors", "counts"], {"audio": padded.reshape(1, -1)})
         vectors = vectors.reshape(len(padded), 2, -1).mean(1)
@@ -54,10 +61,18 @@ class VoiceEncoder:
         return Steps(vectors, speech, overlap)
 
     def embed(self, audio: np.ndarray, rate: int, name: str = "the audio") -> np.ndarray:
-        """The voice, `(size,)`, of one person's `(samples,)` or `(samples, channels)`, at any rate.
+        """Compute the embedding of one person's voice.
+
+        Args:
+            audio: That person speaking alone, `(samples,)` or `(samples, channels)`.
+            rate: Its sample rate in Hz.
+            name: What an error message calls the audio.
+
+        Returns:
+            A vector of unit length, `(size,)`.
 
         Raises:
-            InputError: It holds under a second of speech. The message calls it `name`.
+            InputError: The audio holds under a second of speech.
         """
         array = to_array(audio, name)
         check_limits(rate, 1, name)

@@ -15,13 +15,28 @@ NUM_FEATURES = 6
 
 
 class GridMask(MaskSeparator):
-    """It differs from `TfGridNet`, whose option names it shares, in four ways.
+    """A light mask network made of TF-GridNet's blocks. It is not causal.
+
+    It differs from `TfGridNet`, whose option names it shares, in four ways:
 
     - It gives complex masks, from features that depend on neither the level nor the absolute phase.
     - Above `fine_hz`, where harmonics matter little, `merge` bins share one place on the grid. Each place has
       a learned embedding, which tells the LSTMs along time what frequency they are at.
     - Its LSTMs read `stride` steps at a time, without overlap.
     - Only one block in `attention_every` attends.
+
+    Args:
+        space: Describes the frames, which must be complex.
+        num_sources: How many sources to estimate.
+        size: The features of each place on the grid; D in the TF-GridNet paper.
+        blocks: The number of blocks; B in that paper.
+        stride: How many places or frames an LSTM reads in one step; both I and J in that paper.
+        hidden: The width of each direction of the LSTMs; H in that paper.
+        heads: The number of attention heads; L in that paper.
+        query_size: The features of each place in a query or a key; E in that paper.
+        attention_every: One block in this many has attention, starting with the first.
+        fine_hz: Each bin below this frequency has a place of its own.
+        merge: How many bins share a place above `fine_hz`.
     """
 
     advance: Tensor

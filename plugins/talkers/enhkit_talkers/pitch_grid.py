@@ -77,6 +77,8 @@ class PitchGrid(Separator):
     talker in each half of those, `(B, 2, T, VOICE_SIZE)`. The criterion `frame_pit` trains the last two.
 
     Args:
+        space: Describes the frames, which must be complex.
+        num_sources: Must be 2.
         size: The features of each place in frequency.
         pitch_size: The features of each candidate pitch.
         frame_size: The features of each frame as a whole.
