@@ -23,7 +23,8 @@ from enhkit.losses import SiSnr, permute, pit_loss
 EMPTY_DB = 20
 #: Solo speech is judged in frames of this many samples. In them one talker leads the other by `SOLO_DB`, and is
 #: within as much of their own mean level.
-FRAME, SOLO_DB = 1600, 15
+FRAME = 1600
+SOLO_DB = 15
 
 
 def decibels(signals: np.ndarray) -> np.ndarray:
@@ -47,7 +48,8 @@ def summary(improvements: list[float]) -> str:
 
 def overlapped(model: LoadedModel, items: Iterable[Scene]) -> str:
     """The SI-SNR improvement, and how far the estimates' levels are from those of the references."""
-    improvements, level_errors = [], []
+    improvements = []
+    level_errors = []
     for scene in items:
         gain, estimates = improvement(model.separate(scene.mixture, RATE), scene.references, scene.mixture)
         improvements.append(gain)
@@ -75,7 +77,8 @@ def solo_frames(references: np.ndarray) -> np.ndarray:
 
 
 def conversations(model: LoadedModel, items: Iterable[Scene]) -> str:
-    shares, improvements = [], []
+    shares = []
+    improvements = []
     for scene in items:
         estimates = model.separate(scene.mixture, RATE)
         shares.append(solo_share(estimates, solo_frames(scene.references)))

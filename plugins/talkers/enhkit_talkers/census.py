@@ -1,7 +1,7 @@
 """Finding how many people speak in a recording, and what they sound like.
 
 It begins with one voice. Each round tries several ways to add another, and keeps the one that fits best among those
-in which all voices still differ as people do.
+in which all voices are still far enough apart to be different people.
 """
 
 from collections.abc import Iterator
@@ -13,23 +13,27 @@ from enhkit_talkers.encoder import unit
 from enhkit_talkers.evidence import Evidence
 
 MAX_VOICES = 6
-#: Two voices are one person's above this cosine, once it is corrected for how briefly they were heard.
+#: Two voices are one person's above this cosine, once it is corrected for how little speech each is estimated from.
 SAME_PERSON = 0.45
 #: A third voice and those after it must also raise the score by this much for each step of speech.
 MIN_GAIN = 0.065
-#: A voice that was heard for this long is half noise.
+#: In a voice that is estimated from this much speech, half of the variance is estimation noise.
 NOISE_SECONDS = 1.0
 #: How much more alike two voices may be if they always sound at once, which one person cannot do.
 TOGETHER_CREDIT = 1.2
 #: A voice must speak for this long, and for this share of all the speech. Overlap counts twice.
-MIN_SECONDS, MIN_SHARE = 2.2, 0.01
+MIN_SECONDS = 2.2
+MIN_SHARE = 0.01
 #: New voices are sought among windows of this many steps.
 WINDOW = 16
+#: How many of the windows that fit the known voices worst are tried as a new voice.
 NUM_OUTLIERS = 2
 #: How often voices are fitted to the windows, and then to the path through the steps.
-WINDOW_ROUNDS, PATH_ROUNDS = 4, 2
+WINDOW_ROUNDS = 4
+PATH_ROUNDS = 2
 #: A longer recording is searched in this many pieces of `PIECE_STEPS`, evenly spread: 8 minutes in all.
-MAX_PIECES, PIECE_STEPS = 96, 64
+MAX_PIECES = 96
+PIECE_STEPS = 64
 
 
 def find_voices(evidence: Evidence, people: int | None = None, expected: np.ndarray | None = None) -> Assignment:
@@ -37,7 +41,7 @@ def find_voices(evidence: Evidence, people: int | None = None, expected: np.ndar
 
     Args:
         evidence: Of the whole recording.
-        people: How many speak, if that is known. Their voices then need not differ as people's do.
+        people: How many speak, if that is known. That many voices are then found, however alike they are.
         expected: A voice, `(size,)`, that is among those tried.
     """
     excerpt = _excerpt(evidence)
@@ -56,11 +60,12 @@ def find_voices(evidence: Evidence, people: int | None = None, expected: np.ndar
 
 
 def likeness(cosines: np.ndarray, seconds: np.ndarray, other_seconds: np.ndarray) -> np.ndarray:
-    """What the cosines between voices would be if both had been heard at length (Spearman's correction)."""
+    """Cosines between voices, corrected for estimation noise by Spearman's correction for attenuation."""
     return cosines * np.sqrt((1 + NOISE_SECONDS / seconds) * (1 + NOISE_SECONDS / other_seconds))
 
 
 def _are_people(found: Assignment) -> bool:
+    """Whether each voice speaks for long enough, and no two are alike enough to be one person."""
     seconds = found.seconds
     if (seconds + found.seconds_together.sum(1)).min() < max(MIN_SECONDS, MIN_SHARE * seconds.sum()):
         return False
@@ -71,6 +76,7 @@ def _are_people(found: Assignment) -> bool:
 
 
 def _fit(evidence: Evidence, voices: np.ndarray) -> Assignment:
+    """Viterbi training: assign the steps to the voices, and estimate the voices again from their steps."""
     for _ in range(PATH_ROUNDS):
         found = assign(evidence, voices)
         voices = found.voices

@@ -1,4 +1,4 @@
-"""Given a recording's voices, whose each of the separator's halves is at each step.
+"""Viterbi decoding: which of a recording's voices is in each of the separator's two outputs (halves) at each step.
 
 A state is a pair of voices, one for each half. Where both are the same, one person speaks alone.
 """
@@ -15,13 +15,19 @@ from enhkit_talkers.evidence import Evidence
 #: The weight of the mixture's own voice where one person speaks, beside that of the halves.
 MIXTURE_WEIGHT = 1.0
 #: What two different voices gain for each unit by which the probability of overlap exceeds `OVERLAP_LEVEL`.
-OVERLAP_WEIGHT, OVERLAP_LEVEL = 0.4, 0.3
-#: Likewise for the mean of that probability over the steps around, because much is missed in the midst of overlap.
-CONTEXT_WEIGHT, CONTEXT_LEVEL, CONTEXT_STEPS = 1.6, 0.08, 101
+OVERLAP_WEIGHT = 0.4
+OVERLAP_LEVEL = 0.3
+#: The same for the mean of that probability over `CONTEXT_STEPS`, since the detector misses many single steps.
+CONTEXT_WEIGHT = 1.6
+CONTEXT_LEVEL = 0.08
+CONTEXT_STEPS = 101
 #: That gain fades where the mean over these few steps is below this level: there one person is clearly alone.
-ALONE_LEVEL, ALONE_STEPS = 0.2, 13
+ALONE_LEVEL = 0.2
+ALONE_STEPS = 13
 #: What it costs a half to change its voice, in a pause; and how much more during speech, and during overlap.
-PAUSE_COST, SPEECH_COST, OVERLAP_COST = 0.1, 0.5, 3.0
+PAUSE_COST = 0.1
+SPEECH_COST = 0.5
+OVERLAP_COST = 3.0
 #: A half's voice counts by its share of the energy to this power.
 SHARE_EXPONENT = 0.35
 
@@ -57,18 +63,22 @@ class Assignment:
 
     @cached_property
     def seconds_together(self) -> np.ndarray:
-        """For how long each two voices are heard at once, `(num_voices, num_voices)`."""
+        """For how long each two voices speak at once, `(num_voices, num_voices)`."""
         seconds = np.zeros((self.num_voices, self.num_voices))
-        np.add.at(seconds, tuple(self.owners.T), self.evidence.overlap * self.together * STEP_SECONDS)
+        overlap = np.where(self.together, self.evidence.overlap, 0)
+        np.add.at(seconds, tuple(self.owners.T), overlap * STEP_SECONDS)
         return seconds + seconds.T
 
     @cached_property
     def _weights(self) -> tuple[np.ndarray, np.ndarray]:
         """How much each step tells of each voice: in the mixture, `(T, K)`, and in the halves, `(T, 2, K)`."""
         owned = self.owners[..., None] == np.arange(self.num_voices)
-        alone = owned[:, 0] * (self.evidence.salience * ~self.together)[:, None]
+        mixture_weight = np.where(self.together, 0, self.evidence.salience)
+        # The louder half holds speech for sure, and the softer one only if two people speak.
         voiced = np.where(self.evidence.shares > 0.5, 1, self.evidence.overlap[:, None])
-        halves = owned * (half_weights(self.evidence) * voiced * self.together[:, None])[..., None]
+        half_weight = np.where(self.together[:, None], half_weights(self.evidence) * voiced, 0)
+        alone = np.where(owned[:, 0], mixture_weight[:, None], 0)
+        halves = np.where(owned, half_weight[..., None], 0)
         return alone, halves
 
 
@@ -98,8 +108,8 @@ def _overlap_gains(evidence: Evidence) -> np.ndarray:
     """What a state of two different voices gains at each step, `(T,)`."""
     own = OVERLAP_WEIGHT * (evidence.overlap - OVERLAP_LEVEL * evidence.speech)
     around = np.maximum(_moving_mean(evidence.overlap, CONTEXT_STEPS) - CONTEXT_LEVEL, 0)
-    doubt = np.minimum(_moving_mean(evidence.overlap, ALONE_STEPS) / ALONE_LEVEL, 1)
-    return own + CONTEXT_WEIGHT * around * doubt
+    not_alone = np.minimum(_moving_mean(evidence.overlap, ALONE_STEPS) / ALONE_LEVEL, 1)
+    return own + CONTEXT_WEIGHT * around * not_alone
 
 
 def _moving_mean(values: np.ndarray, size: int) -> np.ndarray:

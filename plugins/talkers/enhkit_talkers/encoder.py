@@ -15,15 +15,16 @@ STEP = 1280
 STEP_SECONDS = STEP / RATE
 GRAPH = "frames.onnx"
 BUNDLED = Path(__file__).parent / "bundled" / "voices"
-#: `embed` takes this many steps at a time, with context that covers all that a frame hears.
-CHUNK_STEPS, CONTEXT_STEPS = 250, 16
+#: `embed` takes this many steps at a time, with context that covers the network's receptive field.
+CHUNK_STEPS = 250
+CONTEXT_STEPS = 16
 #: With less speech than this, a voice is a guess.
 MIN_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
 class Steps:
-    """What the network heard in each step: voice `vectors` `(T, size)`, and two probabilities, `(T,)`."""
+    """The network's results for each step: voice `vectors` `(T, size)`, and two probabilities, `(T,)`."""
 
     vectors: np.ndarray
     speech: np.ndarray
@@ -56,8 +57,10 @@ class VoiceEncoder:
         padded = whole_steps(samples)
         vectors, logits = self._session.run(["vectors", "counts"], {"audio": padded.reshape(1, -1)})
         vectors = vectors.reshape(len(padded), 2, -1).mean(1)
-        probabilities = (1 + np.tanh(logits.reshape(len(padded), 2, -1).mean(1) / 2)) / 2
-        speech, overlap = probabilities.T * (padded.var(1) > 0)
+        logits = logits.reshape(len(padded), 2, -1).mean(1)
+        probabilities = (1 + np.tanh(logits / 2)) / 2  # The logistic function, in a form that cannot overflow.
+        silent = padded.var(1) == 0
+        speech, overlap = np.where(silent, 0, probabilities.T)
         return Steps(vectors, speech, overlap)
 
     def embed(self, audio: np.ndarray, rate: int, name: str = "the audio") -> np.ndarray:

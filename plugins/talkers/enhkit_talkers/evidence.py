@@ -12,10 +12,12 @@ from enhkit.inference import Chunk
 from enhkit_talkers.encoder import VoiceEncoder, own_steps, unit, whole_steps
 
 #: Speech counts only within this many dB of the level that `LOUD_QUANTILE` of the steps stay under.
-FAINT_DB, LOUD_QUANTILE = 45, 0.98
+FAINT_DB = 45
+LOUD_QUANTILE = 0.98
 #: A step tells of a voice fully down to the first of these levels below the loudest step within `NEAR_STEPS`, and
 #: not at all from the second on. Breaths, tails and the noise in pauses would otherwise make a voice of their own.
-SALIENT_DB, NEAR_STEPS = (10, 25), 12
+SALIENT_DB = (10, 25)
+NEAR_STEPS = 12
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,13 @@ class Evidence:
     def gather(cls, encoder: VoiceEncoder, chunk: Chunk, halves: np.ndarray) -> Self:
         """For the own part of a chunk, given the separator's `halves` of all of it, `(2, n)`."""
         own = own_steps(chunk.own)
-        heard = encoder.steps(chunk.samples)
+        steps = encoder.steps(chunk.samples)
         return cls(
-            mixture=unit(heard.vectors[own]),
+            mixture=unit(steps.vectors[own]),
             halves=np.stack([unit(encoder.steps(half).vectors[own]) for half in halves], 1),
             energies=whole_steps(halves).var(-1).T[own],
-            speech=heard.speech[own],
-            overlap=heard.overlap[own],
+            speech=steps.speech[own],
+            overlap=steps.overlap[own],
         )
 
     @classmethod
@@ -61,10 +63,10 @@ class Evidence:
         return self.speech * np.interp(peaks - levels, SALIENT_DB, (1, 0)).astype(np.float32)
 
     def without_faint_speech(self) -> Self:
-        """The voice network ignores level, so in a long pause it would hear the people next door."""
+        """Count very faint steps as pauses. The voice network ignores level, and would find people next door."""
         energy = self.energies.sum(1)
         audible = energy > np.quantile(energy, LOUD_QUANTILE) * 10 ** (-FAINT_DB / 10)
-        return replace(self, speech=self.speech * audible, overlap=self.overlap * audible)
+        return replace(self, speech=np.where(audible, self.speech, 0), overlap=np.where(audible, self.overlap, 0))
 
     def __len__(self) -> int:
         return len(self.speech)

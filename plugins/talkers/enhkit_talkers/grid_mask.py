@@ -12,6 +12,13 @@ from enhkit.layers import GlobalNorm, GridConv, Level, State, require_complex, r
 from enhkit.separators import FrameAttention, GridBlock
 
 NUM_FEATURES = 6
+#: Magnitudes are raised to half of the usual 0.3, so that the product of two bins is compressed as usual.
+_ROOT_EXPONENT = 0.15
+#: What is added to an energy before its logarithm, 70 dB below the mean, and what brings that to about unit range.
+_ENERGY_FLOOR = 1e-7
+_LOG_SCALE = 8
+#: What the last layer's outputs are divided by, so that untrained masks lie near an even split.
+_OFFSET_SCALE = 4
 
 
 class GridMask(MaskSeparator):
@@ -83,10 +90,10 @@ class GridMask(MaskSeparator):
 
     def features(self, frames: Tensor) -> Tensor:
         """`(B, T, F, 6)`: two scales of magnitude, and the turn of phase since the last frame and from the last bin."""
-        root = compress(frames, 0.15)
+        root = compress(frames, _ROOT_EXPONENT)
         in_time = root * F.pad(root, (0, 0, 1, -1)).conj() * torch.view_as_complex(self.advance)
         in_frequency = root * F.pad(root, (1, -1)).conj()
-        magnitudes = torch.stack([power(root), (power(frames) + 1e-7).log() / 8], -1)
+        magnitudes = torch.stack([power(root), (power(frames) + _ENERGY_FLOOR).log() / _LOG_SCALE], -1)
         return torch.cat([magnitudes, torch.view_as_real(in_time), torch.view_as_real(in_frequency)], -1)
 
     def masks(self, frames: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
@@ -101,5 +108,5 @@ class GridMask(MaskSeparator):
         with torch.autocast(x.device.type, enabled=False):
             parts = [self.mask_fine(x[:, :, : self.fine]).flatten(2), self.mask_coarse(x[:, :, self.fine :]).flatten(2)]
         offsets = torch.cat(parts, 2).unflatten(2, (-1, self.num_sources, 2))[:, :, : self.space.size]
-        # Small offsets from an even split: the untrained network starts near the best constant answer.
-        return torch.view_as_complex(offsets.permute(0, 3, 1, 2, 4).contiguous() / 4) + 1 / self.num_sources
+        offsets = offsets.permute(0, 3, 1, 2, 4).contiguous() / _OFFSET_SCALE
+        return torch.view_as_complex(offsets) + 1 / self.num_sources

@@ -149,7 +149,7 @@ class PitchGrid(Separator):
 
         split = self._split_frames(features, mels, energy, lengths)
         order, voices, hidden = self._order_frames(split, mels, energy, lengths)
-        # The tracker has heard the whole recording, and may sharpen a frame's split or lean it towards one half.
+        # The tracker has seen the whole recording, and may sharpen a frame's split or lean it towards one half.
         boost = _REFINEMENT_SCALE * self.boost(hidden.mean(1))
         lean = _REFINEMENT_SCALE * self.lean(hidden[:, 0] - hidden[:, 1])
 
@@ -182,7 +182,7 @@ class PitchGrid(Separator):
     def _order_frames(
         self, split: Split, mels: Tensor, energy: Tensor, lengths: Tensor | None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """The second step: the tracker listens to both halves, and gives what `Tracker.forward` does."""
+        """The second step: the tracker reads both halves, and gives what `Tracker.forward` does."""
         with torch.autocast(energy.device.type, enabled=False):
             contrast = self._bin_contrast(split.contrast)
             masks = F.relu(torch.stack([_EVEN + contrast, _EVEN - contrast], 1))

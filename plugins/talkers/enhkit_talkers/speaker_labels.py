@@ -1,4 +1,4 @@
-"""The task that teaches `voice-net` whose voice it hears."""
+"""The task that teaches `voice-net` to tell speakers apart."""
 
 import torch
 import torch.nn.functional as F
@@ -62,10 +62,10 @@ class SpeakerLabels(Task):
         counting = self.model.counting_loss(prediction, batch)
 
         weights = ((batch["leads"] * batch["activity"]).sum(-1).flatten() / FULL_FRAMES).clamp(max=1)
-        heard = weights > 0
-        weights = weights[heard] / weights.sum()
-        voices = voices[heard]
-        embeddings = (batch["leads"] @ prediction["vectors"]).flatten(0, 1)[heard]
+        present = weights > 0
+        weights = weights[present] / weights.sum()
+        voices = voices[present]
+        embeddings = (batch["leads"] @ prediction["vectors"]).flatten(0, 1)[present]
         cosines = F.normalize(embeddings) @ F.normalize(self.centres.weight).T
         margin = self.margin * min(self.step / max(self.margin_steps, 1), 1)
         logits = cosines.scatter_add(1, voices[:, None], cosines.new_full((len(voices), 1), -margin)) * self.scale

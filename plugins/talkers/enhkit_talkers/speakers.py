@@ -30,9 +30,11 @@ NARROW_SHARE = 0.1
 TELEPHONE_SHARE = 0.4
 TELEPHONE_HZ = (3400, 4200)
 #: A talker is active within this much of their loudest frame, and across gaps of up to `GAP_FRAMES`.
-ACTIVE_DB, GAP_FRAMES = 27, 4
+ACTIVE_DB = 27
+GAP_FRAMES = 4
 #: A talker leads the frames in which they have this share of the energy, which lingers by `LINGER` a frame.
-LEAD_SHARE, LINGER = 0.7, 0.4
+LEAD_SHARE = 0.7
+LINGER = 0.4
 
 
 class Speakers(enhkit.Dataset):

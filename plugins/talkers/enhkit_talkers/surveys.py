@@ -13,7 +13,8 @@ from enhkit_talkers.timeline import route, speaking, turns
 #: A voice in the recording is taken for the sample's only above this cosine.
 MIN_LIKENESS = 0.2
 #: Steps that are kept before and after a turn, for soft onsets and the room's decay.
-LEAD_STEPS, TRAIL_STEPS = 3, 5
+LEAD_STEPS = 3
+TRAIL_STEPS = 5
 COUNT_ADVICE = "If more speak, give --set engine.people=N"
 
 
@@ -24,11 +25,11 @@ class VoiceSurvey(Survey):
         self._separator = separator
         self._encoder = encoder
         self._people = people
-        self._heard: list[Evidence] = []
+        self._evidence: list[Evidence] = []
         self._spool = Spool()
         self._halves = iter(self._spool)
         self._tail = np.zeros((2, 0), np.float32)
-        self._samples_heard = 0
+        self._samples_read = 0
         self._samples_given = 0
         self._wanted = np.zeros((0, 2, 0), bool)
 
@@ -44,15 +45,15 @@ class VoiceSurvey(Survey):
         context = len(chunk.samples) - chunk.own.stop
         self._tail = halves[:, chunk.own.stop - context :]
         self._spool.put(halves)
-        self._heard.append(Evidence.gather(self._encoder, chunk, halves))
-        self._samples_heard += chunk.own.stop - chunk.own.start
+        self._evidence.append(Evidence.gather(self._encoder, chunk, halves))
+        self._samples_read += chunk.own.stop - chunk.own.start
 
     def conclude(self) -> Findings:
-        if not self._heard:
+        if not self._evidence:
             return Findings()
-        evidence = Evidence.join(self._heard)
-        self._heard.clear()
-        self._wanted, findings = self.decide(evidence.without_faint_speech(), self._samples_heard / RATE)
+        evidence = Evidence.join(self._evidence)
+        self._evidence.clear()
+        self._wanted, findings = self.decide(evidence.without_faint_speech(), self._samples_read / RATE)
         return findings
 
     def estimate(self, chunk: Chunk) -> np.ndarray:

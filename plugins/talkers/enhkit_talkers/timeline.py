@@ -7,7 +7,8 @@ from enhkit_talkers.decoding import Assignment
 from enhkit_talkers.encoder import STEP, STEP_SECONDS
 
 #: A turn goes on through a pause of up to this many steps, and is dropped if it is shorter than `MIN_STEPS`.
-PAUSE_STEPS, MIN_STEPS = 8, 3
+PAUSE_STEPS = 8
+MIN_STEPS = 3
 #: While two people speak, the softer half must have this share of the energy for its owner to count as speaking.
 MIN_SHARE = 0.1
 #: Samples over which an output passes from one gain to the next.

@@ -1,4 +1,4 @@
-"""The network that tells voices apart, and hears how many of them sound at once."""
+"""The network that tells voices apart, and detects speech and overlap."""
 
 import torch
 import torch.nn.functional as F
@@ -17,9 +17,13 @@ BAND_HZ = (60.0, 7200.0)
 LEVEL_REACH = 40
 FLOOR = 1e-6
 #: The mean and the spread of the natural logarithms that result, roughly.
-LOG_MEAN, LOG_SPREAD = -6.0, 3.5
+LOG_MEAN = -6.0
+LOG_SPREAD = 3.5
 #: In training, this share of the items has patches turned down, as a separator's masks do.
-BLEMISH_SHARE, BLEMISH_GRID, BLEMISH_DEPTH = 0.3, (16, 12), 2.0
+DIP_SHARE = 0.3
+#: The dips are drawn on a coarse grid of times and bands, with this scale in natural logarithms of power.
+DIP_GRID = (16, 12)
+DIP_DEPTH = 2.0
 
 
 class Block(nn.Module):
@@ -90,7 +94,7 @@ class VoiceNet(enhkit.Model):
         level = F.max_pool1d(mel.mean(-1)[:, None], 2 * LEVEL_REACH + 1, 1, LEVEL_REACH).mT
         logs = (mel / level.clamp(min=1e-20) + FLOOR).log()
         if self.training:
-            logs = logs - _blemishes(logs)
+            logs = logs - _random_dips(logs)
         return ((logs - LOG_MEAN) / LOG_SPREAD).reshape(len(waveform), frames, -1)
 
     def encode(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
@@ -121,8 +125,8 @@ class VoiceNet(enhkit.Model):
         return enhkit.Step(speech + overlap, len(batch), {"speech_loss": speech, "overlap_loss": overlap})
 
 
-def _blemishes(logs: Tensor) -> Tensor:
+def _random_dips(logs: Tensor) -> Tensor:
     """Smooth random dips for log spectra `(B, T, bands)`."""
-    chosen = torch.rand(len(logs), 1, 1, 1, device=logs.device) < BLEMISH_SHARE
-    coarse = torch.randn(len(logs), 1, *BLEMISH_GRID, device=logs.device).relu() * BLEMISH_DEPTH * chosen
+    chosen = torch.rand(len(logs), 1, 1, 1, device=logs.device) < DIP_SHARE
+    coarse = torch.randn(len(logs), 1, *DIP_GRID, device=logs.device).relu() * DIP_DEPTH * chosen
     return F.interpolate(coarse, logs.shape[1:], mode="bilinear")[:, 0]
