@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 from enhkit.errors import MissingPackageError
 
-FRAMEWORK, RUNTIME = "enhkit", "enhkit-runtime"
+FRAMEWORK = "enhkit"
+RUNTIME = "enhkit-runtime"
 
 #: The requirements in setup.cfg that the runtime leaves out, as they are imported.
 FRAMEWORK_ONLY = frozenset(

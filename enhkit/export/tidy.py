@@ -26,6 +26,7 @@ def tidy(model: ir.Model) -> onnx.ModelProto:
         common.LiftConstantsToInitializersPass(lift_all_constants=True, size_limit=0)(model)
         common.DeduplicateInitializersPass()(model)
         common.CommonSubexpressionEliminationPass()(model)
+    common.DeduplicateHashedInitializersPass()(model)  # Large ones too, such as a Fourier basis that is used twice.
     _halve_weights(model.graph)
     common.RemoveUnusedOpsetsPass()(model)
     common.OutputFixPass()(model)
