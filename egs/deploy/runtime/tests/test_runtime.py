@@ -75,11 +75,6 @@ def megabytes(names, bytecode):
     return sum(file.stat().st_size for file in files if bytecode or file.suffix != ".pyc") / 1e6
 
 
-@pytest.mark.xfail(reason="with pip's bytecode the requirements alone take 330 MB; see docs/deploying.md", strict=False)
-def test_a_plain_pip_install_takes_under_330_mb():
-    assert megabytes(with_requirements(RUNTIME), bytecode=True) < 330
-
-
 def test_an_install_without_bytecode_takes_under_330_mb():
     assert megabytes(with_requirements(RUNTIME), bytecode=False) < 330
 
