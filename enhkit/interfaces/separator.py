@@ -161,7 +161,7 @@ class Separator(nn.Module, ABC):
         """Estimate the frames of each source. Each declared input arrives as a further keyword.
 
         Args:
-            frames: The mixture's frames, `(B, T, F)`, or `(B, C, T, F)` if `multichannel`.
+            frames: The mixture's frames, `(B, T, F)`, or `(B, C, T, F)` if `multichannel`. An STFT's are complex.
             lengths: Each item's number of frames, `(B,)`, or `None` if none is padded.
             state: `None` for whole signals, or the stream's state. Pass it to each layer that looks along time.
 
@@ -252,7 +252,7 @@ class MaskSeparator(Separator):
         """Predict the masks. Each declared input arrives as a further keyword.
 
         Args:
-            frames: The mixture's frames, `(B, T, F)`, or `(B, C, T, F)` if `multichannel`.
+            frames: The mixture's frames, `(B, T, F)`, or `(B, C, T, F)` if `multichannel`. An STFT's are complex.
             lengths: Each item's number of frames, `(B,)`, or `None` if none is padded.
             state: `None` for whole signals, or the stream's state. Pass it to each layer that looks along time.
 

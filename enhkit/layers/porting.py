@@ -170,10 +170,11 @@ def streaming_conv(conv: Layer, time_axis: int = 2) -> Layer:
     reach = (layer.kernel_size[axis] - 1) * layer.dilation[axis]
     named_paddings = {"valid": 0, "same": reach / 2}
     padding = named_paddings[layer.padding] if isinstance(layer.padding, str) else layer.padding[axis]
+    axis_hint = f". If time is not axis {time_axis} of its input, set time_axis" if len(layer.kernel_size) > 1 else ""
     if layer.stride[axis] != 1 or layer.output_padding[axis]:
-        raise ValueError(f"{conv} cannot stream: it changes the frame rate")
+        raise ValueError(f"{conv} cannot stream: it changes the frame rate{axis_hint}")
     if padding not in (0, reach):
-        raise ValueError(f"{conv} is not causal: its padding along time must be 0 or {reach}")
+        raise ValueError(f"{conv} is not causal: its padding along time must be 0 or {reach}{axis_hint}")
     if padding and layer.padding_mode != "zeros":
         raise ValueError(f"{conv} cannot stream: it must pad with zeros")
     layer.__class__ = streaming
@@ -188,5 +189,7 @@ def _streaming_class(layer: nn.Module, classes: dict[type, type]) -> type:
         return type(layer)
     if type(layer) not in classes:
         names = ", ".join(f"nn.{kind.__name__}" for kind in classes)
-        raise ValueError(f"expected one of {names}, not a {type(layer).__name__}, whose forward is its own")
+        inner = [name for name, module in layer.named_modules() if type(module) in classes]
+        advice = f"Mark the layers inside it: {', '.join(inner)}" if inner else "Other classes cannot be marked"
+        raise ValueError(f"expected one of {names}, not a {type(layer).__name__}. {advice}")
     return classes[type(layer)]

@@ -37,7 +37,8 @@ CHECKS = {
         "estimates and extras have the declared shapes",
         "Frames are (batch, time, space.size). Return masks, or Separation(estimates), as "
         "(batch, num_sources, time, space.size); self.mask_head(size) makes such a last layer. Frames of an STFT are "
-        "complex: take enhkit.dsp.magnitude(frames) before a real layer.",
+        "complex: take enhkit.dsp.magnitude(frames) before a real layer. If the network is made for one size of "
+        "frame, set the encoder to match, as in encoder.window=320 encoder.hop=160.",
         needs=(),
     ),
     "repeatable": Check(
@@ -58,7 +59,8 @@ CHECKS = {
         whole.padding,
         "padding changes nothing",
         "Pass `lengths` to every layer that looks along time. enhkit.layers has RNN, TimeConv, GlobalNorm and "
-        "SelfAttention that take it, and masked_mean and zero_padding for your own.",
+        "SelfAttention that take it, and masked_mean and zero_padding for your own. If a network cannot take "
+        "`lengths`, call it on one item at a time, cut to its length.",
     ),
     "leak": Check(
         whole.leak,
@@ -117,7 +119,9 @@ CHECKS = {
         streams.chunked,
         "streamed blocks equal the whole",
         "Pass `state` to every layer that looks along time, as in self.rnn(x, lengths, state). Torch's own RNNs and "
-        "convolutions forget between blocks: use those of enhkit.layers, or with_history(x, count, state).",
+        "convolutions forget between blocks: use those of enhkit.layers, or with_history(x, count, state). To keep "
+        "torch's layers, mark each with streaming_rnn or streaming_conv, and call the network in "
+        "`with carry(state, batch):`.",
         causal_only=True,
     ),
     "batch_first": Check(

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from enhkit.dsp import power
 from enhkit.export.causes import describe
-from enhkit.interfaces import Batch, Model, Runnable, Separation, Separator, is_runnable
+from enhkit.interfaces import Batch, FeatureSpace, Model, Runnable, Separation, Separator, is_runnable
 from enhkit.models.folder import load_model, save_model
 from enhkit.testing.findings import Fault, Skip, require_equal
 from enhkit.testing.sensitivity import with_sensitive_copy
@@ -41,11 +41,21 @@ def shapes(model: Runnable) -> None:
     """Estimates and extras have the declared shapes, and extras stay within their declared bounds."""
     signals = make_signals(model, 3)
     separator = separator_of(model)
-    if separator is not None and (separation := _analyse(model, signals)):
-        _check_extras(separator, separation)
+    if separator is not None:
+        try:
+            separation = _analyse(model, signals)
+        except RuntimeError as error:  # Torch's error for tensors that do not fit a layer.
+            raise Fault(f"{describe(error)}. {_describe_frames(separator.space)}") from error
+        if separation:
+            _check_extras(separator, separation)
     found = tuple(signals.separate(model).shape)
     if found != (expected := _estimates_shape(model, signals)):
         raise Fault(f"a mixture {tuple(signals.mixture.shape)} gave estimates {found}, not {expected}")
+
+
+def _describe_frames(space: FeatureSpace) -> str:
+    kind = "complex" if space.complex else "real"
+    return f"Each frame had {space.size} {kind} features, from a window of {space.window} and a hop of {space.hop}"
 
 
 def _check_extras(separator: Separator, separation: Separation) -> None:

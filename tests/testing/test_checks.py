@@ -291,6 +291,7 @@ BROKEN = [
     (OneMask, "shapes", "(batch, sources, frames, features)"),
     (OutOfBounds, "shapes", "bounds"),
     (Raises, "shapes", "(at test_checks.py:"),
+    (Raises, "shapes", "33 complex features, from a window of 64 and a hop of 32"),
     (AlwaysDropsOut, "repeatable", "second call"),
     (DrawsFromTorch, "repeatable", "second call"),
     (LogOfZero, "finite", "silence gave NaN"),
