@@ -11,6 +11,7 @@ from typing import TypeVar
 from enhkit.audio import AUDIO_SUFFIXES, STDIO, WRITABLE_SUFFIXES, output_suffix
 from enhkit.cli.flags import added_flags
 from enhkit.cli.guards import check_existing, check_outputs, file_identity
+from enhkit.cli.mistakes import check_unquoted, note_forgotten_output
 from enhkit.cli.recordings import Origin, Recording, files_of, find_recordings, is_collection, is_table, pair_input
 from enhkit.errors import ConfigError
 
@@ -95,6 +96,8 @@ def plan_jobs(
     skip_existing = skip_existing or added_flags.get().skip_existing
     if [*inputs, *further.values()].count(STDIO) > 1:
         raise ConfigError("stdin (-) can be read only once")
+    check_unquoted(inputs)
+    note_forgotten_output(inputs, output)
     _check_named_file("-o", output, inputs, endings)
     _check_named_file("--removed", removed, inputs, None)
 

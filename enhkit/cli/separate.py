@@ -33,6 +33,7 @@ def separate(
 ) -> None:
     """Split recordings into one file for each talker: NAME_s1.wav, NAME_s2.wav and so on.
 
+    If you know how many people speak, give it, as in --set engine.people=2.
     From a video, too, it writes WAV files, in sync with the picture.
     """
     loaded = load(model, overrides or (), device=device, chunk_seconds=chunk)

@@ -83,6 +83,29 @@ def test_wrong_usage_is_refused_before_anything_is_written(cli, tmp_path, argume
     assert names(tmp_path) == files and (tmp_path / "in/a.wav").read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    "arguments", ["My team talk.wav", "My team talk.wav -o clean.wav", "talk.wav My team talk.wav -o out"]
+)
+def test_a_name_with_spaces_and_no_quotes_is_explained(cli, arguments, record, names):
+    record("My team talk.wav")
+    record("talk.wav")
+    status, _, errors = cli("enhance", *arguments.split(), "--model", "denoise")
+    assert status == 2 and "there is My team talk.wav; put quotes" in errors
+    assert names() == ["My team talk.wav", "talk.wav"]
+
+
+def test_an_output_without_its_option_is_explained(cli, record, names):
+    record("noisy.wav")
+    status, _, errors = cli("enhance", "noisy.wav", "clean.wav", "--model", "denoise")
+    assert status == 1 and "put -o before it" in errors
+    assert names() == ["noisy.wav", "noisy_enhanced.wav"]
+
+    record("other.wav")
+    record("noisy.wav other.wav")
+    status, _, errors = cli("enhance", "noisy.wav", "other.wav", "--model", "denoise", "--overwrite")
+    assert status == 0 and "note:" not in errors
+
+
 def test_shards_of_a_table_do_each_recording_once(cli, tmp_path, record, names):
     source = record(tmp_path / "my take.flac")
     (tmp_path / "wav.scp").write_text(f"u1 {source}\nu2 {source}\nu3 cat '{source}' |\n")
