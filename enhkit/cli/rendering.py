@@ -11,6 +11,7 @@ from enhkit.cli.planning import Job
 from enhkit.cli.running import Work, run_jobs
 from enhkit.console import count_cores, say
 from enhkit.inference import LoadedModel
+from enhkit.inference.threads import torch_threads
 
 #: While one job has the GPU, the other reads and writes.
 JOBS_ON_A_GPU = 2
@@ -70,6 +71,5 @@ def run_model_jobs(jobs: Sequence[Job], work: Work, model: LoadedModel, workers:
             on_cpu = all(weight.is_cpu for weight in model.module.state_dict().values())
             workers = workers or (min(threads, count_cores()) if on_cpu else JOBS_ON_A_GPU)
             at_once = min(workers, sum(not job.skipped for job in jobs))
-            stack.callback(torch.set_num_threads, threads)
-            torch.set_num_threads(max(1, threads // max(1, at_once)))
+            stack.enter_context(torch_threads(max(1, threads // max(1, at_once))))
         run_jobs(jobs, work, workers, track)

@@ -17,6 +17,7 @@ from enhkit.cli.running import reported_warnings
 from enhkit.console import say
 from enhkit.errors import ConfigError
 from enhkit.inference import load
+from enhkit.inference.threads import live_threads
 
 READ_BYTES = 1 << 16
 
@@ -52,7 +53,7 @@ def stream(
         if path == STDIO or is_collection(path):
             raise ConfigError(f"--with {name}={path}: a stream takes one file or a named pipe")
 
-    with reported_warnings(), open_live_inputs(paths, loaded, rate) as (once, aligned):
+    with reported_warnings(), live_threads(loaded), open_live_inputs(paths, loaded, rate) as (once, aligned):
         live = loaded.stream(rate, max_attenuation, channels, **once)
 
         def push(block: np.ndarray) -> np.ndarray:

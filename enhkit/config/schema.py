@@ -102,7 +102,8 @@ def _bind(schema: Schema, options: Mapping[str, Any], path: str, given: Mapping[
         if key in given:
             raise _KeyedError(f"{_join(path, key)}: this is set by the section above; move it there")
         if key not in keys and not schema.is_open:
-            raise _KeyedError(f"{_join(path, key)}: unknown key. {hint(key, keys)}")
+            advice = hint(key, keys) if keys else "This part has no keys; remove it."
+            raise _KeyedError(f"{_join(path, key)}: unknown key. {advice}")
     values = {key: value for key, value in schema.defaults.items() if key not in given}
     for key, value in options.items():
         amends_default = isinstance(value, Mapping) and "name" not in value and isinstance(values.get(key), Part)

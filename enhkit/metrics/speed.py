@@ -11,6 +11,7 @@ import numpy as np
 from enhkit.audio import AudioWarning
 from enhkit.errors import InputError
 from enhkit.inference import LoadedModel
+from enhkit.inference.threads import live_threads
 from enhkit.traits import Traits
 
 #: The length and the RMS of the noise that a model is measured on.
@@ -69,5 +70,7 @@ def describe_speed(model: LoadedModel) -> dict[str, Any]:
         block = audio[: traits.hop]
         aligned = {name: inputs[name][: traits.hop] for name in traits.named("aligned")}
         facts["latency_ms"] = 1000 * stream.latency / rate
-        facts["stream_real_time_factor"] = real_time_factor(lambda: stream.push(block, **aligned), traits.hop / rate)
+        with live_threads(model):
+            live_factor = real_time_factor(lambda: stream.push(block, **aligned), traits.hop / rate)
+        facts["stream_real_time_factor"] = live_factor
     return facts
