@@ -48,6 +48,8 @@ def to_array(audio: Samples, name: str = "audio") -> np.ndarray:
     kind = array.dtype.kind
     if kind != "f" and (kind not in "iu" or array.itemsize > 4):
         advice = "; read a file with enhkit.audio.read_audio" if array.ndim == 0 else ""
+        if isinstance(audio, bytes):
+            advice = '; convert 16-bit PCM with numpy.frombuffer(audio, "<i2")'
         raise InputError(f"{name} must be an array of floats, int16, int32 or uint8, not of {array.dtype}{advice}")
     if array.ndim != 1 and (array.ndim != 2 or not 1 <= array.shape[1] <= MAX_CHANNELS):
         swapped = array.ndim == 2 and 1 <= len(array) <= MAX_CHANNELS

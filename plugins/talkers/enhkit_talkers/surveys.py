@@ -6,12 +6,18 @@ import numpy as np
 
 from enhkit.inference import Chunk, Findings, LoadedModel, Spool, Survey
 from enhkit_talkers.census import find_voices
+from enhkit_talkers.decoding import Assignment
 from enhkit_talkers.encoder import RATE, STEP, VoiceEncoder
 from enhkit_talkers.evidence import Evidence
 from enhkit_talkers.timeline import route, speaking, turns
 
 #: A voice in the recording is taken for the sample's only above this cosine.
 MIN_LIKENESS = 0.2
+#: Any further voice above this cosine is the same person. Only one in a thousand pairs of held-out speakers reaches it.
+SURE_LIKENESS = 0.55
+#: Unless this share of that voice's speech overlaps the first one's: nobody talks over themselves. In simulated
+#: scenes, the share is under 0.25 for talkers who take turns, and over 0.45 for talkers who speak at once.
+MAX_OVERLAP_SHARE = 0.4
 #: Steps that are kept before and after a turn, for soft onsets and the room's decay.
 LEAD_STEPS = 3
 TRAIL_STEPS = 5
@@ -99,14 +105,27 @@ class OneTalker(VoiceSurvey):
     def decide(self, evidence: Evidence, seconds: float) -> tuple[np.ndarray, Findings]:
         found = find_voices(evidence, self._people, self._voice)
         cosines = found.voices @ self._voice
-        chosen = cosines.argmax()
-        active = speaking(found)[chosen]
-        if cosines[chosen] < MIN_LIKENESS or not active.any():
+        is_own = self._own_voices(found, cosines)
+        active = speaking(found)[is_own].any(0)
+        if cosines.max() < MIN_LIKENESS or not active.any():
             note = "nobody was found who sounds like the sample, so the result is silent"
             return np.zeros((1, 2, len(evidence)), bool), Findings(notes=[note])
         near_turn = np.convolve(active, np.ones(LEAD_STEPS + 1 + TRAIL_STEPS))[LEAD_STEPS:-TRAIL_STEPS] > 0
-        wanted = near_turn & np.equal(found.owners.T, chosen)
+        wanted = near_turn & is_own[found.owners.T]
         notes = []
-        if found.num_voices == 1 and self._people is None:
+        if is_own.all() and self._people is None:
             notes.append(f"only one person was found, so all the speech is kept. {COUNT_ADVICE}")
         return wanted[None], Findings(turns(active[None], seconds), notes)
+
+    def _own_voices(self, found: Assignment, cosines: np.ndarray) -> np.ndarray:
+        """Which of the recording's voices are the wanted person's, `(K,)`.
+
+        Somebody who laughs, or raises their voice, can be found as two voices. The sample shows that they are one.
+        """
+        nearest = cosines.argmax()
+        is_own = np.zeros(found.num_voices, bool)
+        if self._people is None:
+            takes_turns = found.seconds_together[nearest] < MAX_OVERLAP_SHARE * found.seconds
+            is_own = (cosines > SURE_LIKENESS) & takes_turns
+        is_own[nearest] = True
+        return is_own

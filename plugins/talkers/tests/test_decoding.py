@@ -9,7 +9,7 @@ from enhkit_talkers import census
 from enhkit_talkers.decoding import viterbi
 from enhkit_talkers.encoder import STEP, unit
 from enhkit_talkers.evidence import Evidence
-from enhkit_talkers.surveys import EveryTalker
+from enhkit_talkers.surveys import EveryTalker, OneTalker
 from enhkit_talkers.timeline import route
 
 TURN = 40
@@ -55,6 +55,23 @@ def test_a_known_number_of_people_overrules_the_count():
     assert census.find_voices(evidence_of("aa bb"), people=1).num_voices == 1
     brief = evidence_of("aa aa bb")[: 2 * TURN + 15]
     assert [census.find_voices(brief, people).num_voices for people in (None, 2)] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("script", "people", "kept"),
+    [
+        ("aa bb cc", None, [True, True, False]),
+        ("aa bb cc", 3, [True, False, False]),
+        ("aa bb cc ab", None, [True, False, False]),
+    ],
+)
+def test_extraction_keeps_both_voices_of_one_person_unless_they_are_known_to_be_two(script, people, kept):
+    evidence = evidence_of(script)
+    first, second = (unit(evidence.mixture[start : start + TURN].sum(0)) for start in (0, TURN))
+    survey = OneTalker(None, None, people, unit(first + 0.9 * second))
+    wanted, _ = survey.decide(evidence, 100)
+    survey.close()
+    assert wanted[0, 0, TURN // 2 :: TURN][:3].tolist() == kept
 
 
 def test_a_long_recording_is_searched_in_pieces_and_assigned_whole(monkeypatch):
