@@ -1,7 +1,6 @@
 format: 1
 plugins:
   enhkit: 0.1.0
-engine: talkers
 model:
   name: enhancement
   encoder:
@@ -11,6 +10,7 @@ model:
     fft: null
     shape: sqrt_hann
     align: causal
+    remove_offset: false
   decoder: null
   rate: 16000
   num_sources: 2
@@ -22,6 +22,7 @@ model:
   mixture_consistency: false
   ref_channel: 0
   heads: null
+  declip: false
   separator:
     name: pitch-grid
     size: 16
@@ -32,3 +33,4 @@ model:
     pitches: 48
     fine_hz: 1280.0
     bands: 32
+engine: talkers
