@@ -11,7 +11,7 @@ from enhkit.installation import saying_what_to_install
 with saying_what_to_install():
     from enhkit.layers.arguments import require_complex, require_positive
     from enhkit.layers.attention import RelativeAttention, SelfAttention, attend
-    from enhkit.layers.bands import BandBlock, BinFeatures, band_index, row_norm
+    from enhkit.layers.bands import BandBlock, BinFeatures, band_index, group_indices, row_norm
     from enhkit.layers.batching import is_batch_first, join_states, split_state
     from enhkit.layers.blocks import Bottleneck, ProjectedRnn
     from enhkit.layers.channels import pick_channel
@@ -51,6 +51,7 @@ __all__ = [
     "across",
     "attend",
     "band_index",
+    "group_indices",
     "carry",
     "delay",
     "feed_forward",

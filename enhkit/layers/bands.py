@@ -1,5 +1,7 @@
 """The parts of a band network: features of each bin, their grouping into bands, and a block that works on bands."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -96,6 +98,25 @@ def band_index(first: int, count: int, width: int, num_bins: int, low: int) -> T
         phases = 2 * num_bins + _NUM_PHASE_FEATURES * bins(_PHASE_MARGIN, low)
         parts += [phases + offset for offset in range(_NUM_PHASE_FEATURES)]
     return torch.cat(parts, 1)
+
+
+def group_indices(bands: Sequence[tuple[int, int]], num_bins: int, low: int) -> list[Tensor]:
+    """The `band_index` of each group of bands.
+
+    Args:
+        bands: The `(count, width)` of each group. The groups follow each other from bin 0 up.
+        num_bins: The size of the spectrum, F.
+        low: As for `BinFeatures`.
+
+    Returns:
+        For each group, indices `(count, features)`.
+    """
+    indices = []
+    first = 0
+    for count, width in bands:
+        indices.append(band_index(first, count, width, num_bins, low))
+        first += count * width
+    return indices
 
 
 def row_norm(x: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from enhkit.interfaces import FeatureSpace, Separation, Separator
-from enhkit.layers import RNN, BinFeatures, State, band_index, require_positive, row_norm, zero_padding
+from enhkit.layers import RNN, BinFeatures, State, group_indices, require_positive, row_norm, zero_padding
 
 #: A bin itself, the frames before and after it, and the bins below and above it.
 _TAPS = 5
@@ -164,10 +164,7 @@ class BandFilter(Separator):
             raise ValueError(f"needs an STFT, and bands that cover its {space.size - 1} lower bins")
         low = self.spans[0]
         num_bands = sum(self.counts)
-        indices = []
-        for group, (count, width) in enumerate(bands):
-            first_bin = sum(self.spans[:group])
-            indices.append(band_index(first_bin, count, width, space.size, low))
+        indices = group_indices(bands, space.size, low)
         self.feature_spans = [index.numel() for index in indices]
         self.register_buffer("index", torch.cat([index.flatten() for index in indices]), persistent=False)
         self.features = BinFeatures(low, mean_seconds * space.frame_rate)

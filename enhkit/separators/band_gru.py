@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from enhkit.dsp import apply_masks
 from enhkit.interfaces import FeatureSpace, MaskSeparator, Output, Separation
-from enhkit.layers import BandBlock, BinFeatures, State, band_index, row_norm
+from enhkit.layers import BandBlock, BinFeatures, State, group_indices, row_norm
 
 #: Each bin of each source gets three values: the offset and slope of its gain, and its phase correction.
 _MASK_VALUES = 3
@@ -62,10 +62,7 @@ class BandGru(MaskSeparator):
         values_per_bin = num_sources * _MASK_VALUES
 
         self.features = BinFeatures(low, mean_seconds * space.frame_rate)
-        indices = []
-        for group, (count, width) in enumerate(bands):
-            first_bin = sum(spans[:group])
-            indices.append(band_index(first_bin, count, width, space.size, low))
+        indices = group_indices(bands, space.size, low)
         self.in_spans = [index.numel() for index in indices]
         self.out_spans = [span * values_per_bin for span in spans]
         self.register_buffer("index", torch.cat([index.flatten() for index in indices]), persistent=False)
