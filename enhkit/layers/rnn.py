@@ -3,9 +3,11 @@
 from typing import Literal, Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from enhkit.layers.padding import zero_padding
 from enhkit.layers.state import State
 
 
@@ -76,6 +78,8 @@ class RNN(nn.Module):
             with torch.autocast("cpu", enabled=False):
                 return self.forward(x.float(), lengths, state)
         if self.rnn.bidirectional and lengths is not None:
+            if x.is_cpu:
+                return self._each_way_apart(x, lengths.cpu())
             packed = pack_padded_sequence(x, lengths.cpu().clamp(min=1), batch_first=True, enforce_sorted=False)
             return pad_packed_sequence(self.rnn(packed)[0], batch_first=True, total_length=x.shape[1])[0]
         if state is None or self.rnn.bidirectional:
@@ -88,6 +92,37 @@ class RNN(nn.Module):
         for memory in last:
             state.write(memory.transpose(0, 1).flatten(1))
         return output
+
+    def _each_way_apart(self, x: Tensor, lengths: Tensor) -> Tensor:
+        """What packing gives. On a CPU, the time of a packed sequence's gradient grows with its length squared."""
+        steps = torch.arange(x.shape[1])
+        mirrored = lengths[:, None] - 1 - steps
+        backwards = torch.arange(len(x))[:, None], torch.where(mirrored >= 0, mirrored, steps)
+        weights = self.rnn.all_weights
+        x = zero_padding(x, lengths)
+        for layer in range(self.rnn.num_layers):
+            if layer:
+                x = F.dropout(x, self.rnn.dropout)
+            forward = self._one_way(x, weights[2 * layer])
+            backward = self._one_way(x[backwards], weights[2 * layer + 1])[backwards]
+            x = torch.cat([forward, backward], -1)
+        return zero_padding(x, lengths)
+
+    def _one_way(self, x: Tensor, weights: list[nn.Parameter]) -> Tensor:
+        """One direction of one layer, from a zero state."""
+        zeros = x.new_zeros(1, len(x), self.rnn.hidden_size)
+        run, memory = (torch.lstm, (zeros, zeros)) if self.rnn.mode == "LSTM" else (torch.gru, zeros)
+        return run(
+            x,
+            memory,
+            weights,
+            has_biases=True,
+            num_layers=1,
+            dropout=0.0,
+            train=True,
+            bidirectional=False,
+            batch_first=True,
+        )[0]
 
     def _read(self, state: State, x: Tensor) -> Tensor:
         """A hidden or cell state. It is kept as `(B, layers * hidden)`, and torch takes `(layers, B, hidden)`."""

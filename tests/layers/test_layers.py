@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from enhkit.layers import (
     RNN,
@@ -130,10 +131,26 @@ def test_masked_mean_ignores_nan_in_the_padding():
     torch.testing.assert_close(masked_mean(x, torch.tensor([2, 3]), [1]), torch.tensor([2.0, 3.0]))
 
 
-def test_an_rnn_drops_out_only_in_training():
-    layer, x = RNN(6, 5, layers=2, dropout=0.5), torch.randn(1, 9, 6)
-    assert not torch.equal(layer.train()(x), layer(x))
-    assert torch.equal(layer.eval()(x), layer(x))
+@pytest.mark.parametrize("lengths", [None, torch.tensor([7])])
+@pytest.mark.parametrize("bidirectional", [False, True])
+def test_an_rnn_drops_out_only_in_training(lengths, bidirectional):
+    layer, x = RNN(6, 5, layers=2, dropout=0.5, bidirectional=bidirectional), torch.randn(1, 9, 6)
+    assert not torch.equal(layer.train()(x, lengths), layer(x, lengths))
+    assert torch.equal(layer.eval()(x, lengths), layer(x, lengths))
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+def test_a_padded_rnn_has_the_values_and_gradients_of_torchs_packed_sequences(cell):
+    layer, lengths = RNN(6, 5, layers=3, cell=cell, bidirectional=True), torch.tensor([4, 9, 1, 8])
+    x = torch.randn(4, 10, 6)
+    x[0, 4:] = torch.nan
+    x.requires_grad_()
+    packed = pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
+    expected = pad_packed_sequence(layer.rnn(packed)[0], batch_first=True, total_length=10)[0]
+    actual = layer(x, lengths)
+    torch.testing.assert_close(actual, expected)
+    inputs, direction = [x, *layer.parameters()], torch.randn_like(actual)
+    torch.testing.assert_close(*(torch.autograd.grad(y, inputs, direction) for y in (actual, expected)))
 
 
 @pytest.mark.parametrize("activation", ["sigmoid", "relu", "tanh", "complex"])
