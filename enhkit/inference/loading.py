@@ -1,6 +1,7 @@
 """`enhkit.load`: finding a model, and choosing and opening its engine."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +25,8 @@ MIN_CHUNK_SECONDS = 0.5
 MAX_CHUNK_SECONDS = 3600.0
 TORCH = "torch"
 ONNXRUNTIME = "onnxruntime"
+#: The arguments that `load` gives an engine itself.
+SUPPLIED = {"path", "threads", "spare_cores", "device", "module", "wrapped"}
 
 
 def load(
@@ -81,12 +84,14 @@ def load(
             load_module = partial(_load_module, path, model_overrides, device)
         part = _choose_engine(path, overrides, device)
         arguments = schema_of(get_registry().load("engine", part.name)).types.keys()
-        if model_overrides and not arguments & {"module", "wrapped"}:
-            raise ConfigError(f"{name} runs on {part.name}, with no torch model for {model_overrides[0]} to change")
         if device != "cpu" and not arguments & {"device", "module", "wrapped"}:
             raise ConfigError(f"{name} runs on {part.name}, which uses the CPU alone, and not {device}")
-        module = _load_module(path, model_overrides, device) if "module" in arguments else None
-        wrapped = load_wrapped(path, [*model_overrides, f"engine={ONNXRUNTIME}"]) if "wrapped" in arguments else None
+        with _naming_engine_keys(model_overrides, arguments - SUPPLIED):
+            if model_overrides and not arguments & {"module", "wrapped"}:
+                raise ConfigError(f"{name} runs on {part.name}, with no torch model for {model_overrides[0]} to change")
+            module = _load_module(path, model_overrides, device) if "module" in arguments else None
+            for_wrapped = [*model_overrides, f"engine={ONNXRUNTIME}"]
+            wrapped = load_wrapped(path, for_wrapped) if "wrapped" in arguments else None
         engine = part.build(
             "engine", path=path, threads=threads, spare_cores=spare_cores, device=device, module=module, wrapped=wrapped
         )
@@ -114,6 +119,18 @@ def _check_arguments(overrides: Iterable[str], chunk_seconds: float, threads: in
             raise ConfigError(f"{keyword} must be at least 1, not {count}")
     if isinstance(overrides, Mapping | str):
         raise ConfigError(f"overrides are a list of KEY=VALUE texts, such as ['separator.gain=wf'], not {overrides!r}")
+
+
+@contextmanager
+def _naming_engine_keys(model_overrides: Sequence[str], engine_keys: set[str]) -> Iterator[None]:
+    """Add to an error that an override may lack its `engine.`."""
+    try:
+        yield
+    except ConfigError as error:
+        for override in model_overrides:
+            if override.partition("=")[0].strip() in engine_keys:
+                raise ConfigError(f"{str(error).rstrip('.')}. Did you mean engine.{override.strip()}?") from error
+        raise
 
 
 def _is_for_engine(override: str) -> bool:

@@ -164,3 +164,9 @@ def test_any_separator_of_two_can_run_on_the_engine(talkers, tmp_path):
     assert (turns[0].label, turns[-1].label) == ("s1", "s2")
     with pytest.raises(enhkit.ConfigError, match="two talkers"):
         enhkit.load(tmp_path / "3", ["engine=talkers"])
+
+
+@pytest.mark.parametrize("name", ["two-talker", "one-talker"])
+def test_a_key_of_the_engine_without_its_prefix_gets_a_hint(name):
+    with pytest.raises(enhkit.ConfigError, match=r"Did you mean engine\.people=2\?"):
+        enhkit.load(name, ["people=2"])
