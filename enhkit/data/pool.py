@@ -76,9 +76,7 @@ class AudioPool:
         Returns:
             Float32 `(samples,)`.
         """
-        first = self._starts[index]
-        clip = self._stores[self._store[index]].samples[first : first + self.sizes[index]]
-        return clip[start:stop] * np.float32(1 / FULL_SCALE)
+        return self._samples(index)[start:stop] * np.float32(1 / FULL_SCALE)
 
     def stretch(
         self, index: int, size: int, rng: np.random.Generator, first: int = 0, last: int | None = None
@@ -95,16 +93,33 @@ class AudioPool:
         Returns:
             Float32 `(size,)`, or all that may be used if that is less.
         """
-        available = (self.sizes[index] if last is None else last) - first
-        size = min(size, available)
-        spare = available - size
-        for start in first + rng.integers(spare + 1, size=ATTEMPTS):
-            samples = self.read(index, start, start + size)
-            if samples.max() > SILENT_PEAK or not spare:
-                return samples
-        peak = np.abs(self.read(index, first, last)).argmax()
-        start = first + np.clip(peak - size // 2, 0, spare)
+        size = min(size, (self.sizes[index] if last is None else last) - first)
+        start = self.place(index, size, rng, first, last)
         return self.read(index, start, start + size)
+
+    def place(self, index: int, size: int, rng: np.random.Generator, first: int = 0, last: int | None = None) -> int:
+        """Choose where `stretch` would read, for those who need to know the place.
+
+        Args:
+            index: The clip.
+            size: The number of samples wanted.
+            rng: Chooses the place.
+            first: The first sample that may be used.
+            last: The sample after the last that may be used; by default the clip's end.
+
+        Returns:
+            The stretch's first sample. It is `first` if no more than `size` samples may be used.
+        """
+        spare = max((self.sizes[index] if last is None else last) - first - size, 0)
+        for start in first + rng.integers(spare + 1, size=ATTEMPTS):
+            if not spare or self._samples(index)[start : start + size].max() > SILENT_PEAK * FULL_SCALE:
+                return int(start)
+        peak = np.abs(self.read(index, first, last)).argmax()
+        return int(first + np.clip(peak - size // 2, 0, spare))
+
+    def _samples(self, index: int) -> np.ndarray:
+        first = self._starts[index]
+        return self._stores[self._store[index]].samples[first : first + self.sizes[index]]
 
 
 class Picker:

@@ -1,7 +1,7 @@
 """Finding how many people speak in a recording, and what they sound like.
 
 It begins with one voice. Each round tries several ways to add another, and keeps the one that fits best among those
-in which all voices are still far enough apart to be different people.
+in which the voices seem to be different people.
 """
 
 from collections.abc import Iterator
@@ -14,13 +14,15 @@ from enhkit_talkers.evidence import Evidence
 
 MAX_VOICES = 6
 #: Two voices are one person's above this cosine, once it is corrected for how little speech each is estimated from.
-SAME_PERSON = 0.45
+SAME_PERSON = 0.55
 #: A third voice and those after it must also raise the score by this much for each step of speech.
 MIN_GAIN = 0.065
+#: A second voice that raises it by this much is a person however alike the two are, as when they speak at once.
+SURE_GAIN = 0.06
+#: What any second voice gains in all, by fitting the noise of the estimates. That does not count.
+CHANCE_GAIN = 7.0
 #: In a voice that is estimated from this much speech, half of the variance is estimation noise.
 NOISE_SECONDS = 1.0
-#: How much more alike two voices may be if they always sound at once, which one person cannot do.
-TOGETHER_CREDIT = 1.2
 #: A voice must speak for this long, and for this share of all the speech. Overlap counts twice.
 MIN_SECONDS = 2.2
 MIN_SHARE = 0.01
@@ -51,8 +53,7 @@ def find_voices(evidence: Evidence, people: int | None = None, expected: np.ndar
         fitted = [_fit(excerpt, voices) for voices in _with_one_more(found, windows, expected)]
         plausible = [candidate for candidate in fitted if candidate.seconds.min() > 0]
         if people is None:
-            least = found.score + (MIN_GAIN * excerpt.speech.sum() if found.num_voices > 1 else 0)
-            plausible = [candidate for candidate in plausible if candidate.score > least and _are_people(candidate)]
+            plausible = [candidate for candidate in plausible if _has_another_person(candidate, found)]
         if not plausible:
             break
         found = max(plausible, key=lambda candidate: candidate.score)
@@ -64,15 +65,18 @@ def likeness(cosines: np.ndarray, seconds: np.ndarray, other_seconds: np.ndarray
     return cosines * np.sqrt((1 + NOISE_SECONDS / seconds) * (1 + NOISE_SECONDS / other_seconds))
 
 
-def _are_people(found: Assignment) -> bool:
-    """Whether each voice speaks for long enough, and no two are alike enough to be one person."""
-    seconds = found.seconds
-    if (seconds + found.seconds_together.sum(1)).min() < max(MIN_SECONDS, MIN_SHARE * seconds.sum()):
+def _has_another_person(candidate: Assignment, found: Assignment) -> bool:
+    """Whether a candidate with one more voice than was found has one more person, and not one person twice."""
+    seconds = candidate.seconds
+    if (seconds + candidate.seconds_together.sum(1)).min() < max(MIN_SECONDS, MIN_SHARE * seconds.sum()):
         return False
-    alike = likeness(found.voices @ found.voices.T, seconds[:, None], seconds)
-    together = found.seconds_together / np.maximum(seconds[:, None], seconds)
-    pairs = np.triu_indices(found.num_voices, 1)
-    return bool((alike - TOGETHER_CREDIT * together)[pairs].max() < SAME_PERSON)
+    gain = candidate.score - found.score
+    steps = candidate.evidence.speech.sum()
+    alike = likeness(candidate.voices @ candidate.voices.T, seconds[:, None], seconds)
+    apart = alike[np.triu_indices(candidate.num_voices, 1)].max() < SAME_PERSON
+    if found.num_voices == 1:
+        return bool(gain > (0 if apart else CHANCE_GAIN + SURE_GAIN * steps))
+    return bool(apart and gain > MIN_GAIN * steps)
 
 
 def _fit(evidence: Evidence, voices: np.ndarray) -> Assignment:

@@ -26,7 +26,7 @@ ALONE_LEVEL = 0.2
 ALONE_STEPS = 13
 #: What it costs a half to change its voice, in a pause; and how much more during speech, and during overlap.
 PAUSE_COST = 0.1
-SPEECH_COST = 0.5
+SPEECH_COST = 0.3
 OVERLAP_COST = 3.0
 #: A half's voice counts by its share of the energy to this power.
 SHARE_EXPONENT = 0.35

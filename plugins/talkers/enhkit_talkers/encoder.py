@@ -17,7 +17,7 @@ GRAPH = "frames.onnx"
 BUNDLED = Path(__file__).parent / "bundled" / "voices"
 #: `embed` takes this many steps at a time, with context that covers the network's receptive field.
 CHUNK_STEPS = 250
-CONTEXT_STEPS = 16
+CONTEXT_STEPS = 28
 #: With less speech than this, a voice is a guess.
 MIN_SECONDS = 1.0
 

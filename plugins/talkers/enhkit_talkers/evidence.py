@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from enhkit.inference import Chunk
-from enhkit_talkers.encoder import VoiceEncoder, own_steps, unit, whole_steps
+from enhkit_talkers.encoder import VoiceEncoder, own_steps, whole_steps
 
 #: Speech counts only within this many dB of the level that `LOUD_QUANTILE` of the steps stay under.
 FAINT_DB = 45
@@ -24,7 +24,7 @@ NEAR_STEPS = 12
 class Evidence:
     """For each of T steps. The separator's two outputs are the `halves`: they may be two people, or one torn in two."""
 
-    #: Voice vectors, of unit length, of the mixture, `(T, size)`, and of its halves, `(T, 2, size)`.
+    #: Voice vectors of the mixture, `(T, size)`, and of its halves, `(T, 2, size)`. A longer one is surer.
     mixture: np.ndarray
     halves: np.ndarray
     #: The energy of each half, `(T, 2)`.
@@ -39,8 +39,8 @@ class Evidence:
         own = own_steps(chunk.own)
         steps = encoder.steps(chunk.samples)
         return cls(
-            mixture=unit(steps.vectors[own]),
-            halves=np.stack([unit(encoder.steps(half).vectors[own]) for half in halves], 1),
+            mixture=steps.vectors[own],
+            halves=np.stack([encoder.steps(half).vectors[own] for half in halves], 1),
             energies=whole_steps(halves).var(-1).T[own],
             speech=steps.speech[own],
             overlap=steps.overlap[own],
@@ -67,6 +67,12 @@ class Evidence:
         energy = self.energies.sum(1)
         audible = energy > np.quantile(energy, LOUD_QUANTILE) * 10 ** (-FAINT_DB / 10)
         return replace(self, speech=np.where(audible, self.speech, 0), overlap=np.where(audible, self.overlap, 0))
+
+    def normalised(self) -> Self:
+        """Scale all vectors alike, so that those of the mixture's salient speech have a mean length of 1."""
+        total = np.linalg.norm(self.mixture, axis=1) @ self.salience
+        scale = self.salience.sum() / total if total > 0 else 1
+        return replace(self, mixture=self.mixture * scale, halves=self.halves * scale)
 
     def __len__(self) -> int:
         return len(self.speech)

@@ -24,6 +24,7 @@ class SpeakerLabels(Task):
         margin_steps: The margin grows from 0 over this many steps.
         scale: From cosines to logits.
         counting_weight: The factor of the model's own loss.
+        teacher_weight: The factor of the cosine distance from a teacher's vector, which the data must then have.
     """
 
     model: VoiceNet
@@ -36,6 +37,7 @@ class SpeakerLabels(Task):
         margin_steps: int = 1500,
         scale: float = 24.0,
         counting_weight: float = 4.0,
+        teacher_weight: float = 0.0,
     ) -> None:
         if not isinstance(model, VoiceNet):
             raise ValueError("this task trains the model voice-net")
@@ -44,12 +46,14 @@ class SpeakerLabels(Task):
         self.margin_steps = margin_steps
         self.scale = scale
         self.counting_weight = counting_weight
+        self.teacher_weight = teacher_weight
         self.centres = nn.Embedding(voices, model.size)
         nn.init.normal_(self.centres.weight, std=0.02)
 
     @property
     def fields(self) -> dict[str, str]:
-        return self.model.fields | dict.fromkeys(("voices", "leads"), "use the dataset `speakers`")
+        taught = {"taught": "give the dataset `speakers` a `teacher`"} if self.teacher_weight else {}
+        return self.model.fields | dict.fromkeys(("voices", "leads"), "use the dataset `speakers`") | taught
 
     def phases(self) -> dict[str, Phase]:
         return {"model": Phase(nn.ModuleList([self.model, self.centres]), self.loss)}
@@ -73,8 +77,14 @@ class SpeakerLabels(Task):
 
         accuracy = (cosines.argmax(1) == voices).to(torch.float32) @ weights
         stats = counting.stats | {"voice_loss": naming, "accuracy": accuracy}
-        stats = {name: value.detach() for name, value in stats.items()}
-        return enhkit.Step(naming + self.counting_weight * counting.loss, len(batch), stats)
+        loss = naming + self.counting_weight * counting.loss
+        if self.teacher_weight:
+            taught = batch["taught"].flatten(0, 1)[present]
+            if taught.shape[1] != self.model.size:
+                raise enhkit.ConfigError(f"model.size must be {taught.shape[1]}, the size of the teacher's vectors")
+            stats["teacher_loss"] = (1 - F.cosine_similarity(embeddings, taught)) @ weights
+            loss = loss + self.teacher_weight * stats["teacher_loss"]
+        return enhkit.Step(loss, len(batch), {name: value.detach() for name, value in stats.items()})
 
     def evaluate(self, batch: enhkit.Batch) -> enhkit.Step:
         return self.loss(batch)

@@ -12,6 +12,7 @@ from scipy import fft, ndimage, signal
 import enhkit
 from enhkit.data import AudioPool, Picker, SimulatedRooms, effects
 from enhkit_talkers.encoder import RATE
+from enhkit_talkers.teaching import Lessons
 from enhkit_talkers.voice_net import HOP
 
 FRAMES = 64
@@ -26,8 +27,11 @@ LEAK_SHARE = 0.1
 PAUSE_SHARE = 0.3
 NUM_MICROPHONES = 256
 NARROW_SHARE = 0.1
+#: The rumble of ventilation, a table or breath can be louder than the speech.
+RUMBLE_SNR_DB = (-8, 15)
+NUM_RUMBLES = 64
 #: Scenes that have nothing above a cut-off, not even noise, as those from a telephone or at a low rate.
-TELEPHONE_SHARE = 0.4
+TELEPHONE_SHARE = 0.3
 TELEPHONE_HZ = (3400, 4200)
 #: A talker is active within this much of their loudest frame, and across gaps of up to `GAP_FRAMES`.
 ACTIVE_DB = 27
@@ -36,12 +40,16 @@ GAP_FRAMES = 4
 LEAD_SHARE = 0.7
 LINGER = 0.4
 
+#: A clip, a first sample in it, and the sample after the last.
+Stretch = tuple[int, int, int]
+
 
 class Speakers(enhkit.Dataset):
     """Items of 2.56 s in which nobody speaks, one person does, or two do, in turn or at once.
 
     The fields are the `mixture`; each talker's label in `voices`, `(2,)`; and for each talker and frame, `(2, T)`,
-    their `activity` and whether the frame is theirs, `leads`.
+    their `activity` and whether the frame is theirs, `leads`. With a teacher, `taught` is its vector for each
+    talker's speech before the room and the noise, `(2, size)`.
 
     Args:
         speech: Folders with a subfolder for each speaker.
@@ -52,6 +60,8 @@ class Speakers(enhkit.Dataset):
         eq_db: The depth of a microphone's peaks and dips.
         balance: Speakers are drawn by their duration to this power.
         count: Items in a validation set, or in one epoch.
+        teacher: A file of a teacher's vectors for this speech, from `egs/voices/teach.py`.
+        rumble: The share of the items with deep noise, besides the noise at `snr_db`.
     """
 
     fields = frozenset({"mixture", "voices", "activity", "leads"})
@@ -67,18 +77,25 @@ class Speakers(enhkit.Dataset):
         eq_db: float = 5.0,
         balance: float = 0.5,
         count: int = 512,
+        teacher: Path | None = None,
+        rumble: float = 0.0,
     ) -> None:
         self.speech = Picker(AudioPool(speech, RATE), balance)
         self.noise = AudioPool(noise, RATE)
         self.snr_db = snr_db
         self.reverb = reverb
+        self.rumble = rumble
         self.count = count
         if self.speech.num_groups < 2:
             raise enhkit.ConfigError("speech: there must be a subfolder for each speaker, and at least two")
+        self.lessons = None if teacher is None else Lessons(teacher, self.speech.pool)
+        if self.lessons:
+            self.fields = self.fields | {"taught"}
         rng = np.random.default_rng(0)
         self.rooms = np.stack([_room(rng) for _ in range(rooms)])
         self.microphones = np.stack([_microphone(rng, eq_db) for _ in range(NUM_MICROPHONES)])
         self.hiss = np.stack([_hiss(rng) for _ in range(NUM_MICROPHONES)])
+        self.rumbles = np.stack([_rumble(rng) for _ in range(NUM_RUMBLES)])
 
     def __len__(self) -> int:
         return self.count
@@ -92,8 +109,12 @@ class Speakers(enhkit.Dataset):
 
         spectrum = np.zeros(BINS, np.complex64)
         energies = np.zeros((2, FRAMES), np.float32)
+        taught = np.zeros((2, self.lessons.size if self.lessons else 0), np.float32)
         for talker, span in enumerate(_spans(scene, rng)):
-            speech = self._speech(speakers[talker], SPEEDS[speeds[talker]], span, rng) * np.float32(gains[talker])
+            speech, stretches = self._speech(speakers[talker], SPEEDS[speeds[talker]], span, rng)
+            speech *= np.float32(gains[talker])
+            if self.lessons:
+                taught[talker] = sum(self.lessons.of_stretch(speeds[talker], *stretch) for stretch in stretches)
             energies[talker] = speech.reshape(FRAMES, -1).var(1)
             own = effects.fit(fft.rfft(speech, norm="forward"), BINS)
             spectrum += own if room is None else own * room[talker]
@@ -102,29 +123,39 @@ class Speakers(enhkit.Dataset):
         if scene != "nobody":
             mixture = effects.unit_rms(mixture)
         mixture += self._noise(rng)
+        if rng.random() < self.rumble:
+            mixture += _one_of(self.rumbles, rng) * np.float32(10 ** (-rng.uniform(*RUMBLE_SNR_DB) / 20))
         if rng.random() < TELEPHONE_SHARE:
             mixture = _through_a_telephone(mixture, rng)
         if scene == "alone":
             energies[1] = 0
         voices = speakers * len(SPEEDS) + speeds
-        return {"mixture": mixture, "voices": voices, "activity": _activity(energies), "leads": _leads(energies)}
+        item = {"mixture": mixture, "voices": voices, "activity": _activity(energies), "leads": _leads(energies)}
+        return item | {"taught": taught} if self.lessons else item
 
-    def _speech(self, speaker: int, speed: float, span: tuple[float, float], rng: np.random.Generator) -> np.ndarray:
-        """`speed * SIZE` samples, with speech of unit RMS between the shares `span` of them."""
+    def _speech(
+        self, speaker: int, speed: float, span: tuple[float, float], rng: np.random.Generator
+    ) -> tuple[np.ndarray, list[Stretch]]:
+        """`speed * SIZE` samples, with speech of unit RMS between the shares `span` of them; and where it is from."""
+        pool = self.speech.pool
         samples = np.zeros(round(speed * SIZE), np.float32)
         start, stop = (int(share * len(samples)) for share in span)
         spoken = samples[start:stop]
+        stretches = []
         while start < stop:
-            piece = effects.fade(self.speech.pool.stretch(self.speech.clip(speaker, rng), stop - start, rng))
-            samples[start : start + len(piece)] = piece
-            start += len(piece)
+            clip = self.speech.clip(speaker, rng)
+            size = min(stop - start, pool.sizes[clip])
+            first = pool.place(clip, size, rng)
+            samples[start : start + size] = effects.fade(pool.read(clip, first, first + size))
+            stretches.append((clip, first, first + size))
+            start += size
         spoken[:] = effects.unit_rms(spoken)
-        return samples
+        return samples, stretches
 
     def _noise(self, rng: np.random.Generator) -> np.ndarray:
         """Hiss, and half of the time recorded noise too, for speech of unit RMS."""
         levels = (10 ** (-rng.uniform(*self.snr_db, size=2) / 20)).astype(np.float32)
-        noise = np.roll(self.hiss[rng.integers(len(self.hiss))], rng.integers(SIZE)) * levels[0]
+        noise = _one_of(self.hiss, rng) * levels[0]
         if rng.random() < 0.5:
             return noise
         recorded = self.noise.stretch(int(rng.integers(len(self.noise))), SIZE, rng)
@@ -185,7 +216,22 @@ def _through_a_telephone(samples: np.ndarray, rng: np.random.Generator) -> np.nd
     return fft.irfft(fft.rfft(samples) * gains)
 
 
+def _one_of(noises: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return np.roll(noises[rng.integers(len(noises))], rng.integers(SIZE))
+
+
+def _coloured(curve_db: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return fft.irfft(fft.rfft(rng.standard_normal(SIZE, np.float32)) * _gains(curve_db))
+
+
+def _rumble(rng: np.random.Generator) -> np.ndarray:
+    """Deep noise of unit RMS, steady or in gusts."""
+    curve = effects.slope_curve(RATE, rng.uniform(50, 160), rng.uniform(1.5, 4))
+    gusts = signal.resample(rng.standard_normal(16, np.float32), SIZE) * np.float32(rng.uniform(0, 1.2))
+    return effects.unit_rms(_coloured(curve, rng) * np.exp(gusts))
+
+
 def _hiss(rng: np.random.Generator) -> np.ndarray:
     """Steady noise of unit RMS, from nearly white to brown."""
     curve = effects.random_curve(rng, RATE, 6) + effects.slope_curve(RATE, rng.uniform(30, 300), rng.uniform(0.1, 1.1))
-    return effects.unit_rms(fft.irfft(fft.rfft(rng.standard_normal(SIZE, np.float32)) * _gains(curve)))
+    return effects.unit_rms(_coloured(curve, rng))

@@ -12,8 +12,8 @@ from enhkit_talkers.evidence import Evidence
 from enhkit_talkers.timeline import route, speaking, turns
 
 #: A voice in the recording is taken for the sample's only above this cosine.
-MIN_LIKENESS = 0.2
-#: Any further voice above this cosine is the same person. Only one in a thousand pairs of held-out speakers reaches it.
+MIN_LIKENESS = 0.35
+#: Any further voice above this cosine is the same person. Only one in a hundred pairs of held-out speakers reaches it.
 SURE_LIKENESS = 0.55
 #: Unless this share of that voice's speech overlaps the first one's: nobody talks over themselves. In simulated
 #: scenes, the share is under 0.25 for talkers who take turns, and over 0.45 for talkers who speak at once.
@@ -59,7 +59,7 @@ class VoiceSurvey(Survey):
             return Findings()
         evidence = Evidence.join(self._evidence)
         self._evidence.clear()
-        self._wanted, findings = self.decide(evidence.without_faint_speech(), self._samples_read / RATE)
+        self._wanted, findings = self.decide(evidence.without_faint_speech().normalised(), self._samples_read / RATE)
         return findings
 
     def estimate(self, chunk: Chunk) -> np.ndarray:

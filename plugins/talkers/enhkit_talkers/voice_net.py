@@ -8,6 +8,7 @@ import enhkit
 from enhkit.dsp import mel_weights, power
 from enhkit.layers import masked_mean, zero_padding
 from enhkit_talkers.encoder import RATE, STEP
+from enhkit_talkers.variation import random_gains, with_other_pitch
 
 #: Samples from one frame of the network to the next. Each frame holds two spectra.
 HOP = STEP // 2
@@ -19,11 +20,8 @@ FLOOR = 1e-6
 #: The mean and the spread of the natural logarithms that result, roughly.
 LOG_MEAN = -6.0
 LOG_SPREAD = 3.5
-#: In training, this share of the items has patches turned down, as a separator's masks do.
-DIP_SHARE = 0.3
-#: The dips are drawn on a coarse grid of times and bands, with this scale in natural logarithms of power.
-DIP_GRID = (16, 12)
-DIP_DEPTH = 2.0
+#: In the mean spectrum, a frame counts by its level to this power, so pauses count little.
+MEAN_EXPONENT = 0.3
 
 
 class Block(nn.Module):
@@ -55,6 +53,8 @@ class VoiceNet(enhkit.Model):
         dilations: One for each of those layers.
         wide: The width of the last layer.
         bands: Mel bands.
+        mean_reach: Above 0, the mean spectrum of this many frames to each side is taken out of each frame's spectra,
+            and given beside them. It shows what the microphone does to all sounds.
     """
 
     taper: Tensor
@@ -67,14 +67,18 @@ class VoiceNet(enhkit.Model):
         dilations: tuple[int, ...] = (1, 2, 3, 4),
         wide: int = 512,
         bands: int = 96,
+        mean_reach: int = 0,
     ) -> None:
+        if mean_reach < 0:
+            raise ValueError(f"mean_reach must be at least 0, not {mean_reach}")
         super().__init__(RATE)
         self.takes = enhkit.Signal("mixture", RATE)
         self.gives = enhkit.Signal("vectors", RATE, hop=HOP, size=size)
         self.size = size
+        self.mean_reach = mean_reach
         self.register_buffer("taper", torch.hann_window(WINDOW), persistent=False)
         self.register_buffer("mel", torch.from_numpy(mel_weights(RATE, WINDOW, bands, *BAND_HZ)), persistent=False)
-        self.first = nn.Linear(2 * bands, hidden)
+        self.first = nn.Linear((3 if mean_reach else 2) * bands, hidden)
         self.blocks = nn.ModuleList(Block(hidden, dilation) for dilation in dilations)
         self.widen = nn.Sequential(nn.LayerNorm(hidden), nn.Linear(hidden, wide), nn.ReLU())
         self.to_vectors = nn.Linear(wide, size)
@@ -85,17 +89,28 @@ class VoiceNet(enhkit.Model):
         advice = "use the dataset `speakers`"
         return {"mixture": advice, "activity": advice}
 
-    def features(self, waveform: Tensor) -> Tensor:
-        """`(B, N)` to `(B, N // HOP, 2 * bands)`. Frame t is about the samples from `t * HOP` to the next frame's."""
+    def features(self, waveform: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """`(B, N)` to `(B, N // HOP, features)`. Frame t starts at about sample `t * HOP`. `lengths` counts frames."""
         frames = waveform.shape[1] // HOP
         margin = (WINDOW - HOP // 2) // 2
         windows = F.pad(waveform, (margin, margin)).unfold(1, WINDOW, HOP // 2)[:, : 2 * frames]
-        mel = power(torch.fft.rfft(windows * self.taper)) @ self.mel
+        powers = power(torch.fft.rfft(windows * self.taper))
+        mel = (with_other_pitch(powers) if self.training else powers) @ self.mel
         level = F.max_pool1d(mel.mean(-1)[:, None], 2 * LEVEL_REACH + 1, 1, LEVEL_REACH).mT
-        logs = (mel / level.clamp(min=1e-20) + FLOOR).log()
+        relative = mel / level.clamp(min=1e-20) + FLOOR
+        logs = relative.log()
         if self.training:
-            logs = logs - _random_dips(logs)
-        return ((logs - LOG_MEAN) / LOG_SPREAD).reshape(len(waveform), frames, -1)
+            logs = logs + random_gains(logs)
+        spectra = ((logs - LOG_MEAN) / LOG_SPREAD).reshape(len(waveform), frames, 2 * logs.shape[-1])
+        if not self.mean_reach:
+            return spectra
+        weights = zero_padding(relative.reshape(spectra.shape).mean(-1, keepdim=True) ** MEAN_EXPONENT, lengths)
+        first, second = spectra.chunk(2, -1)
+        mean = self._around(weights * (first + second) / 2) / self._around(weights).clamp(min=1e-20)
+        return torch.cat([first - mean, second - mean, mean], -1)
+
+    def _around(self, values: Tensor) -> Tensor:
+        return F.avg_pool1d(values.mT, 2 * self.mean_reach + 1, 1, self.mean_reach).mT
 
     def encode(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
         """Features to the last layer's values, `(B, T, wide)`. `lengths` counts frames."""
@@ -108,7 +123,7 @@ class VoiceNet(enhkit.Model):
         """`vectors` `(B, T, size)` and the logits `counts` `(B, T, 2)`."""
         samples = batch.lengths("mixture")
         lengths = None if samples is None else samples // HOP
-        encoded = self.encode(self.features(batch["mixture"]), lengths)
+        encoded = self.encode(self.features(batch["mixture"], lengths), lengths)
         results = {"vectors": self.to_vectors(encoded), "counts": self.to_counts(encoded)}
         return enhkit.Batch(results, dict.fromkeys(results, lengths))
 
@@ -123,10 +138,3 @@ class VoiceNet(enhkit.Model):
         errors = F.binary_cross_entropy_with_logits(prediction["counts"], labels, reduction="none")
         speech, overlap = masked_mean(errors, prediction.lengths("counts"), [1]).reshape(-1, 2).mean(0)
         return enhkit.Step(speech + overlap, len(batch), {"speech_loss": speech, "overlap_loss": overlap})
-
-
-def _random_dips(logs: Tensor) -> Tensor:
-    """Smooth random dips for log spectra `(B, T, bands)`."""
-    chosen = torch.rand(len(logs), 1, 1, 1, device=logs.device) < DIP_SHARE
-    coarse = torch.randn(len(logs), 1, *DIP_GRID, device=logs.device).relu() * DIP_DEPTH * chosen
-    return F.interpolate(coarse, logs.shape[1:], mode="bilinear")[:, 0]

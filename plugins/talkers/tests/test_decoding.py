@@ -1,5 +1,6 @@
 """Who is who, on made-up evidence whose truth is known."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -15,10 +16,11 @@ from enhkit_talkers.timeline import route
 TURN = 40
 
 
-def evidence_of(script, seed=0):
+def evidence_of(script, seed=0, cosine=0):
     """`TURN` steps for each word: "ab" is a in the first half and b in the second, and "aa" is a, torn in two."""
     rng = np.random.default_rng(seed)
-    voices = dict(zip("abc", unit(rng.standard_normal((3, 128))), strict=True))
+    own = unit(rng.standard_normal((3, 128)))
+    voices = dict(zip("abc", np.sqrt(1 - cosine) * own + np.sqrt(cosine / 128), strict=True))
     halves = np.repeat([[voices[letter] for letter in word] for word in script.split()], TURN, 0)
     overlap = np.repeat([0.05 if word[0] == word[1] else 0.8 for word in script.split()], TURN)
 
@@ -48,6 +50,18 @@ def test_each_half_goes_to_its_owner(script):
     owners = found.owners[TURN // 2 :: TURN].ravel()
     letters = script.replace(" ", "")
     assert found.num_voices == len(set(letters)) == len(set(zip(letters, owners, strict=True))) == len(set(owners))
+
+
+@pytest.mark.parametrize(("script", "people"), [("aa bb aa bb", 1), ("ab ba ab ba", 2)])
+def test_very_similar_voices_are_two_people_only_if_they_speak_at_once(script, people):
+    assert census.find_voices(evidence_of(script, cosine=0.85)).num_voices == people
+
+
+def test_the_scale_of_a_voice_models_vectors_does_not_matter():
+    evidence = evidence_of("aa bb ab aa")
+    scaled = replace(evidence, mixture=evidence.mixture * 40, halves=evidence.halves * 40).normalised()
+    np.testing.assert_allclose(scaled.mixture, evidence.mixture)
+    np.testing.assert_allclose(scaled.halves, evidence.halves)
 
 
 def test_a_known_number_of_people_overrules_the_count():

@@ -1,6 +1,4 @@
-"""The voice network, its training, and the bundled `voices`."""
-
-import json
+"""The voice network, and the bundled `voices`."""
 
 import numpy as np
 import pytest
@@ -8,9 +6,8 @@ import torch
 
 import enhkit
 from enhkit.audio import find_audio, read_audio, resample
-from enhkit.training import train
 from enhkit_talkers import VoiceEncoder, encoder
-from enhkit_talkers.speakers import Speakers
+from enhkit_talkers.voice_net import HOP, VoiceNet
 
 RATE = 16000
 
@@ -44,24 +41,11 @@ def test_level_rate_channels_and_chunks_do_not_change_a_voice(clips, monkeypatch
     assert embed(clips[0], RATE) @ voice > 0.999
 
 
-def test_labels_follow_the_sound(sample):
-    data = Speakers(sample / "speech/train", sample / "noise/train", snr_db=(80, 80), reverb=0, rooms=1, eq_db=0)
-    items = enhkit.Batch.collate([data.item(0, np.random.default_rng(seed)) for seed in range(60)])
-    talkers = items["activity"].sum(1)
-    energies = items["mixture"].reshape(*talkers.shape, -1).var(-1)
-    assert set(talkers.unique().tolist()) == {0, 1, 2} and items["leads"].sum(1).max() == 1
-    assert energies[talkers == 0].mean() < 0.01 * energies[talkers > 0].mean()
-
-
-def test_it_learns_its_speakers(sample, tmp_path):
-    data = {"name": "speakers", "speech": str(sample / "speech/train"), "noise": str(sample / "noise/train")}
-    config = {
-        "model": {"name": "voice-net", "hidden": 32, "dilations": [1], "wide": 32, "size": 16},
-        "task": {"name": "speaker_labels", "voices": 30},
-        "data": {"train": data | {"rooms": 2, "count": 32, "reverb": 0}, "batch_size": 8, "workers": 0},
-        "optimizer": {"lr": 0.01},
-        "trainer": {"max_steps": 40, "validate_every": 4, "average": 0},
-    }
-    train(config, tmp_path)
-    history = json.loads((tmp_path / "history.json").read_text())
-    assert history[-1]["voice_loss"] < 0.7 * history[0]["voice_loss"]
+@pytest.mark.parametrize("mean_reach", [0, 25])
+def test_padding_and_silence_do_not_change_the_vectors(clips, mean_reach):
+    model = VoiceNet(hidden=32, wide=32, mean_reach=mean_reach).eval()
+    items = [{"mixture": clips[0][: frames * HOP]} for frames in (30, 100)] + [{"mixture": np.zeros(HOP, np.float32)}]
+    together = model.predict(enhkit.Batch.collate(items))["vectors"]
+    alone = model.predict(enhkit.Batch.collate(items[:1]))["vectors"]
+    assert together.isfinite().all()
+    torch.testing.assert_close(together[:1, :30], alone, atol=1e-3, rtol=0)

@@ -12,3 +12,4 @@ model:
   - 4
   wide: 512
   bands: 96
+  mean_reach: 25
