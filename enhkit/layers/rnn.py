@@ -1,5 +1,6 @@
 """Recurrent layers."""
 
+from collections.abc import Callable
 from typing import Literal, Self
 
 import torch
@@ -111,18 +112,10 @@ class RNN(nn.Module):
     def _one_way(self, x: Tensor, weights: list[nn.Parameter]) -> Tensor:
         """One direction of one layer, from a zero state."""
         zeros = x.new_zeros(1, len(x), self.rnn.hidden_size)
-        run, memory = (torch.lstm, (zeros, zeros)) if self.rnn.mode == "LSTM" else (torch.gru, zeros)
-        return run(
-            x,
-            memory,
-            weights,
-            has_biases=True,
-            num_layers=1,
-            dropout=0.0,
-            train=True,
-            bidirectional=False,
-            batch_first=True,
-        )[0]
+        run: Callable[..., tuple[Tensor, ...]] = getattr(torch, self.rnn.mode.lower())
+        memory = (zeros, zeros) if self.rnn.mode == "LSTM" else zeros
+        layout = {"has_biases": True, "num_layers": 1, "bidirectional": False, "batch_first": True}
+        return run(x, memory, weights, dropout=0.0, train=True, **layout)[0]
 
     def _read(self, state: State, x: Tensor) -> Tensor:
         """A hidden or cell state. It is kept as `(B, layers * hidden)`, and torch takes `(layers, B, hidden)`."""
