@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from zipfile import is_zipfile
 
 import numpy as np
 
@@ -18,8 +19,8 @@ class Lessons:
     """
 
     def __init__(self, path: Path, pool: AudioPool) -> None:
-        if not path.is_file():
-            raise ConfigError(f"teacher: {path} is not a file; egs/voices/teach.py writes one")
+        if not is_zipfile(path):
+            raise ConfigError(f"teacher: {path} is missing, or is not a file that egs/voices/teach.py wrote")
         with np.load(path) as stored:
             if not np.array_equal(stored["sizes"], pool.sizes):
                 raise ConfigError(f"teacher: {path} is for other speech; run egs/voices/teach.py on these folders")

@@ -92,6 +92,9 @@ def test_a_teacher_is_missed_or_refused_by_name(sample, teacher, tmp_path):
         train(small_config(sample, teacher_weight=1), tmp_path)
     with pytest.raises(enhkit.ConfigError, match="is for other speech"):
         Lessons(teacher, AudioPool(sample / "speech/dev", RATE))
+    (tmp_path / "cut.npz").write_bytes(teacher.read_bytes()[:100])
+    with pytest.raises(enhkit.ConfigError, match="is not a file that"):
+        Lessons(tmp_path / "cut.npz", AudioPool(sample / "speech/dev", RATE))
 
 
 def test_each_talker_is_taught_their_own_voice(sample, teacher):
