@@ -93,11 +93,11 @@ class AudioPool:
         Returns:
             Float32 `(size,)`, or all that may be used if that is less.
         """
-        size = min(size, (self.sizes[index] if last is None else last) - first)
-        start = self.place(index, size, rng, first, last)
-        return self.read(index, start, start + size)
+        return self.read(index, *self.place(index, size, rng, first, last))
 
-    def place(self, index: int, size: int, rng: np.random.Generator, first: int = 0, last: int | None = None) -> int:
+    def place(
+        self, index: int, size: int, rng: np.random.Generator, first: int = 0, last: int | None = None
+    ) -> tuple[int, int]:
         """Choose where `stretch` would read, for those who need to know the place.
 
         Args:
@@ -108,14 +108,17 @@ class AudioPool:
             last: The sample after the last that may be used; by default the clip's end.
 
         Returns:
-            The stretch's first sample. It is `first` if no more than `size` samples may be used.
+            The stretch's first sample, and the sample after its last.
         """
-        spare = max((self.sizes[index] if last is None else last) - first - size, 0)
+        available = (self.sizes[index] if last is None else last) - first
+        size = min(size, available)
+        spare = available - size
         for start in first + rng.integers(spare + 1, size=ATTEMPTS):
             if not spare or self._samples(index)[start : start + size].max() > SILENT_PEAK * FULL_SCALE:
-                return int(start)
+                return start, start + size
         peak = np.abs(self.read(index, first, last)).argmax()
-        return int(first + np.clip(peak - size // 2, 0, spare))
+        start = first + np.clip(peak - size // 2, 0, spare)
+        return start, start + size
 
     def _samples(self, index: int) -> np.ndarray:
         first = self._starts[index]

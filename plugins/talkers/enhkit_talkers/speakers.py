@@ -144,11 +144,11 @@ class Speakers(enhkit.Dataset):
         stretches = []
         while start < stop:
             clip = self.speech.clip(speaker, rng)
-            size = min(stop - start, pool.sizes[clip])
-            first = pool.place(clip, size, rng)
-            samples[start : start + size] = effects.fade(pool.read(clip, first, first + size))
-            stretches.append((clip, first, first + size))
-            start += size
+            stretch = (clip, *pool.place(clip, stop - start, rng))
+            piece = effects.fade(pool.read(*stretch))
+            samples[start : start + len(piece)] = piece
+            stretches.append(stretch)
+            start += len(piece)
         spoken[:] = effects.unit_rms(spoken)
         return samples, stretches
 
