@@ -6,7 +6,7 @@ from zipfile import is_zipfile
 
 import numpy as np
 
-from enhkit import ConfigError
+from enhkit import ConfigError, atomic_path
 from enhkit.data import AudioPool
 
 
@@ -39,7 +39,7 @@ class Lessons:
 
 def write_lessons(path: Path, pool: AudioPool, vectors: Sequence[Sequence[np.ndarray]]) -> None:
     """Store `vectors[speed][clip]`, each `(parts, size)`."""
-    with path.open("wb") as file:
+    with atomic_path(path) as partial, partial.open("wb") as file:
         np.savez(
             file,
             sizes=pool.sizes,
