@@ -22,12 +22,14 @@ class ChunkedExtractor(ABC):
         rate: The model's sample rate, in Hz.
         hop: The samples from one frame to the next.
         context: How many frames on either side a posterior depends on.
+        stride: How many frames the network takes as one. Chunks start at multiples of it.
     """
 
     phones: Sequence[str]
     rate: int
     hop: int
     context: int
+    stride: int
 
     @property
     def frame_rate(self) -> float:
@@ -66,8 +68,8 @@ class ChunkedExtractor(ABC):
             For each chunk, `[posteriors]` or `[posteriors, mfccs]`, each `(frames, size)`.
         """
         hop = self.hop
-        context = self._context(mfcc)
-        size = max(round(CHUNK_SECONDS * self.frame_rate), context)
+        context = self._in_strides(self._context(mfcc))
+        size = max(self._in_strides(round(CHUNK_SECONDS * self.frame_rate)), context)
         mono = downmix_blocks(blocks, self.rate)
         for chunk in in_chunks(mono, size * hop, context * hop, context * hop):
             own = slice(chunk.own.start // hop, None if chunk.last else chunk.own.stop // hop)
@@ -75,6 +77,9 @@ class ChunkedExtractor(ABC):
             if not np.isfinite(results[0]).all():
                 raise InputError("the posteriors are not finite: the samples are far beyond full scale")
             yield results
+
+    def _in_strides(self, frames: int) -> int:
+        return frames + -frames % self.stride
 
     def _context(self, mfcc: bool) -> int:
         return self.context

@@ -52,6 +52,7 @@ class Extractor(ChunkedExtractor):
         self._head = None if self.model is self.classifier else self._find_head()
         context = None if self._head else self.classifier.context
         self.context = round(MARGIN_SECONDS * self.space.frame_rate) if context is None else context
+        self.stride = self.classifier.network.stride
         self._mfcc: MfccEncoder | None = None
 
     def _find_head(self) -> str:

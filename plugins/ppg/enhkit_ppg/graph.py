@@ -21,6 +21,7 @@ class GraphExtractor(ChunkedExtractor):
         self.rate = int(graph.metadata["rate"])
         self.hop = int(graph.metadata["hop"])
         self.context = int(graph.metadata["context"])
+        self.stride = int(graph.metadata.get("stride", 1))
 
     def _frames(self, samples: np.ndarray, mfcc: bool) -> list[np.ndarray]:
         if mfcc:
@@ -49,5 +50,6 @@ def export_graph(folder: str | Path) -> None:
         "rate": extractor.rate,
         "hop": extractor.hop,
         "context": extractor.context,
+        "stride": extractor.stride,
     }
     export_frames(extractor.model, Path(folder) / GRAPH, {key: json.dumps(value) for key, value in metadata.items()})

@@ -24,6 +24,7 @@ class NetworkConfig:
         lstms: The number of bidirectional LSTM layers.
         hidden: Their units, in each direction.
         dropout: The dropout rate in all stages but the first.
+        stride: How many frames those stages take as one. 2 halves their cost and doubles their reach.
     """
 
     planes: tuple[int, ...] = ()
@@ -35,12 +36,13 @@ class NetworkConfig:
     lstms: int = 2
     hidden: int = 128
     dropout: float = 0.0
+    stride: int = 1
 
     def __post_init__(self) -> None:
         if min(self.convs, self.blocks, self.lstms) < 0:
             raise ValueError("convs, blocks and lstms must be at least 0")
-        if min(self.channels, self.kernel, self.block_kernel, self.hidden, *self.planes) < 1:
-            raise ValueError("planes, channels, kernels and hidden must be at least 1")
+        if min(self.channels, self.kernel, self.block_kernel, self.hidden, self.stride, *self.planes) < 1:
+            raise ValueError("planes, channels, kernels, hidden and stride must be at least 1")
 
 
 class _Block(nn.Module):
@@ -70,7 +72,8 @@ class Network(nn.Module):
             self.planes.append(nn.Conv2d(depth, channels, 3, stride=(1, 2), padding=1))
             depth = channels
             size = (size + 1) // 2
-        size *= depth
+        self.stride = config.stride
+        size *= depth * self.stride
         for _ in range(config.convs):
             self.convs.append(TimeConv(size, config.channels, config.kernel, causal=False))
             size = config.channels
@@ -80,16 +83,21 @@ class Network(nn.Module):
         self.norm = nn.LayerNorm(size) if config.blocks else nn.Identity()
         self.rnn = RNN(size, config.hidden, config.lstms, "lstm", True, config.dropout) if config.lstms else None
         self.dropout = nn.Dropout(config.dropout)
-        self.output = nn.Linear(self.rnn.out_size if self.rnn else size, classes)
+        self.output = nn.Linear(self.rnn.out_size if self.rnn else size, self.stride * classes)
         reaches = [(layer.context + 1) // 2 for layer in self.modules() if isinstance(layer, TimeConv)]
         #: How many frames on either side an output depends on; `None` when there is no bound.
-        self.context = None if self.rnn else len(self.planes) + sum(reaches)
+        self.context = None if self.rnn else len(self.planes) + self.stride * (sum(reaches) + 1) - 1
 
     def forward(self, x: Tensor, lengths: Tensor | None = None) -> Tensor:
         x = x[:, None]
         for plane in self.planes:
             x = F.relu(plane(zero_padding(x, lengths, 2)))
         x = x.transpose(1, 2).flatten(2)
+        num_frames = x.shape[1]
+        x = F.pad(zero_padding(x, lengths), (0, 0, 0, -num_frames % self.stride))
+        x = x.unflatten(1, (-1, self.stride)).flatten(2)
+        if lengths is not None:
+            lengths = (lengths + self.stride - 1) // self.stride
         for conv in self.convs:
             x = self.dropout(F.relu(conv(x, lengths)))
         for block in self.blocks:
@@ -97,4 +105,5 @@ class Network(nn.Module):
         x = self.norm(x)
         if self.rnn:
             x = self.rnn(x, lengths)
-        return self.output(self.dropout(x))
+        logits = self.output(self.dropout(x))
+        return logits.unflatten(2, (self.stride, -1)).flatten(1, 2)[:, :num_frames]

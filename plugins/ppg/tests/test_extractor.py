@@ -8,10 +8,11 @@ from enhkit_ppg import Extractor, MfccEncoder, chunked
 
 
 @pytest.mark.parametrize("size", [1, 159, 160, 8000, 8000 + 35 * 160, 8001 + 35 * 160, 16000, 40321])
-@pytest.mark.parametrize("align", ["center", "start"])
-def test_chunks_equal_the_whole(tiny, monkeypatch, size, align):
+@pytest.mark.parametrize(("align", "stride"), [("center", 1), ("start", 1), ("center", 2), ("center", 3)])
+def test_chunks_equal_the_whole(tiny, monkeypatch, size, align, stride):
     monkeypatch.setattr(chunked, "CHUNK_SECONDS", 0.5)
     tiny["encoder"]["align"] = align
+    tiny["network"]["stride"] = stride
     model, rng = enhkit.build_model(tiny).eval(), np.random.default_rng(size)
     waveform = torch.randn(1, size) * torch.rand(1, size).cumsum(1).mul(1e-3).sin()
     blocks = np.split(waveform.T.numpy(), np.sort(rng.integers(size, size=5)))

@@ -20,9 +20,9 @@ def test_the_reference_setting():
     torch.testing.assert_close(ppg.sum(-1), torch.ones(1, 201))
 
 
-@pytest.mark.parametrize("lstms", [0, 1])
-def test_a_batch_equals_its_items(tiny, lstms, device):
-    tiny["network"] |= {"lstms": lstms, "hidden": 8}
+@pytest.mark.parametrize(("lstms", "stride"), [(0, 1), (1, 1), (0, 2), (1, 3)])
+def test_a_batch_equals_its_items(tiny, lstms, stride, device):
+    tiny["network"] |= {"lstms": lstms, "hidden": 8, "stride": stride}
     model, rng = enhkit.build_model(tiny).eval().to(device), np.random.default_rng(0)
     items = [
         {"mixture": rng.standard_normal(size, np.float32), "phones": rng.integers(-1, 3, 1 + size // 160)}
@@ -37,10 +37,13 @@ def test_a_batch_equals_its_items(tiny, lstms, device):
     torch.testing.assert_close(step.loss * step.weight, sum(s.loss * s.weight for s in steps), atol=1e-2, rtol=1e-3)
 
 
-def test_context_bounds_what_a_frame_hears(model):
+@pytest.mark.parametrize(("stride", "frame"), [(1, 100), (2, 100), (2, 101), (3, 101)])
+def test_context_bounds_what_a_frame_hears(tiny, stride, frame):
+    tiny["network"]["stride"] = stride
+    model = enhkit.build_model(tiny).eval()
     waveform = torch.randn(1, 32000, requires_grad=True)
-    model.predict(Batch({"mixture": waveform}))["ppg"][0, 100, 0].backward()
-    reach = (waveform.grad[0].nonzero() / 160 - 100).abs().max()
+    model.predict(Batch({"mixture": waveform}))["ppg"][0, frame, 0].backward()
+    reach = (waveform.grad[0].nonzero() / 160 - frame).abs().max()
     assert model.context - 8 < reach <= model.context
 
 
