@@ -22,4 +22,4 @@ for part in train valid; do
   paths+=("data.$part.ids=$(quoted "$data/$part.ids")")
 done
 enhkit train "$here/conf/ppg.yaml" -o "$exp" "${paths[@]}" "${@:3}"
-python "$here/evaluate.py" "$exp/model" "$corpus/speech/dev" "$data/dev.ctm" --noise "$corpus/noise/dev" --snr 10
+python "$here/evaluate.py" "$exp/last" "$corpus/speech/dev" "$data/dev.ctm" --noise "$corpus/noise/dev" --snr 10

@@ -63,7 +63,7 @@ def test_the_recipe_aligns_unseen_speech_and_the_model_agrees(corpus, tmp_path):
 
     (tmp_path / "dev.ctm").write_text(run("align.py", audio, tmp_path / "text").stdout)
     report = run("evaluate.py", "ppg", audio, tmp_path / "dev.ctm").stdout
-    assert float(report.removeprefix("clean: ").partition("%")[0]) > 72
+    assert float(report.removeprefix("clean: ").partition("%")[0]) > 78
 
 
 @pytest.mark.parametrize("size", [1, 159, 2000, 40000])

@@ -111,13 +111,14 @@ model:
           - 16
           - 16
           convs: 1
-          channels: 128
+          channels: 160
           kernel: 1
-          blocks: 6
-          block_kernel: 9
+          blocks: 8
+          block_kernel: 7
           lstms: 0
           hidden: 128
           dropout: 0.0
+          stride: 2
         masking:
           count: 1
           frames: 4
