@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 from enhkit.audio import read_ctm
-from enhkit_ppg.phones import ARPABET
+from enhkit_ppg import PpgModel
 
 FRAME_RATE = 200
 
@@ -15,10 +15,11 @@ FRAME_RATE = 200
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("ctm", type=Path)
+    classes = PpgModel().phones  # The default ones: silence and ARPAbet.
     for name, phones in read_ctm(parser.parse_args().ctm).items():
         numbers: list[int] = []
         for _, end, label in phones:
-            numbers += [ARPABET.index(label) + 1] * (round(end * FRAME_RATE) - len(numbers))
+            numbers += [classes.index(label) + 1] * (round(end * FRAME_RATE) - len(numbers))
         print(name, *numbers)
 
 
