@@ -23,7 +23,7 @@ from enhkit.training.task import build_task
 class Assembly:
     """Built before other ranks are started or anything is written. The datasets come last, as they take longest."""
 
-    def __init__(self, config: TrainingConfig) -> None:
+    def __init__(self, config: TrainingConfig, init_config: dict[str, Any] | None) -> None:
         self.config = config
         self.fabric, self.ranks = make_fabric(config.trainer)
         #: Into how many parts a step's batch is cut.
@@ -36,7 +36,7 @@ class Assembly:
         self.monitor = Monitor.of(config.trainer)
         self.schedule = build_schedule(config.schedule)
         with seeded(config.seed, torch.device("cpu")):
-            self.start = starting_model(config.model, config.init)
+            self.start = starting_model(config.model, config.init, init_config)
             self.frozen = freeze(self.start.model, config.trainer.freeze)
             self.task = build_task(config.task, self.start.model)
             self.callbacks = Callbacks(config.trainer.callbacks)

@@ -39,6 +39,16 @@ def _other_tensors(old: Mapping[str, Tensor], new: Mapping[str, Tensor], section
     return [f"{section}.{part} has other weights" for part in parts]
 
 
+def stored_init_config(state: dict[str, Any] | None, init: str | None) -> dict[str, Any] | None:
+    """The config that the model `init` had when this checkpoint's run began, if that run is under way.
+
+    A checkpoint that lacks it gives the run's own model config: the same, with the run's changes laid over it.
+    """
+    if state is None or not state["progress"]["step"] or state["config"]["init"] != init:
+        return None
+    return state.get("init_config", state["config"]["model"])
+
+
 class Experiment:
     """The files of a run: its models, checkpoint, log and history."""
 
@@ -73,8 +83,8 @@ class Experiment:
                     partial.unlink()
             yield
 
-    def resume(self, config: dict[str, Any], model: nn.Module, task: nn.Module) -> dict[str, Any] | None:
-        """The checkpoint to continue from, if there is one. It must have been made with this resolved config."""
+    def read(self) -> dict[str, Any] | None:
+        """The checkpoint in the current format, or `None` if a new run may begin here."""
         if (self.folder / WEIGHTS).exists():
             raise ConfigError(f"{self.folder} is a model folder; train into another, with init={self.folder}")
         if not self.checkpoint.exists():
@@ -87,9 +97,8 @@ class Experiment:
             return None
         try:
             state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
-            saved = state["config"]
-            step = state["progress"]["step"]
-            weights = state["learner"]["model"]
+            if not {"config", "progress", "learner"} <= state.keys():
+                raise KeyError("a section is missing")
         except Exception as error:  # A damaged archive fails in many ways.
             raise ConfigError(
                 f"{self.checkpoint} is damaged or is not an enhkit checkpoint. "
@@ -99,11 +108,17 @@ class Experiment:
             self._migrate(state)
         if state["format"] > FORMAT:
             raise ConfigError(f"{self.checkpoint} was written by a later enhkit: upgrade to resume it")
-        changed = list(differences(saved, config)) or [
-            *_other_tensors(weights, model.state_dict(), "model"),
+        return state
+
+    def resume(
+        self, state: dict[str, Any], config: dict[str, Any], model: nn.Module, task: nn.Module
+    ) -> dict[str, Any] | None:
+        """The checkpoint, if it was made with this resolved config. If not, only a run with no steps may start anew."""
+        changed = list(differences(state["config"], config)) or [
+            *_other_tensors(state["learner"]["model"], model.state_dict(), "model"),
             *_other_tensors(state["learner"]["task"], task.state_dict(), "task"),
         ]
-        if changed and step:
+        if changed and state["progress"]["step"]:
             raise ConfigError(
                 f"{self.folder} was trained with another config:\n  " + "\n  ".join(changed) + "\n"
                 f"Undo that to resume, or train into another folder; to keep the weights, add init={self.last}"

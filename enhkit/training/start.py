@@ -14,11 +14,12 @@ from enhkit.models.folder import build_model, load_model
 
 @dataclass
 class Start:
-    """`inherited` are the tensors that came from `init`; `fresh` names the others."""
+    """`inherited` are the tensors that came from `init`; `fresh` names the others. `init_config` is its config."""
 
     model: Model
     fresh: list[str]
     inherited: dict[str, Tensor] = field(default_factory=dict)
+    init_config: dict[str, Any] | None = None
 
     @property
     def needs_preparing(self) -> bool:
@@ -43,12 +44,16 @@ def merge(base: Any, changes: Any, rivals: Mapping[str, Sequence[str]]) -> Any:
     return kept | {key: merge(kept.get(key), value, rivals) for key, value in changes.items()}
 
 
-def starting_model(config: Mapping[str, Any] | str | None, init: str | None) -> Start:
+def starting_model(
+    config: Mapping[str, Any] | str | None, init: str | None, init_config: Mapping[str, Any] | None = None
+) -> Start:
     """Build the model that a run starts from.
 
     Args:
         config: The config's `model` section. With `init`, it holds only the keys to change in that model's config.
         init: A trained model whose weights are taken over, or `None` for new weights.
+        init_config: For a resumed run, the config that `init` had when it began. `init` is then not opened, since it
+            may have changed, and the weights are left for the checkpoint to fill.
 
     Returns:
         An object with the `model`, the `inherited` tensors by name, and the names of the `fresh` ones.
@@ -62,10 +67,11 @@ def starting_model(config: Mapping[str, Any] | str | None, init: str | None) -> 
         model = build_model(config)
         return Start(model, list(model.state_dict()))
     try:
-        source = load_model(init)
+        source = load_model(init) if init_config is None else build_model(init_config)
     except ConfigError as error:
         raise ConfigError(f"init: {error}") from error
-    model = build_model(merge(to_plain(source.config), config or {}, source.rival_keys))
+    source_config = to_plain(source.config)
+    model = build_model(merge(source_config, config or {}, source.rival_keys))
     inherited = model.inherit(source.state_dict())
     wanted = model.state_dict()
     inherited = {name: value for name, value in inherited.items() if name in wanted}
@@ -78,4 +84,4 @@ def starting_model(config: Mapping[str, Any] | str | None, init: str | None) -> 
     if not inherited.keys() & dict(model.named_parameters()):
         raise ConfigError(f"the model section keeps none of the weights of init ({init}): remove one of the two")
     model.load_state_dict(inherited, strict=False)
-    return Start(model, [name for name in wanted if name not in inherited], inherited)
+    return Start(model, [name for name in wanted if name not in inherited], inherited, source_config)

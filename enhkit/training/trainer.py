@@ -23,7 +23,7 @@ from enhkit.training.batches import PREFETCHED, Order, cut, finish, load
 from enhkit.training.callbacks import Run
 from enhkit.training.cluster import gather, random_state, seeded, set_random_state
 from enhkit.training.config import TrainingConfig
-from enhkit.training.experiment import Experiment, part_names
+from enhkit.training.experiment import Experiment, part_names, stored_init_config
 from enhkit.training.failures import check_batch_fits, explained, trying
 from enhkit.training.interrupts import deferred
 from enhkit.training.learner import Learner, Outcome
@@ -69,10 +69,11 @@ class Trainer(Assembly):
     """Runs the parts that its base class has built, and keeps the run's folder."""
 
     def __init__(self, config: TrainingConfig, experiment: Experiment) -> None:
-        super().__init__(config)
+        checkpoint = experiment.read()
+        super().__init__(config, stored_init_config(checkpoint, config.init))
         self.model = self.start.model
         self.experiment = experiment
-        self.saved = experiment.resume(self.resolved, self.model, self.task)
+        self.saved = experiment.resume(checkpoint, self.resolved, self.model, self.task) if checkpoint else None
         self.progress = Progress(**self.saved["progress"]) if self.saved else Progress()
         if self.saved:
             self.callbacks.load_state_dict(self.saved["callbacks"])
@@ -332,6 +333,7 @@ class Trainer(Assembly):
         self.saved_at = self.progress.seconds
         state = {
             "config": self.resolved,
+            "init_config": self.start.init_config,
             "items": len(self.training),
             "progress": asdict(self.progress),
             "random": gather(random_state(self.device), self.ranks),

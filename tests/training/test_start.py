@@ -68,3 +68,22 @@ def test_a_model_folder_is_no_experiment_folder(cli, paired, tmp_path):
     enhkit.save_model(enhkit.load_model("denoise"), tmp_path / "mine")
     status, _, error = cli("train", paired, "-o", tmp_path / "mine")
     assert status == 2 and "is a model folder" in error
+
+
+@pytest.mark.parametrize("older_checkpoint", [False, True])
+def test_a_run_resumes_after_its_init_is_replaced_by_another_network(cli, paired, tmp_path, older_checkpoint):
+    init = saved(tmp_path / "init")
+    settings = f"init={init}", "model={loss_type: si_snr}", "schedule=constant"
+    assert cli("train", paired, "-o", tmp_path / "unbroken", *settings, "trainer.max_steps=4")[0] == 0
+    assert cli("train", paired, "-o", tmp_path / "exp", *settings, "trainer.max_steps=2")[0] == 0
+    if older_checkpoint:
+        state = torch.load(tmp_path / "exp/checkpoint.pt", weights_only=True)
+        del state["init_config"]
+        torch.save(state, tmp_path / "exp/checkpoint.pt")
+    saved(init, separator=SMALL | {"layers": 2}, mask_type="irm")
+
+    status, _, error = cli("train", paired, "-o", tmp_path / "exp", *settings, "model.separator.dropout=0.5")
+    assert status == 2 and "model.separator.dropout was 0.0 and is now 0.5" in error
+    status, _, log = cli("train", paired, "-o", tmp_path / "exp", *settings, "trainer.max_steps=4")
+    assert status == 0 and "resuming after step 2" in log
+    assert_close(*(enhkit.load_model(tmp_path / run / "last").state_dict() for run in ("exp", "unbroken")))
