@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from enhkit.dsp import apply_masks
 from enhkit.interfaces import FeatureSpace, MaskSeparator, Output, Separation
 from enhkit.layers import BandBlock, BinFeatures, State, group_indices, row_norm
+from enhkit.separators.causal_filter import CausalFilter
 
 #: Each bin of each source gets three values: the offset and slope of its gain, and its phase correction.
 _MASK_VALUES = 3
@@ -35,6 +36,7 @@ class BandGru(MaskSeparator):
             also gets phase features.
         mean_seconds: The time constant of the running mean that levels are measured against.
         speech_probability: Also give the extra of that name, `(B, S, T, 1)`. Train it with the target `activity`.
+        filter_size: The width of a second stage, for one source, that filters the first group's bins; 0 for none.
     """
 
     causal = True
@@ -50,11 +52,16 @@ class BandGru(MaskSeparator):
         bands: Sequence[tuple[int, int]] = ((8, 8), (4, 16), (4, 32)),
         mean_seconds: float = 1.5,
         speech_probability: bool = False,
+        filter_size: int = 0,
     ) -> None:
         super().__init__(space, num_sources)
         spans = [count * width for count, width in bands]
         if not space.complex or sum(spans) != space.size - 1:
             raise ValueError(f"needs an STFT, and bands that cover its {space.size - 1} lower bins, not {sum(spans)}")
+        if filter_size < 0:
+            raise ValueError(f"filter_size must be at least 0, not {filter_size}")
+        if filter_size and num_sources != 1:
+            raise ValueError(f"a filter_size above 0 needs one source, not {num_sources}")
         self.outputs["mask"] = Output(bounds=(0.0, 1.0), complex=True)
         self.counts = [count for count, _ in bands]
         num_bands = sum(self.counts)
@@ -81,9 +88,10 @@ class BandGru(MaskSeparator):
         if speech_probability:
             self.outputs["speech_probability"] = Output(bounds=(0.0, 1.0))
             self.detector = nn.Linear(num_bands * 2 * size, num_sources)
+        self.filter = CausalFilter(space.size, *bands[0], 2 * size, filter_size) if filter_size else None
 
-    def _hidden(self, frames: Tensor, state: State | None) -> tuple[Tensor, Tensor]:
-        """The last layer of each band, `(T * B * bands, 2 * size)`, and each bin's rise, `(B, T, F)`."""
+    def _hidden(self, frames: Tensor, state: State | None) -> tuple[Tensor, Tensor, Tensor]:
+        """The last layer of each band, `(T * B * bands, 2 * size)`, and both results of `BinFeatures`."""
         batch = frames.shape[0]
         size = self.position.shape[1]
         with torch.autocast(frames.device.type, enabled=False):
@@ -97,10 +105,10 @@ class BandGru(MaskSeparator):
         for block in self.blocks:
             x = block(x, batch, state)
         hidden = F.relu(self.head(torch.cat([row_norm(x), embedded], 1)))
-        return hidden, rise
+        return hidden, rise, features
 
     def _project(self, hidden: Tensor, rise: Tensor) -> Tensor:
-        """Turn the results of `_hidden` into complex masks, `(B, S, T, F)`."""
+        """Turn the bands' last layer and each bin's rise into complex masks, `(B, S, T, F)`."""
         batch = rise.shape[0]
         bands, size = self.position.shape
         groups = hidden.reshape(-1, bands, 2 * size).split(self.counts, 1)
@@ -119,16 +127,21 @@ class BandGru(MaskSeparator):
         return torch.view_as_complex(torch.cat([real, imag], -1))
 
     def masks(self, frames: Tensor, lengths: Tensor | None, state: State | None) -> Tensor:
-        hidden, rise = self._hidden(frames, state)
+        hidden, rise, _ = self._hidden(frames, state)
         return self._project(hidden, rise)
 
     def forward(
         self, frames: Tensor, lengths: Tensor | None = None, state: State | None = None, **inputs: Tensor
     ) -> Separation:
-        if self.detector is None:
-            return super().forward(frames, lengths, state, **inputs)
-        hidden, rise = self._hidden(frames, state)
+        batch = frames.shape[0]
+        hidden, rise, features = self._hidden(frames, state)
         masks = self._project(hidden, rise)
-        logits = self.detector(hidden.reshape(-1, self.detector.in_features)).to(rise.dtype)
-        probability = logits.sigmoid().reshape(-1, frames.shape[0], self.num_sources, 1).permute(1, 2, 0, 3)
-        return Separation(apply_masks(frames, masks), {"mask": masks, "speech_probability": probability})
+        estimates = apply_masks(frames, masks)
+        extras = {"mask": masks}
+        if self.filter is not None:
+            bands = hidden.reshape(-1, batch, len(self.position), hidden.shape[1])[:, :, : self.counts[0]]
+            estimates = self.filter(estimates, masks, features, bands.transpose(0, 1), state)
+        if self.detector is not None:
+            logits = self.detector(hidden.reshape(-1, self.detector.in_features)).to(rise.dtype)
+            extras["speech_probability"] = logits.sigmoid().reshape(-1, batch, self.num_sources, 1).permute(1, 2, 0, 3)
+        return Separation(estimates, extras)
