@@ -68,7 +68,7 @@ class Source:
 
 @cache
 def common_voice_speakers(folder: Path) -> dict[str, str]:
-    with (folder / "validated.tsv").open(encoding="utf-8", newline="") as table:
+    with (folder / "validated.tsv").open(encoding="utf-8-sig", newline="") as table:
         rows = csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE)
         return {row["path"]: f"cv-{row['client_id'][:12]}" for row in rows if row["down_votes"] == "0"}
 
