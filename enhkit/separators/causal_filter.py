@@ -97,7 +97,8 @@ class CausalFilter(nn.Module):
         spectrum = torch.view_as_real(masked).reshape(batch, -1, 2 * num_bins)
         gains = torch.view_as_real(mask).reshape(batch, -1, 2 * num_bins)
         span = 2 * (self.low + 1)
-        now = torch.cat([spectrum[:, :, :span], gains[:, :, :span]], 2)
+        lowest = spectrum[:, :, :span]
+        now = torch.cat([lowest, gains[:, :, :span]], 2)
         row = torch.cat([now, delay(now, 1, state), features], 2)
 
         inputs = row.index_select(2, self.feature_index).reshape(-1, self.first.in_features)
@@ -108,5 +109,7 @@ class CausalFilter(nn.Module):
         taps = (row.index_select(2, self.tap_index) * self.half_turns).reshape(-1, 1, 2)
         with torch.autocast(masked.device.type, enabled=False):
             added = (weights * taps).reshape(-1, len(self.products)) @ self.products
-        added = F.pad(added.reshape(batch, -1, 2 * self.low), (0, 2 * (num_bins - self.low)))
+        # The previous frame must not sound on into digital silence.
+        has_sound = lowest.abs().amax(2, keepdim=True).sign()
+        added = F.pad(added.reshape(batch, -1, 2 * self.low) * has_sound, (0, 2 * (num_bins - self.low)))
         return torch.view_as_complex((spectrum + added).reshape(batch, 1, -1, num_bins, 2))

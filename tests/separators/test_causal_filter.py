@@ -47,6 +47,12 @@ def test_it_adds_the_weighted_neighbours_of_each_low_bin():
     assert_close(separation.estimates[:, 0], expected)
 
 
+def test_a_silent_frame_stays_silent():
+    frames = torch.tensor([1, 0, 1], dtype=torch.complex64)[None, :, None].expand(1, 3, 33)
+    estimates = build_subject(FILTERED, encoder=STFT, num_sources=1).separator(frames).estimates
+    assert estimates[0, 0].any(1).tolist() == [True, False, True]
+
+
 def test_one_group_of_bands_is_filtered_up_to_the_last_bin():
     separator = new_separator(FILTERED | {"bands": [[4, 8]]})
     torch.nn.init.ones_(separator.filter.taps.bias)
