@@ -1,9 +1,10 @@
-"""Write an untrained `studio` that computes what `denoise` does, so that training starts from a working denoiser.
+"""Write an untrained `studio` that computes the mask of `denoise`, so that training starts from a working denoiser.
 
     python widen.py OUT
 
 `band-filter` is twice as wide as `band-gru`, so it holds each feature twice (Net2Net: Chen, Goodfellow and Shlens,
 2016). What it has in addition, the backward GRUs, more MLP units and the filter, starts with zero output weights.
+The causal filter of `denoise` has no counterpart, and is left out.
 """
 
 import sys

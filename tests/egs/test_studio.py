@@ -12,11 +12,13 @@ from enhkit.audio import find_audio, read_audio, write_audio
 RECIPE = Path(__file__).parents[2] / "egs/studio"
 
 
-def test_the_widened_model_starts_as_the_denoiser(sample, tmp_path):
+def test_the_widened_model_starts_as_the_denoisers_first_stage(sample, tmp_path):
     runpy.run_path(RECIPE / "widen.py")["main"](tmp_path / "start")
     speech = read_audio(sample / "speech/dev/june/vm-review.flac", 16000)[0][:32000, 0]
     noisy = speech + 0.02 * np.random.default_rng(0).standard_normal(len(speech), np.float32)
-    expected = enhkit.load("denoise").enhance(noisy, 16000)
+    first_stage = enhkit.load_model("denoise")
+    first_stage.separator.filter = None
+    expected = enhkit.load(first_stage).enhance(noisy, 16000)
     np.testing.assert_allclose(enhkit.load(tmp_path / "start").enhance(noisy, 16000), expected, atol=1e-4)
 
 

@@ -3,7 +3,7 @@ seed: 0
 
 model:
   encoder: {name: stft, window: 512, hop: 256, remove_offset: true}
-  separator: {name: band-gru, speech_probability: true}
+  separator: {name: band-gru, speech_probability: true, filter_size: 32}
   loss:
     - output: spectrum
       criterion: {name: compressed, removal_weight: 2, phase_weight: 0.35}

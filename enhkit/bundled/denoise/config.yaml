@@ -67,3 +67,4 @@ model:
       - 32
     mean_seconds: 1.5
     speech_probability: true
+    filter_size: 32
