@@ -18,7 +18,7 @@ _FLOOR = 0.03
 #: How many bins on each side of its own a band sees: of the magnitude features, and of the phase features.
 _MAGNITUDE_MARGIN = 6
 _PHASE_MARGIN = 2
-_NUM_PHASE_FEATURES = 4
+NUM_PHASE_FEATURES = 4
 
 
 class BinFeatures(nn.Module):
@@ -41,7 +41,7 @@ class BinFeatures(nn.Module):
         self.running = RunningMean(frames)
         # A matrix that turns the 8 real products of a with two neighbours b into both of the complex a · conj(b).
         conjugate_product = torch.tensor([[[1.0, 0.0], [0.0, -1.0]], [[0.0, 1.0], [1.0, 0.0]]])
-        products = torch.einsum("ijk,ab->iajbk", conjugate_product, torch.eye(2)).reshape(8, _NUM_PHASE_FEATURES)
+        products = torch.einsum("ijk,ab->iajbk", conjugate_product, torch.eye(2)).reshape(8, NUM_PHASE_FEATURES)
         self.register_buffer("products", products / 2, persistent=False)
 
     def forward(self, frames: Tensor, state: State | None = None) -> tuple[Tensor, Tensor]:
@@ -95,8 +95,8 @@ def band_index(first: int, count: int, width: int, num_bins: int, low: int) -> T
     nearby = bins(_MAGNITUDE_MARGIN, num_bins)
     parts = [nearby, num_bins + nearby]
     if first < low:
-        phases = 2 * num_bins + _NUM_PHASE_FEATURES * bins(_PHASE_MARGIN, low)
-        parts += [phases + offset for offset in range(_NUM_PHASE_FEATURES)]
+        phases = 2 * num_bins + NUM_PHASE_FEATURES * bins(_PHASE_MARGIN, low)
+        parts += [phases + offset for offset in range(NUM_PHASE_FEATURES)]
     return torch.cat(parts, 1)
 
 

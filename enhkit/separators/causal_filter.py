@@ -9,12 +9,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from enhkit.layers import State, delay
+from enhkit.layers.bands import NUM_PHASE_FEATURES
 
 #: How many bins to each side the MLP reads this frame's levels and gains from, and everything else.
 _WIDE_MARGIN = 2
 _NARROW_MARGIN = 1
-#: `BinFeatures` gives this many phase features for each low bin.
-_NUM_PHASE_FEATURES = 4
 #: A row starts with four sections, each with the real and imaginary parts of the lowest `low + 1` bins.
 _SPECTRUM, _MASK, _LAST_SPECTRUM, _LAST_MASK = range(4)
 _NUM_SECTIONS = 4
@@ -35,7 +34,7 @@ def _feature_index(low: int, num_bins: int) -> Tensor:
     )
     rise = 2 * _NUM_SECTIONS * (low + 1)
     shape = rise + num_bins
-    phases = [shape + num_bins + _NUM_PHASE_FEATURES * narrow + offset for offset in range(_NUM_PHASE_FEATURES)]
+    phases = [shape + num_bins + NUM_PHASE_FEATURES * narrow + offset for offset in range(NUM_PHASE_FEATURES)]
     gains = [_real_index(low, _MASK, wide), _real_index(low, _LAST_MASK, narrow)]
     return torch.cat([*gains, rise + wide, shape + wide, *phases], 1)
 
