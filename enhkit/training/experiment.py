@@ -97,7 +97,7 @@ class Experiment:
             return None
         try:
             state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
-            if not {"config", "progress", "learner"} <= state.keys():
+            if "config" not in state or "step" not in state["progress"] or "model" not in state["learner"]:
                 raise KeyError("a section is missing")
         except Exception as error:  # A damaged archive fails in many ways.
             raise ConfigError(
