@@ -23,7 +23,7 @@ from enhkit.training.task import build_task
 class Assembly:
     """Built before other ranks are started or anything is written. The datasets come last, as they take longest."""
 
-    def __init__(self, config: TrainingConfig, init_config: dict[str, Any] | None) -> None:
+    def __init__(self, config: TrainingConfig, init_config: dict[str, Any] | None = None) -> None:
         self.config = config
         self.fabric, self.ranks = make_fabric(config.trainer)
         #: Into how many parts a step's batch is cut.

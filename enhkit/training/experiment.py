@@ -39,16 +39,6 @@ def _other_tensors(old: Mapping[str, Tensor], new: Mapping[str, Tensor], section
     return [f"{section}.{part} has other weights" for part in parts]
 
 
-def stored_init_config(state: dict[str, Any] | None, init: str | None) -> dict[str, Any] | None:
-    """The config that the model `init` had when this checkpoint's run began, if that run is under way.
-
-    A checkpoint that lacks it gives the run's own model config: the same, with the run's changes laid over it.
-    """
-    if state is None or not state["progress"]["step"] or state["config"]["init"] != init:
-        return None
-    return state.get("init_config", state["config"]["model"])
-
-
 class Experiment:
     """The files of a run: its models, checkpoint, log and history."""
 

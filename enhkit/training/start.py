@@ -72,6 +72,8 @@ def starting_model(
         raise ConfigError(f"init: {error}") from error
     source_config = to_plain(source.config)
     model = build_model(merge(source_config, config or {}, source.rival_keys))
+    if init_config is not None:
+        return Start(model, list(model.state_dict()), init_config=source_config)
     inherited = model.inherit(source.state_dict())
     wanted = model.state_dict()
     inherited = {name: value for name, value in inherited.items() if name in wanted}

@@ -23,11 +23,12 @@ from enhkit.training.batches import PREFETCHED, Order, cut, finish, load
 from enhkit.training.callbacks import Run
 from enhkit.training.cluster import gather, random_state, seeded, set_random_state
 from enhkit.training.config import TrainingConfig
-from enhkit.training.experiment import Experiment, part_names, stored_init_config
+from enhkit.training.experiment import Experiment, part_names
 from enhkit.training.failures import check_batch_fits, explained, trying
 from enhkit.training.interrupts import deferred
 from enhkit.training.learner import Learner, Outcome
 from enhkit.training.meter import Meter, Pace
+from enhkit.training.origins import head_inits, stored_init_config, with_stored_heads
 from enhkit.training.progress import Progress
 from enhkit.training.reporter import LeadReporter, Reporter, in_words
 from enhkit.training.schedules import Moment
@@ -70,7 +71,11 @@ class Trainer(Assembly):
 
     def __init__(self, config: TrainingConfig, experiment: Experiment) -> None:
         checkpoint = experiment.read()
-        super().__init__(config, stored_init_config(checkpoint, config.init))
+        self.head_inits = head_inits(config)
+        if checkpoint and checkpoint["progress"]["step"]:
+            super().__init__(with_stored_heads(config, checkpoint), stored_init_config(config, checkpoint))
+        else:
+            super().__init__(config)
         self.model = self.start.model
         self.experiment = experiment
         self.saved = experiment.resume(checkpoint, self.resolved, self.model, self.task) if checkpoint else None
@@ -334,6 +339,7 @@ class Trainer(Assembly):
         state = {
             "config": self.resolved,
             "init_config": self.start.init_config,
+            "head_inits": self.head_inits,
             "items": len(self.training),
             "progress": asdict(self.progress),
             "random": gather(random_state(self.device), self.ranks),

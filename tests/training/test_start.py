@@ -87,3 +87,31 @@ def test_a_run_resumes_after_its_init_is_replaced_by_another_network(cli, paired
     status, _, log = cli("train", paired, "-o", tmp_path / "exp", *settings, "trainer.max_steps=4")
     assert status == 0 and "resuming after step 2" in log
     assert_close(*(enhkit.load_model(tmp_path / run / "last").state_dict() for run in ("exp", "unbroken")))
+
+
+@pytest.mark.parametrize("older_checkpoint", [False, True])
+@pytest.mark.parametrize("start", ["new", "trained", "trained with that head"])
+def test_a_run_resumes_after_the_init_of_a_head_is_replaced(cli, paired, tmp_path, start, older_checkpoint):
+    head = saved(tmp_path / "head")
+    settings = [f"model.heads={{next: {{init: '{head}'}}}}", "model.rate=16000", "schedule=constant"]
+    if start != "new":
+        heads = {"next": {"model": {"name": "enhancement", "separator": SMALL | {"hidden": 4}}}}
+        init = saved(tmp_path / "init", heads=heads if start == "trained with that head" else None)
+        settings = [f"init={init}", "model={}", *settings]
+    assert cli("train", paired, "-o", tmp_path / "unbroken", *settings, "trainer.max_steps=4")[0] == 0
+    assert cli("train", paired, "-o", tmp_path / "exp", *settings, "trainer.max_steps=2")[0] == 0
+    if older_checkpoint:
+        state = torch.load(tmp_path / "exp/checkpoint.pt", weights_only=True)
+        state.pop("head_inits", None)
+        torch.save(state, tmp_path / "exp/checkpoint.pt")
+    saved(head, separator=SMALL | {"layers": 2})
+
+    status, _, error = cli("train", paired, "-o", tmp_path / "exp", *settings, "model.heads.next.weight=3")
+    assert status == 2 and "model.heads.next.weight was 1.0 and is now 3.0" in error
+    status, _, log = cli("train", paired, "-o", tmp_path / "exp", *settings, "trainer.max_steps=4")
+    assert status == 0 and "resuming after step 2" in log
+    assert_close(*(enhkit.load_model(tmp_path / run / "last").state_dict() for run in ("exp", "unbroken")))
+
+    other = saved(tmp_path / "other", separator=SMALL | {"layers": 3})
+    status, _, error = cli("train", paired, "-o", tmp_path / "exp", *settings, f"model.heads.next.init={other}")
+    assert status == 2 and "model.heads.next.model.separator.layers was 1 and is now 3" in error
