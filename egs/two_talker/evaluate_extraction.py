@@ -41,7 +41,8 @@ def absent(model: LoadedModel, items: Iterable[Scene]) -> str:
 def main(name: str, speech: str, count: str = "160") -> None:
     warnings.simplefilter("ignore", AudioWarning)
     model = enhkit.load(name)
-    for kind, measure, divisor in (("extraction", present, 1), ("meeting", present, 8), ("absent", absent, 4)):
+    rows = ("extraction", present, 1), ("meeting", present, 8), ("meeting of three", present, 8), ("absent", absent, 4)
+    for kind, measure, divisor in rows:
         print(f"{kind}: {measure(model, scenes(kind, Path(speech), max(int(count) // divisor, 1)))}")
 
 

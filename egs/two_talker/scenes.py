@@ -17,6 +17,7 @@ ROOM: dict[str, Any] = {"simulated_rooms": SimulatedRooms(rt60=(0.3, 0.7)), "rev
 TALK: dict[str, Any] = ROOM | {"seconds": 30, "snr_db": (20, 35), "augment": {"conversation": 1.0, "hiss": 1.0}}
 #: The sample is other speech of the first talker, in a room of its own half of the time.
 SAMPLE: dict[str, Any] = ROOM | {"reverb": 0.5, "ratio_db": (0, 0), "augment": {"enrolment": {"seconds": [8, 8]}}}
+MEETING: dict[str, Any] = SAMPLE | TALK | {"augment": SAMPLE["augment"] | TALK["augment"]}
 
 KINDS: dict[str, dict[str, Any]] = {
     "dry": {},
@@ -26,7 +27,8 @@ KINDS: dict[str, dict[str, Any]] = {
     "dialogue": TALK,
     "three": TALK | {"talkers": 3},
     "extraction": SAMPLE,
-    "meeting": SAMPLE | TALK | {"augment": SAMPLE["augment"] | TALK["augment"]},
+    "meeting": MEETING,
+    "meeting of three": MEETING | {"talkers": 3, "seconds": 60},
     "absent": SAMPLE | {"augment": {"enrolment": {"seconds": [8, 8], "absent": 1.0}}},
 }
 

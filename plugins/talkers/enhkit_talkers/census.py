@@ -16,11 +16,16 @@ MAX_VOICES = 6
 #: Two voices are one person's above this cosine, once it is corrected for how little speech each is estimated from.
 SAME_PERSON = 0.55
 #: A third voice and those after it must also raise the score by this much for each step of speech.
-MIN_GAIN = 0.065
+MIN_GAIN = 0.02
 #: A second voice that raises it by this much is a person however alike the two are, as when they speak at once.
 SURE_GAIN = 0.06
-#: What any second voice gains in all, by fitting the noise of the estimates. That does not count.
+#: What any further voice gains in all, by fitting the noise of the estimates. That does not count.
 CHANCE_GAIN = 7.0
+#: A voice in the recording can be an expected one only above this cosine.
+MIN_LIKENESS = 0.35
+#: A voice that beats both that and the cosines of all voices before it, by this much, is a person. A part of one
+#: person's speech is seldom nearer than the whole, since it has more estimation noise.
+NEARER = 0.06
 #: In a voice that is estimated from this much speech, half of the variance is estimation noise.
 NOISE_SECONDS = 1.0
 #: A voice must speak for this long, and for this share of all the speech. Overlap counts twice.
@@ -44,7 +49,7 @@ def find_voices(evidence: Evidence, people: int | None = None, expected: np.ndar
     Args:
         evidence: Of the whole recording.
         people: How many speak, if that is known. That many voices are then found, however alike they are.
-        expected: A voice, `(size,)`, that is among those tried.
+        expected: A voice, `(size,)`, whose owner is then found even if they speak little, or sound like another.
     """
     excerpt = _excerpt(evidence)
     windows = _windows(excerpt)
@@ -53,7 +58,7 @@ def find_voices(evidence: Evidence, people: int | None = None, expected: np.ndar
         fitted = [_fit(excerpt, voices) for voices in _with_one_more(found, windows, expected)]
         plausible = [candidate for candidate in fitted if candidate.seconds.min() > 0]
         if people is None:
-            plausible = [candidate for candidate in plausible if _has_another_person(candidate, found)]
+            plausible = [candidate for candidate in plausible if _has_another_person(candidate, found, expected)]
         if not plausible:
             break
         found = max(plausible, key=lambda candidate: candidate.score)
@@ -65,18 +70,22 @@ def likeness(cosines: np.ndarray, seconds: np.ndarray, other_seconds: np.ndarray
     return cosines * np.sqrt((1 + NOISE_SECONDS / seconds) * (1 + NOISE_SECONDS / other_seconds))
 
 
-def _has_another_person(candidate: Assignment, found: Assignment) -> bool:
+def _has_another_person(candidate: Assignment, found: Assignment, expected: np.ndarray | None) -> bool:
     """Whether a candidate with one more voice than was found has one more person, and not one person twice."""
     seconds = candidate.seconds
     if (seconds + candidate.seconds_together.sum(1)).min() < max(MIN_SECONDS, MIN_SHARE * seconds.sum()):
         return False
     gain = candidate.score - found.score
+    if expected is not None:
+        nearer = (candidate.voices @ expected).max() - (found.voices @ expected).max(initial=MIN_LIKENESS)
+        if nearer > NEARER and gain > CHANCE_GAIN:
+            return True
     steps = candidate.evidence.speech.sum()
     alike = likeness(candidate.voices @ candidate.voices.T, seconds[:, None], seconds)
     apart = alike[np.triu_indices(candidate.num_voices, 1)].max() < SAME_PERSON
     if found.num_voices == 1:
         return bool(gain > (0 if apart else CHANCE_GAIN + SURE_GAIN * steps))
-    return bool(apart and gain > MIN_GAIN * steps)
+    return bool(apart and gain > CHANCE_GAIN + MIN_GAIN * steps)
 
 
 def _fit(evidence: Evidence, voices: np.ndarray) -> Assignment:

@@ -5,16 +5,16 @@ from abc import abstractmethod
 import numpy as np
 
 from enhkit.inference import Chunk, Findings, LoadedModel, Spool, Survey
-from enhkit_talkers.census import find_voices
+from enhkit_talkers.census import MIN_LIKENESS, find_voices
 from enhkit_talkers.decoding import Assignment
 from enhkit_talkers.encoder import RATE, STEP, VoiceEncoder
 from enhkit_talkers.evidence import Evidence
 from enhkit_talkers.timeline import route, speaking, turns
 
-#: A voice in the recording is taken for the sample's only above this cosine.
-MIN_LIKENESS = 0.35
-#: Any further voice above this cosine is the same person. Only one in a hundred pairs of held-out speakers reaches it.
-SURE_LIKENESS = 0.55
+#: Another voice is the same person as the one nearest to the sample if its cosine with the sample is less than this
+#: much lower, or if the cosine between the two is above `SAME_VOICE`.
+SAMPLE_MARGIN = 0.15
+SAME_VOICE = 0.65
 #: Unless this share of that voice's speech overlaps the first one's: nobody talks over themselves. In simulated
 #: scenes, the share is under 0.25 for talkers who take turns, and over 0.45 for talkers who speak at once.
 MAX_OVERLAP_SHARE = 0.4
@@ -120,12 +120,14 @@ class OneTalker(VoiceSurvey):
     def _own_voices(self, found: Assignment, cosines: np.ndarray) -> np.ndarray:
         """Which of the recording's voices are the wanted person's, `(K,)`.
 
-        Somebody who laughs, or raises their voice, can be found as two voices. The sample shows that they are one.
+        Somebody who laughs, or raises their voice, can be found as two voices.
         """
         nearest = cosines.argmax()
         is_own = np.zeros(found.num_voices, bool)
         if self._people is None:
+            is_as_near = cosines > cosines[nearest] - SAMPLE_MARGIN
+            is_alike = found.voices @ found.voices[nearest] > SAME_VOICE
             takes_turns = found.seconds_together[nearest] < MAX_OVERLAP_SHARE * found.seconds
-            is_own = (cosines > SURE_LIKENESS) & takes_turns
+            is_own = (cosines > MIN_LIKENESS) & (is_as_near | is_alike) & takes_turns
         is_own[nearest] = True
         return is_own

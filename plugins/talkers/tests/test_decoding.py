@@ -8,7 +8,7 @@ import pytest
 
 from enhkit_talkers import census
 from enhkit_talkers.decoding import viterbi
-from enhkit_talkers.encoder import STEP, unit
+from enhkit_talkers.encoder import STEP, STEP_SECONDS, unit
 from enhkit_talkers.evidence import Evidence
 from enhkit_talkers.surveys import EveryTalker, OneTalker
 from enhkit_talkers.timeline import route
@@ -28,6 +28,14 @@ def evidence_of(script, seed=0, cosine=0):
         return unit(vectors + 0.1 * rng.standard_normal(vectors.shape))
 
     return Evidence(noisy(halves.mean(1)), noisy(halves), np.ones((len(halves), 2)), np.ones(len(halves)), overlap)
+
+
+def kept_turns(evidence, sample, people=None):
+    """Whether extraction keeps the first half in the middle of each word of the script."""
+    survey = OneTalker(None, None, people, sample)
+    wanted, _ = survey.decide(evidence, len(evidence) * STEP_SECONDS)
+    survey.close()
+    return wanted[0, 0, TURN // 2 :: TURN].tolist()
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -82,10 +90,36 @@ def test_a_known_number_of_people_overrules_the_count():
 def test_extraction_keeps_both_voices_of_one_person_unless_they_are_known_to_be_two(script, people, kept):
     evidence = evidence_of(script)
     first, second = (unit(evidence.mixture[start : start + TURN].sum(0)) for start in (0, TURN))
-    survey = OneTalker(None, None, people, unit(first + 0.9 * second))
-    wanted, _ = survey.decide(evidence, 100)
-    survey.close()
-    assert wanted[0, 0, TURN // 2 :: TURN][:3].tolist() == kept
+    assert kept_turns(evidence, unit(first + 0.9 * second), people)[:3] == kept
+
+
+@pytest.mark.parametrize(("cosines", "kept"), [((0.5, 0.45), [True, True]), ((0.8, 0.58), [True, False])])
+def test_a_second_voice_is_kept_if_the_sample_cannot_tell_it_from_the_nearest(cosines, kept):
+    evidence = evidence_of("aa bb cc")
+    voices = unit(evidence.mixture.reshape(3, TURN, -1).sum(1))
+    known = np.linalg.lstsq(voices, [*cosines, 0])[0]
+    unrelated = np.linalg.svd(voices)[2][-1]
+    assert kept_turns(evidence, known + np.sqrt(max(1 - known @ known, 0)) * unrelated) == [*kept, False]
+
+
+@pytest.mark.parametrize(("cosine", "kept"), [(0.7, True), (0.55, False)])
+def test_a_second_voice_is_kept_if_it_is_very_like_the_nearest(cosine, kept):
+    evidence = evidence_of("aa bb aa bb", cosine=cosine)
+    sample = unit(evidence.mixture[:TURN].sum(0))
+    assert census.find_voices(evidence, None, sample).num_voices == 2
+    assert kept_turns(evidence, sample) == [True, kept] * 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_third_person_who_speaks_less_than_the_others_is_found(seed):
+    assert census.find_voices(evidence_of("aa bb " * 8 + "cc", seed, cosine=0.4)).num_voices == 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_extraction_finds_somebody_who_speaks_once_in_a_long_meeting(seed):
+    evidence = evidence_of("cc " + "aa bb " * 32, seed, cosine=0.4)
+    sample = unit(evidence_of("cc", seed, cosine=0.4).mixture.sum(0))
+    assert kept_turns(evidence, sample) == [True] + [False] * 64
 
 
 def test_a_long_recording_is_searched_in_pieces_and_assigned_whole(monkeypatch):
