@@ -3,8 +3,8 @@
     python widen.py OUT
 
 `band-filter` is twice as wide as `band-gru`, so it holds each feature twice (Net2Net: Chen, Goodfellow and Shlens,
-2016). What it has in addition, the backward GRUs, more MLP units and the filter, starts with zero output weights.
-The causal filter of `denoise` has no counterpart, and is left out.
+2016). What it has in addition, the backward GRUs, more MLP units, a further block and the filter, starts with zero
+output weights. The causal filter of `denoise` has no counterpart, and is left out.
 """
 
 import sys
@@ -59,8 +59,12 @@ def widen(old: nn.Module, new: nn.Module) -> None:
     for narrow, wide in zip(old.inputs, new.band_inputs, strict=True):
         wide.weight.copy_(twice(narrow.weight))
     new.position.copy_(twice(old.position, 1))
-    for narrow, wide in zip(old.blocks, new.blocks, strict=True):
+    shared = len(old.blocks)
+    for narrow, wide in zip(old.blocks, new.blocks[:shared], strict=True):
         widen_block(narrow, wide)
+    for further in new.blocks[shared:]:
+        for parameter in (further.recall.weight, further.out.weight, further.out.bias):
+            parameter.zero_()
     new.head.weight.copy_(torch.cat([shared_inputs(half) for half in old.head.weight.chunk(2, 1)], 1))
     new.head.bias.copy_(old.head.bias)
     new.projections.load_state_dict(old.projections.state_dict())

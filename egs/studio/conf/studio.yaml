@@ -3,7 +3,7 @@ seed: 2
 
 model:
   encoder: {name: stft, window: 512, hop: 256, remove_offset: true}
-  separator: {name: band-filter}
+  separator: {name: band-filter, blocks: 3}
   declip: true
   loss:
     - output: spectrum
@@ -53,7 +53,7 @@ data:
       no_noise: 0.06
       no_speech: 0.015
       level_steps: {share: 0.1, new_voice: 0.5, faint_noise: 0.8}
-      sustained: 0.05
+      sustained: {share: 0.15, screams: 0.6, pitch_hz: [100, 1700]}
       clipping: {share: 0.05, depth_db: [1, 9]}
       codec: {share: 0.03, codecs: [mp3, vorbis, mulaw]}
   valid:

@@ -49,7 +49,7 @@ model:
     name: band-filter
     size: 128
     hidden: 64
-    blocks: 2
+    blocks: 3
     channels: 32
     bands:
     - - 8
