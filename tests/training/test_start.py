@@ -102,7 +102,7 @@ def test_a_run_resumes_after_the_init_of_a_head_is_replaced(cli, paired, tmp_pat
     assert cli("train", paired, "-o", tmp_path / "exp", *settings, "trainer.max_steps=2")[0] == 0
     if older_checkpoint:
         state = torch.load(tmp_path / "exp/checkpoint.pt", weights_only=True)
-        state.pop("head_inits", None)
+        del state["head_inits"]
         torch.save(state, tmp_path / "exp/checkpoint.pt")
     saved(head, separator=SMALL | {"layers": 2})
 
