@@ -35,12 +35,13 @@ class AudioPool:
         ConfigError: A folder is missing or empty, or a file cannot be read.
     """
 
-    def __init__(self, sources: Path | Sequence[Path | Sequence[Path]], rate: int) -> None:
+    def __init__(self, sources: str | Path | Sequence[str | Path | Sequence[Path]], rate: int) -> None:
         self.files: list[Path] = []
         self._stores: list[Store] = []
         rows: list[tuple[int, int, int, int]] = []
         groups: dict[Path, int] = {}
-        for source in [sources] if isinstance(sources, Path) else sources:
+        for given in [sources] if isinstance(sources, str | Path) else sources:
+            source = Path(given) if isinstance(given, str) else given
             if isinstance(source, Path) and not source.is_dir():
                 raise ConfigError(f"{source} is not a folder")
             files = find_audio(source) if isinstance(source, Path) else list(source)

@@ -8,6 +8,7 @@ import torch
 
 import enhkit
 from enhkit import Batch, Part
+from enhkit.data import Mixing
 from enhkit.data.pool import AudioPool, Picker
 
 EVERYTHING = dict.fromkeys(["babble", "hiss", "hum", "clicks", "wind"], 0.15)
@@ -103,6 +104,11 @@ def test_balance_sets_how_often_a_long_speaker_is_drawn(folders, balance, share)
     picker = Picker(pool, balance)
     drawn = [pool.files[picker.any_clip(rng)].parent.name for _ in range(1000)]
     assert drawn.count("2000") / 1000 == pytest.approx(share, abs=0.05)
+
+
+def test_folders_may_be_strings(folders):
+    typed = Mixing(str(folders["speech"]), [str(folders["noise"])], str(folders["rir"]), seconds=0.5)
+    assert torch.equal(draw(typed, range(4))["mixture"], draw(mixing(**folders), range(4))["mixture"])
 
 
 def test_bad_files_are_all_named_and_changes_are_noticed(folders):
