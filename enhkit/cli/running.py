@@ -5,7 +5,7 @@ import stat
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +22,9 @@ from enhkit.files import derived_from
 from enhkit.installation import saying_what_to_install
 
 Work = Callable[[Job, AudioReader], None]
+
+#: Only the main thread acts on a signal, and one that lands on another does not wake it. So it looks this often.
+_WAKE_SECONDS = 0.1
 
 
 def run_jobs(jobs: Sequence[Job], work: Work, workers: int | None = 1, track: str | None = None) -> None:
@@ -55,7 +58,8 @@ def run_jobs(jobs: Sequence[Job], work: Work, workers: int | None = 1, track: st
         else:
             with ThreadPoolExecutor(workers) as pool:
                 try:
-                    succeeded = sum(pool.map(run, pending))
+                    futures = [pool.submit(run, job) for job in pending]
+                    succeeded = sum(map(_result, futures))
                 finally:
                     stopping.set()
                     pool.shutdown(cancel_futures=True)
@@ -64,6 +68,12 @@ def run_jobs(jobs: Sequence[Job], work: Work, workers: int | None = 1, track: st
             say(f"{len(pending) - succeeded} of {len(pending)} recordings failed; {succeeded} written")
         raise typer.Exit(1)
     _say_written(pending)
+
+
+def _result(future: Future[bool]) -> bool:
+    while not future.done():
+        wait([future], _WAKE_SECONDS)
+    return future.result()
 
 
 def _say_written(jobs: Sequence[Job]) -> None:
