@@ -37,4 +37,4 @@ data:
 
 optimizer: {name: muon, lr: 1.5e-3, weight_decay: 0.05, betas: [0.9, 0.99]}
 schedule: {name: linear, warmup_steps: 100, hold: 0.4}
-trainer: {max_minutes: 600, validate_every: 1000, monitor: si_snr, average: 0.999, clip: 5}
+trainer: {max_minutes: 600, validate_every: 1000, monitor: si_snr, average: 0.999, clip: 5, precision: bf16}
