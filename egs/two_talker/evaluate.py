@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from scenes import RATE, Scene, scenes
+from scenes import RATE, Scene, scenes, with_background_talk
 
 import enhkit
 from enhkit.audio import resample
@@ -115,6 +115,7 @@ def main() -> None:
     print(f"one in a room: {alone(model, scenes('alone', speech, some))}")
     print(f"one in a room for 30 s: {alone(model, scenes('monologue', speech, few))}")
     print(f"two in turn in a room: {conversations(model, scenes('dialogue', speech, few))}")
+    print(f"the same, with faint talk by a third: {conversations(model, with_background_talk(speech, few))}")
     if model.surveys:
         for kind in ("dialogue", "three"):
             print(f"{kind}: {people(model, scenes(kind, speech, few))}")

@@ -18,6 +18,8 @@ TALK: dict[str, Any] = ROOM | {"seconds": 30, "snr_db": (20, 35), "augment": {"c
 #: The sample is other speech of the first talker, in a room of its own half of the time.
 SAMPLE: dict[str, Any] = ROOM | {"reverb": 0.5, "ratio_db": (0, 0), "augment": {"enrolment": {"seconds": [8, 8]}}}
 MEETING: dict[str, Any] = SAMPLE | TALK | {"augment": SAMPLE["augment"] | TALK["augment"]}
+#: How far talk in the background lies below the rest.
+BACKGROUND_DB = 30
 
 KINDS: dict[str, dict[str, Any]] = {
     "dry": {},
@@ -48,3 +50,10 @@ def scenes(kind: str, speech: Path, count: int, **options: Any) -> Iterator[Scen
     for index in range(count):
         batch = dataset.finish(Batch.collate([dataset.item(index, np.random.default_rng([1, index]))]))
         yield Scene(*(batch[name][0].numpy() for name in ("mixture", "references", "enrolment") if name in batch))
+
+
+def with_background_talk(speech: Path, count: int) -> Iterator[Scene]:
+    """Two take turns with a third, who is `BACKGROUND_DB` fainter and is not wanted."""
+    for scene in scenes("three", speech, count, seconds=45, snr_db=(45, 55)):
+        removed = (1 - 10 ** (-BACKGROUND_DB / 20)) * scene.references[2]
+        yield Scene(scene.mixture - removed, scene.references[:2])

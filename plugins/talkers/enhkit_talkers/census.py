@@ -1,7 +1,7 @@
 """Finding how many people speak in a recording, and what they sound like.
 
 It begins with one voice. Each round tries several ways to add another, and keeps the one that fits best among those
-in which the voices seem to be different people.
+in which the voices seem to be different people. Those who are much fainter than the rest are sought last.
 """
 
 from collections.abc import Iterator
@@ -9,12 +9,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from enhkit_talkers.decoding import Assignment, assign, half_weights
-from enhkit_talkers.encoder import unit
+from enhkit_talkers.encoder import STEP_SECONDS, unit
 from enhkit_talkers.evidence import Evidence
 
 MAX_VOICES = 6
 #: Two voices are one person's above this cosine, once it is corrected for how little speech each is estimated from.
 SAME_PERSON = 0.55
+#: That limit is this much higher for two voices that the separator keeps in different halves.
+PARTED_WEIGHT = 0.2
 #: A third voice and those after it must also raise the score by this much for each step of speech.
 MIN_GAIN = 0.02
 #: A second voice that raises it by this much is a person however alike the two are, as when they speak at once.
@@ -31,6 +33,11 @@ NOISE_SECONDS = 1.0
 #: A voice must speak for this long, and for this share of all the speech. Overlap counts twice.
 MIN_SECONDS = 2.2
 MIN_SHARE = 0.01
+#: Where all voices are below this cosine, a further one needs only this gain for each step, and these seconds in the
+#: foreground.
+UNMISTAKABLE = 0.45
+UNMISTAKABLE_GAIN = 0.007
+UNMISTAKABLE_SECONDS = 1.6
 #: New voices are sought among windows of this many steps.
 WINDOW = 16
 #: How many of the windows that fit the known voices worst are tried as a new voice.
@@ -52,17 +59,35 @@ def find_voices(evidence: Evidence, people: int | None = None, expected: np.ndar
         expected: A voice, `(size,)`, whose owner is then found even if they speak little, or sound like another.
     """
     excerpt = _excerpt(evidence)
-    windows = _windows(excerpt)
-    found = _fit(excerpt, unit(windows.sum(0, keepdims=True)))
-    while found.num_voices < (people or MAX_VOICES):
-        fitted = [_fit(excerpt, voices) for voices in _with_one_more(found, windows, expected)]
+    most = people or MAX_VOICES
+    if evidence.salience[~evidence.foreground].sum() * STEP_SECONDS < MIN_SECONDS:
+        found = _as_one_voice(excerpt)
+    else:  # The foreground comes first, or talk in the background would take the place of somebody in it.
+        foreground = _excerpt(evidence.only_in(evidence.foreground))
+        voices = _add_voices(_as_one_voice(foreground), most, False, expected).voices
+        if len(voices) == most:  # Fitted again, one of them would drift to the background.
+            return assign(evidence, voices)
+        found = assign(excerpt, voices)
+    found = _add_voices(found, most, people is not None, expected)
+    return found if excerpt is evidence else _fit(evidence, found.voices)
+
+
+def _as_one_voice(evidence: Evidence) -> Assignment:
+    return _fit(evidence, unit(_windows(evidence).sum(0, keepdims=True)))
+
+
+def _add_voices(found: Assignment, most: int, is_known: bool, expected: np.ndarray | None) -> Assignment:
+    """Add voices up to `most`, for as long as each is another person, or regardless if that number `is_known`."""
+    windows = _windows(found.evidence)
+    while found.num_voices < most:
+        fitted = [_fit(found.evidence, voices) for voices in _with_one_more(found, windows, expected)]
         plausible = [candidate for candidate in fitted if candidate.seconds.min() > 0]
-        if people is None:
+        if not is_known:
             plausible = [candidate for candidate in plausible if _has_another_person(candidate, found, expected)]
         if not plausible:
             break
         found = max(plausible, key=lambda candidate: candidate.score)
-    return found if excerpt is evidence else _fit(evidence, found.voices)
+    return found
 
 
 def likeness(cosines: np.ndarray, seconds: np.ndarray, other_seconds: np.ndarray) -> np.ndarray:
@@ -73,16 +98,24 @@ def likeness(cosines: np.ndarray, seconds: np.ndarray, other_seconds: np.ndarray
 def _has_another_person(candidate: Assignment, found: Assignment, expected: np.ndarray | None) -> bool:
     """Whether a candidate with one more voice than was found has one more person, and not one person twice."""
     seconds = candidate.seconds
-    if (seconds + candidate.seconds_together.sum(1)).min() < max(MIN_SECONDS, MIN_SHARE * seconds.sum()):
-        return False
+    least_seconds = (seconds + candidate.seconds_together.sum(1)).min()
     gain = candidate.score - found.score
+    steps = candidate.evidence.speech.sum()
+    alike = likeness(candidate.voices @ candidate.voices.T, seconds[:, None], seconds)
+    most_alike = (alike - PARTED_WEIGHT * candidate.parted)[np.triu_indices(candidate.num_voices, 1)].max()
+
+    if least_seconds < MIN_SHARE * seconds.sum():
+        return False
+    is_unmistakable = most_alike < UNMISTAKABLE and candidate.foreground_seconds.min() > UNMISTAKABLE_SECONDS
+    if is_unmistakable and gain > CHANCE_GAIN + UNMISTAKABLE_GAIN * steps:
+        return True
+    if least_seconds < MIN_SECONDS:
+        return False
     if expected is not None:
         nearer = (candidate.voices @ expected).max() - (found.voices @ expected).max(initial=MIN_LIKENESS)
         if nearer > NEARER and gain > CHANCE_GAIN:
             return True
-    steps = candidate.evidence.speech.sum()
-    alike = likeness(candidate.voices @ candidate.voices.T, seconds[:, None], seconds)
-    apart = alike[np.triu_indices(candidate.num_voices, 1)].max() < SAME_PERSON
+    apart = most_alike < SAME_PERSON
     if found.num_voices == 1:
         return bool(gain > (0 if apart else CHANCE_GAIN + SURE_GAIN * steps))
     return bool(apart and gain > CHANCE_GAIN + MIN_GAIN * steps)

@@ -30,6 +30,9 @@ SPEECH_COST = 0.3
 OVERLAP_COST = 3.0
 #: A half's voice counts by its share of the energy to this power.
 SHARE_EXPONENT = 0.35
+#: A separator is trusted to keep a person in one half for this many steps, or 15 s.
+MEMORY_STEPS = 188
+_TINY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,26 @@ class Assignment:
         overlap = np.where(self.together, self.evidence.overlap, 0)
         np.add.at(seconds, tuple(self.owners.T), overlap * STEP_SECONDS)
         return seconds + seconds.T
+
+    @cached_property
+    def foreground_seconds(self) -> np.ndarray:
+        """The same as `seconds`, without talk in the background."""
+        alone, halves = self._weights
+        return (alone + halves.sum(1))[self.evidence.foreground].sum(0) * STEP_SECONDS
+
+    @cached_property
+    def parted(self) -> np.ndarray:
+        """How far the separator keeps each two voices' solo speech in different halves, from 0 to 1, `(K, K)`.
+
+        It is measured within each `MEMORY_STEPS`, because the halves may swap over a longer time.
+        """
+        alone, _ = self._weights
+        starts = np.arange(0, len(alone), MEMORY_STEPS)
+        amounts = np.add.reduceat(alone, starts)
+        in_first = np.add.reduceat(alone * self.evidence.shares[:, :1], starts) / np.maximum(amounts, _TINY)
+        weights = np.minimum(amounts[:, :, None], amounts[:, None])
+        differences = np.abs(in_first[:, :, None] - in_first[:, None])
+        return (weights * differences).sum(0) / np.maximum(weights.sum(0), _TINY)
 
     @cached_property
     def _weights(self) -> tuple[np.ndarray, np.ndarray]:

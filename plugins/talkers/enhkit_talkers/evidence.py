@@ -14,6 +14,8 @@ from enhkit_talkers.encoder import VoiceEncoder, own_steps, whole_steps
 #: Speech counts only within this many dB of the level that `LOUD_QUANTILE` of the steps stay under.
 FAINT_DB = 45
 LOUD_QUANTILE = 0.98
+#: Talk is in the background where the loudest step within `NEAR_STEPS` is this many dB under that level.
+BACKGROUND_DB = 25
 #: A step tells of a voice fully down to the first of these levels below the loudest step within `NEAR_STEPS`, and
 #: not at all from the second on. Breaths, tails and the noise in pauses would otherwise make a voice of their own.
 SALIENT_DB = (10, 25)
@@ -58,15 +60,28 @@ class Evidence:
     @cached_property
     def salience(self) -> np.ndarray:
         """How much each step tells of whoever speaks, from 0 to 1, `(T,)`."""
-        levels = 10 * np.log10(self.energies.sum(1) + np.finfo(np.float32).tiny)
-        peaks = sliding_window_view(np.pad(levels, NEAR_STEPS, "edge"), 2 * NEAR_STEPS + 1).max(1)
-        return self.speech * np.interp(peaks - levels, SALIENT_DB, (1, 0)).astype(np.float32)
+        return self.speech * np.interp(self._peaks - self._levels, SALIENT_DB, (1, 0)).astype(np.float32)
+
+    @cached_property
+    def foreground(self) -> np.ndarray:
+        """Whether each step is in or beside the louder talk, `(T,)`."""
+        return self._peaks > np.quantile(self._levels, LOUD_QUANTILE) - BACKGROUND_DB
+
+    @cached_property
+    def _levels(self) -> np.ndarray:
+        return 10 * np.log10(self.energies.sum(1) + np.finfo(np.float32).tiny)
+
+    @cached_property
+    def _peaks(self) -> np.ndarray:
+        return sliding_window_view(np.pad(self._levels, NEAR_STEPS, "edge"), 2 * NEAR_STEPS + 1).max(1)
 
     def without_faint_speech(self) -> Self:
         """Count very faint steps as pauses. The voice network ignores level, and would find people next door."""
-        energy = self.energies.sum(1)
-        audible = energy > np.quantile(energy, LOUD_QUANTILE) * 10 ** (-FAINT_DB / 10)
-        return replace(self, speech=np.where(audible, self.speech, 0), overlap=np.where(audible, self.overlap, 0))
+        return self.only_in(self._levels > np.quantile(self._levels, LOUD_QUANTILE) - FAINT_DB)
+
+    def only_in(self, steps: np.ndarray) -> Self:
+        """Count all but the `steps` that are true, `(T,)`, as pauses."""
+        return replace(self, speech=np.where(steps, self.speech, 0), overlap=np.where(steps, self.overlap, 0))
 
     def normalised(self) -> Self:
         """Scale all vectors alike, so that those of the mixture's salient speech have a mean length of 1."""

@@ -18,6 +18,8 @@ SAME_VOICE = 0.65
 #: Unless this share of that voice's speech overlaps the first one's: nobody talks over themselves. In simulated
 #: scenes, the share is under 0.25 for talkers who take turns, and over 0.45 for talkers who speak at once.
 MAX_OVERLAP_SHARE = 0.4
+#: In deciding who speaks most, talk in the background counts about this much.
+BACKGROUND_WEIGHT = 0.05
 #: Steps that are kept before and after a turn, for soft onsets and the room's decay.
 LEAD_STEPS = 3
 TRAIL_STEPS = 5
@@ -78,7 +80,7 @@ class EveryTalker(VoiceSurvey):
     def decide(self, evidence: Evidence, seconds: float) -> tuple[np.ndarray, Findings]:
         found = find_voices(evidence, self._people)
         active = speaking(found)
-        by_amount = np.argsort(-found.seconds)
+        by_amount = np.argsort(-(found.foreground_seconds + BACKGROUND_WEIGHT * found.seconds))
         main = sorted(by_amount[:2], key=lambda voice: active[voice].argmax())
         others = by_amount[2:]
         outputs = (found.voices @ found.voices[main].T).argmax(1)

@@ -115,6 +115,46 @@ def test_a_third_person_who_speaks_less_than_the_others_is_found(seed):
     assert census.find_voices(evidence_of("aa bb " * 8 + "cc", seed, cosine=0.4)).num_voices == 3
 
 
+@pytest.mark.parametrize(("cosine", "people"), [(0.2, 3), (0.5, 2)])
+def test_a_brief_turn_is_another_persons_only_if_the_voice_is_unmistakable(cosine, people):
+    evidence = evidence_of("aa bb aa bb cc", cosine=cosine)[: 4 * TURN + 25]
+    assert census.find_voices(evidence).num_voices == people
+
+
+@pytest.mark.parametrize(("first_half_holds", "people"), [("a", 2), ("ab", 1), ("", 1)])
+def test_similar_voices_are_two_people_if_the_separator_keeps_them_apart(first_half_holds, people):
+    script = "aa bb " + "aa " * 16
+    in_first = np.repeat([word[0] in first_half_holds for word in script.split()], TURN)
+    evidence = replace(evidence_of(script, cosine=0.62), energies=np.stack([in_first, ~in_first], 1) + 1e-3)
+    assert census.find_voices(evidence).num_voices == people
+
+
+def with_faint(letter, script, **options):
+    """That person is 35 dB below the others."""
+    evidence = evidence_of(script, **options)
+    levels = np.repeat([10**-3.5 if letter in word else 1 for word in script.split()], TURN)
+    return replace(evidence, energies=evidence.energies * levels[:, None])
+
+
+@pytest.mark.parametrize("pieces", [96, 8])
+@pytest.mark.parametrize("people", [None, 2, 3])
+def test_talk_in_the_background_takes_nobodys_output(people, pieces, monkeypatch):
+    monkeypatch.setattr(census, "MAX_PIECES", pieces)
+    wanted, _ = EveryTalker(None, None, people).decide(with_faint("c", "aa bb aa bb" + " cc" * 12, cosine=0.3), 51.2)
+    assert wanted[:, 0, TURN // 2 : 4 * TURN : TURN].tolist() == [[True, False] * 2, [False, True] * 2]
+
+
+@pytest.mark.parametrize("people", [None, 2])
+def test_a_faint_person_gets_the_output_that_is_free(people):
+    wanted, _ = EveryTalker(None, None, people).decide(with_faint("b", "aa aa bb bb bb"), 16.0)
+    assert wanted[1, 0, TURN // 2 :: TURN].tolist() == [False, False, True, True, True]
+
+
+def test_extraction_finds_a_faint_person():
+    evidence = with_faint("c", "aa bb cc cc cc")
+    assert kept_turns(evidence, unit(evidence.mixture[-TURN:].sum(0))) == [False, False, True, True, True]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_extraction_finds_somebody_who_speaks_once_in_a_long_meeting(seed):
     evidence = evidence_of("cc " + "aa bb " * 32, seed, cosine=0.4)
