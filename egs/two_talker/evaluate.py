@@ -8,6 +8,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -98,28 +99,32 @@ def main() -> None:
     parser.add_argument("speech", type=Path)
     parser.add_argument("noise", type=Path, nargs="?")
     parser.add_argument("--count", type=int, default=200, help="dry mixtures; other rows take fewer")
+    parser.add_argument("--seed", type=int, default=1, help="another gives other scenes of the same speakers")
     parser.add_argument("--set", action="append", default=[], help="such as engine=onnxruntime for the network alone")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     warnings.simplefilter("ignore", enhkit.audio.AudioWarning)
     model = enhkit.load(arguments.model, arguments.set)
-    speech = arguments.speech
+    speech, seed = arguments.speech, arguments.seed
     some, few, fewest = (max(1, arguments.count // divisor) for divisor in (5, 10, 25))
 
-    print(f"two at once: {overlapped(model, scenes('dry', speech, arguments.count))}")
-    print(f"two at once for a minute: {overlapped(model, scenes('dry', speech, fewest, seconds=60))}")
+    def draw(kind: str, count: int, **options: Any) -> Iterable[Scene]:
+        return scenes(kind, speech, count, seed, **options)
+
+    print(f"two at once: {overlapped(model, draw('dry', arguments.count))}")
+    print(f"two at once for a minute: {overlapped(model, draw('dry', fewest, seconds=60))}")
     if arguments.noise:
-        noisy = scenes("dry", speech, some, noise=arguments.noise, snr_db=(15, 25))
+        noisy = draw("dry", some, noise=arguments.noise, snr_db=(15, 25))
         print(f"two at once in noise at 15 to 25 dB: {overlapped(model, noisy)}")
-    print(f"two at once in a room: {overlapped(model, scenes('room', speech, some))}")
-    print(f"one in a room: {alone(model, scenes('alone', speech, some))}")
-    print(f"one in a room for 30 s: {alone(model, scenes('monologue', speech, few))}")
-    print(f"two in turn in a room: {conversations(model, scenes('dialogue', speech, few))}")
-    print(f"the same, with faint talk by a third: {conversations(model, with_background_talk(speech, few))}")
+    print(f"two at once in a room: {overlapped(model, draw('room', some))}")
+    print(f"one in a room: {alone(model, draw('alone', some))}")
+    print(f"one in a room for 30 s: {alone(model, draw('monologue', few))}")
+    print(f"two in turn in a room: {conversations(model, draw('dialogue', few))}")
+    print(f"the same, with faint talk by a third: {conversations(model, with_background_talk(speech, few, seed))}")
     if model.surveys:
         for kind in ("dialogue", "three"):
-            print(f"{kind}: {people(model, scenes(kind, speech, few))}")
-        print(f"dialogue at 8 kHz: {people(model, scenes('dialogue', speech, few), 8000)}")
+            print(f"{kind}: {people(model, draw(kind, few))}")
+        print(f"dialogue at 8 kHz: {people(model, draw('dialogue', few), 8000)}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Simulated recordings, with the truth about them. Each depends on its kind, its number and the speech alone."""
+"""Simulated recordings, with the truth about them. Each depends on its kind, number, seed and speech alone."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -44,16 +44,16 @@ class Scene:
     enrolment: np.ndarray | None = None
 
 
-def scenes(kind: str, speech: Path, count: int, **options: Any) -> Iterator[Scene]:
+def scenes(kind: str, speech: Path, count: int, seed: int = 1, **options: Any) -> Iterator[Scene]:
     """By default two talkers speak at once for 6 s, at -5 to 5 dB. `options` are further keys of `mixing`."""
     dataset = Mixing(speech, rate=RATE, **{"talkers": 2, "seconds": 6, **KINDS[kind], **options})
     for index in range(count):
-        batch = dataset.finish(Batch.collate([dataset.item(index, np.random.default_rng([1, index]))]))
+        batch = dataset.finish(Batch.collate([dataset.item(index, np.random.default_rng([seed, index]))]))
         yield Scene(*(batch[name][0].numpy() for name in ("mixture", "references", "enrolment") if name in batch))
 
 
-def with_background_talk(speech: Path, count: int) -> Iterator[Scene]:
+def with_background_talk(speech: Path, count: int, seed: int = 1) -> Iterator[Scene]:
     """Two take turns with a third, who is `BACKGROUND_DB` fainter and is not wanted."""
-    for scene in scenes("three", speech, count, seconds=45, snr_db=(45, 55)):
+    for scene in scenes("three", speech, count, seed, seconds=45, snr_db=(45, 55)):
         removed = (1 - 10 ** (-BACKGROUND_DB / 20)) * scene.references[2]
         yield Scene(scene.mixture - removed, scene.references[:2])

@@ -24,6 +24,9 @@ CONTEXT_STEPS = 101
 #: That gain fades where the mean over these few steps is below this level: there one person is clearly alone.
 ALONE_LEVEL = 0.2
 ALONE_STEPS = 13
+#: Both gains fade where the softer half has less than this share of the energy in those steps. The detector can take
+#: a lone talker's reverberation for overlap, and the separator then leaves a half empty.
+SPLIT_SHARE = 0.02
 #: What it costs a half to change its voice, in a pause; and how much more during speech, and during overlap.
 PAUSE_COST = 0.1
 SPEECH_COST = 0.3
@@ -32,7 +35,7 @@ OVERLAP_COST = 3.0
 SHARE_EXPONENT = 0.35
 #: A separator is trusted to keep a person in one half for this many steps, or 15 s.
 MEMORY_STEPS = 188
-_TINY = 1e-12
+_TINY = 1e-30
 
 
 @dataclass(frozen=True)
@@ -132,7 +135,11 @@ def _overlap_gains(evidence: Evidence) -> np.ndarray:
     own = OVERLAP_WEIGHT * (evidence.overlap - OVERLAP_LEVEL * evidence.speech)
     around = np.maximum(_moving_mean(evidence.overlap, CONTEXT_STEPS) - CONTEXT_LEVEL, 0)
     not_alone = np.minimum(_moving_mean(evidence.overlap, ALONE_STEPS) / ALONE_LEVEL, 1)
-    return own + CONTEXT_WEIGHT * around * not_alone
+    gains = own + CONTEXT_WEIGHT * around * not_alone
+    softer = _moving_mean(evidence.energies.min(1), ALONE_STEPS)
+    both = _moving_mean(evidence.energies.sum(1), ALONE_STEPS)
+    is_split = np.minimum(softer / np.maximum(SPLIT_SHARE * both, _TINY), 1)
+    return np.where(gains > 0, gains * is_split, gains)
 
 
 def _moving_mean(values: np.ndarray, size: int) -> np.ndarray:

@@ -65,6 +65,11 @@ def test_very_similar_voices_are_two_people_only_if_they_speak_at_once(script, p
     assert census.find_voices(evidence_of(script, cosine=0.85)).num_voices == people
 
 
+def test_overlap_that_the_separator_does_not_find_makes_no_second_person():
+    evidence = evidence_of("ab ba ab ba", cosine=0.85)
+    assert census.find_voices(replace(evidence, energies=evidence.energies * [1, 1e-3])).num_voices == 1
+
+
 def test_the_scale_of_a_voice_models_vectors_does_not_matter():
     evidence = evidence_of("aa bb ab aa")
     scaled = replace(evidence, mixture=evidence.mixture * 40, halves=evidence.halves * 40).normalised()
