@@ -60,14 +60,15 @@ def find_voices(evidence: Evidence, people: int | None = None, expected: np.ndar
     """
     excerpt = _excerpt(evidence)
     most = people or MAX_VOICES
-    if evidence.salience[~evidence.foreground].sum() * STEP_SECONDS < MIN_SECONDS:
-        found = _as_one_voice(excerpt)
-    else:  # The foreground comes first, or talk in the background would take the place of somebody in it.
+    found = _as_one_voice(excerpt)
+    if evidence.salience[~evidence.foreground].sum() * STEP_SECONDS >= MIN_SECONDS:
+        # The foreground comes first, or talk in the background would take the place of somebody in it.
         foreground = _excerpt(evidence.only_in(evidence.foreground))
         voices = _add_voices(_as_one_voice(foreground), most, False, expected).voices
         if len(voices) == most:  # Fitted again, one of them would drift to the background.
             return assign(evidence, voices)
-        found = assign(excerpt, voices)
+        if len(voices) > 1:
+            found = assign(excerpt, voices)
     found = _add_voices(found, most, people is not None, expected)
     return found if excerpt is evidence else _fit(evidence, found.voices)
 

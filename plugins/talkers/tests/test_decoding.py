@@ -155,6 +155,12 @@ def test_a_faint_person_gets_the_output_that_is_free(people):
     assert wanted[1, 0, TURN // 2 :: TURN].tolist() == [False, False, True, True, True]
 
 
+def test_a_lone_talker_after_a_much_louder_noise_stays_one_person():
+    evidence = evidence_of("cc " + "aa bb " * 4, cosine=0.85)  # a and b are one person's tones.
+    evidence.energies[:TURN] *= 1e4
+    assert census.find_voices(evidence.only_in(np.arange(len(evidence)) >= 2 * TURN)).num_voices == 1
+
+
 def test_extraction_finds_a_faint_person():
     evidence = with_faint("c", "aa bb cc cc cc")
     assert kept_turns(evidence, unit(evidence.mixture[-TURN:].sum(0))) == [False, False, True, True, True]
