@@ -9,6 +9,7 @@ from pathlib import Path
 import enhkit
 from enhkit.config import read_config, write_config
 from enhkit.export import export_frames, export_onnx
+from enhkit_talkers.cohort import COHORT
 from enhkit_talkers.encoder import GRAPH
 
 
@@ -20,6 +21,7 @@ def main(trained: str, folder: Path) -> None:
         write_config(read_config(folder / "config.yaml") | {"engine": "talkers"}, folder / "config.yaml")
     else:
         export_frames(model, folder / GRAPH)
+        (folder / COHORT).unlink(missing_ok=True)  # It holds an earlier model's vectors.
 
 
 if __name__ == "__main__":

@@ -16,4 +16,5 @@ python "$here/hold_out.py" "$4/corpus/speech" "$4/corpus/held-out"
 enhkit train "$here/conf/voices.yaml" -o "$4/exp" "data.train.teacher=$(quoted "$4/teacher.npz")" \
   "data.train.speech=[$(quoted "$4/corpus/speech"), $(quoted "$2")]" "data.train.noise=$(quoted "$3")" "${@:5}"
 python "$here/bundle.py" "$4/exp/last" "$4/voices"
+python "$here/cohort.py" "$4/voices" "$4/corpus/speech" "$2"
 python "$here/evaluate.py" "$4/corpus/held-out" --voices "$4/voices"

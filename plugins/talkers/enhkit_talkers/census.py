@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from enhkit_talkers.cohort import NO_COHORT, Cohort
 from enhkit_talkers.decoding import Assignment, assign, half_weights
 from enhkit_talkers.encoder import STEP_SECONDS, unit
 from enhkit_talkers.evidence import Evidence
@@ -15,7 +16,10 @@ from enhkit_talkers.evidence import Evidence
 MAX_VOICES = 6
 #: Two voices are one person's above this cosine, once it is corrected for how little speech each is estimated from.
 SAME_PERSON = 0.55
-#: That limit is this much higher for two voices that the separator keeps in different halves.
+#: The same from the third voice on, when it is also corrected for how common the voices are. For the second voice
+#: that correction loses people in real meetings, whose voices are unlike the cohort's.
+SAME_OF_SEVERAL = 0.5
+#: Those limits are this much higher for two voices that the separator keeps in different halves.
 PARTED_WEIGHT = 0.2
 #: A third voice and those after it must also raise the score by this much for each step of speech.
 MIN_GAIN = 0.02
@@ -23,8 +27,8 @@ MIN_GAIN = 0.02
 SURE_GAIN = 0.06
 #: What any further voice gains in all, by fitting the noise of the estimates. That does not count.
 CHANCE_GAIN = 7.0
-#: A voice in the recording can be an expected one only above this cosine.
-MIN_LIKENESS = 0.35
+#: A voice in the recording is sought as an expected one only above this cosine.
+SOUGHT_LIKENESS = 0.35
 #: A voice that beats both that and the cosines of all voices before it, by this much, is a person. A part of one
 #: person's speech is seldom nearer than the whole, since it has more estimation noise.
 NEARER = 0.06
@@ -50,13 +54,16 @@ MAX_PIECES = 96
 PIECE_STEPS = 64
 
 
-def find_voices(evidence: Evidence, people: int | None = None, expected: np.ndarray | None = None) -> Assignment:
+def find_voices(
+    evidence: Evidence, people: int | None = None, expected: np.ndarray | None = None, cohort: Cohort = NO_COHORT
+) -> Assignment:
     """Assign all steps to the recording's voices.
 
     Args:
         evidence: Of the whole recording.
         people: How many speak, if that is known. That many voices are then found, however alike they are.
         expected: A voice, `(size,)`, whose owner is then found even if they speak little, or sound like another.
+        cohort: Tells how common a voice is.
     """
     excerpt = _excerpt(evidence)
     most = people or MAX_VOICES
@@ -64,12 +71,12 @@ def find_voices(evidence: Evidence, people: int | None = None, expected: np.ndar
     if evidence.salience[~evidence.foreground].sum() * STEP_SECONDS >= MIN_SECONDS:
         # The foreground comes first, or talk in the background would take the place of somebody in it.
         foreground = _excerpt(evidence.only_in(evidence.foreground))
-        voices = _add_voices(_as_one_voice(foreground), most, False, expected).voices
+        voices = _add_voices(_as_one_voice(foreground), most, False, expected, cohort).voices
         if len(voices) == most:  # Fitted again, one of them would drift to the background.
             return assign(evidence, voices)
         if len(voices) > 1:
             found = assign(excerpt, voices)
-    found = _add_voices(found, most, people is not None, expected)
+    found = _add_voices(found, most, people is not None, expected, cohort)
     return found if excerpt is evidence else _fit(evidence, found.voices)
 
 
@@ -77,33 +84,37 @@ def _as_one_voice(evidence: Evidence) -> Assignment:
     return _fit(evidence, unit(_windows(evidence).sum(0, keepdims=True)))
 
 
-def _add_voices(found: Assignment, most: int, is_known: bool, expected: np.ndarray | None) -> Assignment:
+def _add_voices(
+    found: Assignment, most: int, is_known: bool, expected: np.ndarray | None, cohort: Cohort
+) -> Assignment:
     """Add voices up to `most`, for as long as each is another person, or regardless if that number `is_known`."""
     windows = _windows(found.evidence)
     while found.num_voices < most:
         fitted = [_fit(found.evidence, voices) for voices in _with_one_more(found, windows, expected)]
         plausible = [candidate for candidate in fitted if candidate.seconds.min() > 0]
         if not is_known:
-            plausible = [candidate for candidate in plausible if _has_another_person(candidate, found, expected)]
+            plausible = [each for each in plausible if _has_another_person(each, found, expected, cohort)]
         if not plausible:
             break
         found = max(plausible, key=lambda candidate: candidate.score)
     return found
 
 
-def likeness(cosines: np.ndarray, seconds: np.ndarray, other_seconds: np.ndarray) -> np.ndarray:
-    """Cosines between voices, corrected for estimation noise by Spearman's correction for attenuation."""
-    return cosines * np.sqrt((1 + NOISE_SECONDS / seconds) * (1 + NOISE_SECONDS / other_seconds))
+def _most_alike(found: Assignment, cohort: Cohort) -> float:
+    """The highest cosine between two of the voices, with the corrections that `SAME_PERSON` describes."""
+    gains = np.sqrt(1 + NOISE_SECONDS / found.seconds)  # Spearman's correction for attenuation.
+    excess = cohort.excess(found.voices, gains)
+    alike = found.voices @ found.voices.T * np.outer(gains, gains) - (excess[:, None] + excess) / 2
+    return float((alike - PARTED_WEIGHT * found.parted)[np.triu_indices(found.num_voices, 1)].max())
 
 
-def _has_another_person(candidate: Assignment, found: Assignment, expected: np.ndarray | None) -> bool:
+def _has_another_person(candidate: Assignment, found: Assignment, expected: np.ndarray | None, cohort: Cohort) -> bool:
     """Whether a candidate with one more voice than was found has one more person, and not one person twice."""
     seconds = candidate.seconds
     least_seconds = (seconds + candidate.seconds_together.sum(1)).min()
     gain = candidate.score - found.score
     steps = candidate.evidence.speech.sum()
-    alike = likeness(candidate.voices @ candidate.voices.T, seconds[:, None], seconds)
-    most_alike = (alike - PARTED_WEIGHT * candidate.parted)[np.triu_indices(candidate.num_voices, 1)].max()
+    most_alike = _most_alike(candidate, cohort if found.num_voices > 1 else NO_COHORT)
 
     if least_seconds < MIN_SHARE * seconds.sum():
         return False
@@ -113,13 +124,12 @@ def _has_another_person(candidate: Assignment, found: Assignment, expected: np.n
     if least_seconds < MIN_SECONDS:
         return False
     if expected is not None:
-        nearer = (candidate.voices @ expected).max() - (found.voices @ expected).max(initial=MIN_LIKENESS)
+        nearer = (candidate.voices @ expected).max() - (found.voices @ expected).max(initial=SOUGHT_LIKENESS)
         if nearer > NEARER and gain > CHANCE_GAIN:
             return True
-    apart = most_alike < SAME_PERSON
     if found.num_voices == 1:
-        return bool(gain > (0 if apart else CHANCE_GAIN + SURE_GAIN * steps))
-    return bool(apart and gain > CHANCE_GAIN + MIN_GAIN * steps)
+        return bool(gain > (0 if most_alike < SAME_PERSON else CHANCE_GAIN + SURE_GAIN * steps))
+    return bool(most_alike < SAME_OF_SEVERAL and gain > CHANCE_GAIN + MIN_GAIN * steps)
 
 
 def _fit(evidence: Evidence, voices: np.ndarray) -> Assignment:

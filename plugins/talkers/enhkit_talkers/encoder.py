@@ -40,9 +40,10 @@ class VoiceEncoder:
     """
 
     def __init__(self, folder: str | Path | None = None, threads: int = 1) -> None:
-        graph = Path(folder or BUNDLED) / GRAPH
+        self.folder = Path(folder or BUNDLED)
+        graph = self.folder / GRAPH
         if not graph.is_file():
-            raise ConfigError(f"{graph.parent} has no {GRAPH}: store the voice model with egs/voices/bundle.py")
+            raise ConfigError(f"{self.folder} has no {GRAPH}: store the voice model with egs/voices/bundle.py")
         self._session = OnnxSession(graph, threads, plans_memory=False)
 
     def steps(self, samples: np.ndarray) -> Steps:

@@ -9,6 +9,7 @@ import numpy as np
 import enhkit
 from enhkit.inference import LoadedModel, Survey, SurveyingEngine
 from enhkit_talkers.census import MAX_VOICES
+from enhkit_talkers.cohort import Cohort
 from enhkit_talkers.encoder import RATE, STEP, VoiceEncoder
 from enhkit_talkers.surveys import EveryTalker, OneTalker
 
@@ -38,9 +39,10 @@ class Talkers(SurveyingEngine):
         self.separator = wrapped
         self.people = people
         self.encoder = VoiceEncoder(voices, threads)
+        self.cohort = Cohort.of_model(self.encoder)
 
     def survey(self, **embeddings: np.ndarray) -> Survey:
-        return EveryTalker(self.separator, self.encoder, self.people)
+        return EveryTalker(self.separator, self.encoder, self.people, self.cohort)
 
 
 class Extraction(Talkers):
@@ -73,4 +75,4 @@ class Extraction(Talkers):
         return self.encoder.embed(waveform, RATE, "the sample of the voice")
 
     def survey(self, **embeddings: np.ndarray) -> Survey:
-        return OneTalker(self.separator, self.encoder, self.people, embeddings["enrolment"])
+        return OneTalker(self.separator, self.encoder, self.people, embeddings["enrolment"], self.cohort)

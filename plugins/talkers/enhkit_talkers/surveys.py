@@ -5,12 +5,15 @@ from abc import abstractmethod
 import numpy as np
 
 from enhkit.inference import Chunk, Findings, LoadedModel, Spool, Survey
-from enhkit_talkers.census import MIN_LIKENESS, find_voices
+from enhkit_talkers.census import find_voices
+from enhkit_talkers.cohort import NO_COHORT, Cohort
 from enhkit_talkers.decoding import Assignment
 from enhkit_talkers.encoder import RATE, STEP, VoiceEncoder
 from enhkit_talkers.evidence import Evidence
 from enhkit_talkers.timeline import route, speaking, turns
 
+#: A voice can be the sample's only above this cosine, once it is corrected for how common the two are.
+MIN_LIKENESS = 0.4
 #: Another voice is the same person as the one nearest to the sample if its cosine with the sample is less than this
 #: much lower, or if the cosine between the two is above `SAME_VOICE`.
 SAMPLE_MARGIN = 0.15
@@ -29,10 +32,13 @@ COUNT_ADVICE = "If more speak, give --set engine.people=N"
 class VoiceSurvey(Survey):
     """Separates each chunk into halves and keeps them, finds whose they are, and then routes them to the outputs."""
 
-    def __init__(self, separator: LoadedModel, encoder: VoiceEncoder, people: int | None = None) -> None:
+    def __init__(
+        self, separator: LoadedModel, encoder: VoiceEncoder, people: int | None = None, cohort: Cohort = NO_COHORT
+    ) -> None:
         self._separator = separator
         self._encoder = encoder
         self._people = people
+        self._cohort = cohort
         self._evidence: list[Evidence] = []
         self._spool = Spool()
         self._halves = iter(self._spool)
@@ -78,7 +84,7 @@ class EveryTalker(VoiceSurvey):
     """The two who speak most get an output each, in the order in which they begin. Others join the likelier one."""
 
     def decide(self, evidence: Evidence, seconds: float) -> tuple[np.ndarray, Findings]:
-        found = find_voices(evidence, self._people)
+        found = find_voices(evidence, self._people, cohort=self._cohort)
         active = speaking(found)
         by_amount = np.argsort(-(found.foreground_seconds + BACKGROUND_WEIGHT * found.seconds))
         main = sorted(by_amount[:2], key=lambda voice: active[voice].argmax())
@@ -100,13 +106,21 @@ class EveryTalker(VoiceSurvey):
 class OneTalker(VoiceSurvey):
     """The recording's voice that is most like `voice` gets the only output, which is silent between its turns."""
 
-    def __init__(self, separator: LoadedModel, encoder: VoiceEncoder, people: int | None, voice: np.ndarray) -> None:
-        super().__init__(separator, encoder, people)
+    def __init__(
+        self,
+        separator: LoadedModel,
+        encoder: VoiceEncoder,
+        people: int | None,
+        voice: np.ndarray,
+        cohort: Cohort = NO_COHORT,
+    ) -> None:
+        super().__init__(separator, encoder, people, cohort)
         self._voice = voice
 
     def decide(self, evidence: Evidence, seconds: float) -> tuple[np.ndarray, Findings]:
-        found = find_voices(evidence, self._people, self._voice)
-        cosines = found.voices @ self._voice
+        found = find_voices(evidence, self._people, self._voice, self._cohort)
+        excess = self._cohort.excess(found.voices) + self._cohort.excess(self._voice[None])
+        cosines = found.voices @ self._voice - excess / 2
         is_own = self._own_voices(found, cosines)
         active = speaking(found)[is_own].any(0)
         if cosines.max() < MIN_LIKENESS or not active.any():

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from enhkit_talkers import census
+from enhkit_talkers.cohort import NO_COHORT, Cohort
 from enhkit_talkers.decoding import viterbi
 from enhkit_talkers.encoder import STEP, STEP_SECONDS, unit
 from enhkit_talkers.evidence import Evidence
@@ -30,9 +31,9 @@ def evidence_of(script, seed=0, cosine=0):
     return Evidence(noisy(halves.mean(1)), noisy(halves), np.ones((len(halves), 2)), np.ones(len(halves)), overlap)
 
 
-def kept_turns(evidence, sample, people=None):
+def kept_turns(evidence, sample, people=None, cohort=NO_COHORT):
     """Whether extraction keeps the first half in the middle of each word of the script."""
-    survey = OneTalker(None, None, people, sample)
+    survey = OneTalker(None, None, people, sample, cohort)
     wanted, _ = survey.decide(evidence, len(evidence) * STEP_SECONDS)
     survey.close()
     return wanted[0, 0, TURN // 2 :: TURN].tolist()
@@ -124,6 +125,25 @@ def test_a_third_person_who_speaks_less_than_the_others_is_found(seed):
 def test_a_brief_turn_is_another_persons_only_if_the_voice_is_unmistakable(cosine, people):
     evidence = evidence_of("aa bb aa bb cc", cosine=cosine)[: 4 * TURN + 25]
     assert census.find_voices(evidence).num_voices == people
+
+
+def strangers(shared):
+    """Each has this cosine with what the voices of `evidence_of` have in common."""
+    own = unit(np.random.default_rng(9).standard_normal((200, 128)))
+    return Cohort(unit(np.sqrt(1 - shared**2) * own + shared / np.sqrt(128)))
+
+
+@pytest.mark.parametrize(("shared", "people"), [(0.8, 3), (0, 2)])
+def test_a_similar_third_voice_is_another_persons_if_many_strangers_sound_so(shared, people):
+    evidence = evidence_of("aa bb ab ab cc cc", cosine=0.55)
+    assert census.find_voices(evidence, cohort=strangers(shared)).num_voices == people
+
+
+@pytest.mark.parametrize(("shared", "kept"), [(0.9, False), (0, True)])
+def test_a_voice_is_not_the_samples_if_many_strangers_are_as_like_it(shared, kept):
+    evidence = evidence_of("aa aa bb", cosine=0.5)
+    sample = unit(evidence.mixture[-TURN:].sum(0))
+    assert kept_turns(evidence[: 2 * TURN], sample, cohort=strangers(shared)) == [kept] * 2
 
 
 @pytest.mark.parametrize(("first_half_holds", "people"), [("a", 2), ("ab", 1), ("", 1)])
