@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from enhkit.errors import InputError
 #: How far a segment may run past the end of its recording, as in Kaldi.
 OVERSHOOT_SECONDS = 0.5
 THREADS = 8
+#: The headers that a thread reads in one go. Ctrl-C waits for those.
+SHARE = 16
 
 
 @dataclass
@@ -71,11 +74,11 @@ def inspect_all(sources: Iterable[Source]) -> dict[Source, AudioInfo | str]:
     distinct = list(dict.fromkeys(sources))
 
     def inspect_share(first: int) -> list[AudioInfo | str]:
-        return [_inspect(source) for source in distinct[first::THREADS]]
+        return [_inspect(source) for source in distinct[first : first + SHARE]]
 
     with ThreadPoolExecutor(THREADS) as threads:
-        shares = list(threads.map(inspect_share, range(THREADS)))
-    return {source: shares[place % THREADS][place // THREADS] for place, source in enumerate(distinct)}
+        shares = threads.map(inspect_share, range(0, len(distinct), SHARE))
+        return dict(zip(distinct, chain.from_iterable(shares), strict=True))
 
 
 def _inspect(source: Source) -> AudioInfo | str:
