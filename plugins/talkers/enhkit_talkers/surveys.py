@@ -119,11 +119,9 @@ class OneTalker(VoiceSurvey):
 
     def decide(self, evidence: Evidence, seconds: float) -> tuple[np.ndarray, Findings]:
         found = find_voices(evidence, self._people, self._voice, self._cohort)
-        excess = self._cohort.excess(found.voices) + self._cohort.excess(self._voice[None])
-        cosines = found.voices @ self._voice - excess / 2
-        is_own = self._own_voices(found, cosines)
+        is_own = self._own_voices(found)
         active = speaking(found)[is_own].any(0)
-        if cosines.max() < MIN_LIKENESS or not active.any():
+        if not active.any():
             note = "nobody was found who sounds like the sample, so the result is silent"
             return np.zeros((1, 2, len(evidence)), bool), Findings(notes=[note])
         near_turn = np.convolve(active, np.ones(LEAD_STEPS + 1 + TRAIL_STEPS))[LEAD_STEPS:-TRAIL_STEPS] > 0
@@ -133,17 +131,20 @@ class OneTalker(VoiceSurvey):
             notes.append(f"only one person was found, so all the speech is kept. {COUNT_ADVICE}")
         return wanted[None], Findings(turns(active[None], seconds), notes)
 
-    def _own_voices(self, found: Assignment, cosines: np.ndarray) -> np.ndarray:
+    def _own_voices(self, found: Assignment) -> np.ndarray:
         """Which of the recording's voices are the wanted person's, `(K,)`.
 
         Somebody who laughs, or raises their voice, can be found as two voices.
         """
-        nearest = cosines.argmax()
+        cosines = found.voices @ self._voice
+        excess = self._cohort.excess(found.voices) + self._cohort.excess(self._voice[None])
+        is_possible = cosines - excess / 2 > MIN_LIKENESS
+        nearest = np.where(is_possible, cosines, -1).argmax()
         is_own = np.zeros(found.num_voices, bool)
         if self._people is None:
             is_as_near = cosines > cosines[nearest] - SAMPLE_MARGIN
             is_alike = found.voices @ found.voices[nearest] > SAME_VOICE
             takes_turns = found.seconds_together[nearest] < MAX_OVERLAP_SHARE * found.seconds
-            is_own = (cosines > MIN_LIKENESS) & (is_as_near | is_alike) & takes_turns
+            is_own = (is_as_near | is_alike) & takes_turns
         is_own[nearest] = True
-        return is_own
+        return is_own & is_possible
