@@ -100,6 +100,7 @@ def main() -> None:
     parser.add_argument("noise", type=Path, nargs="?")
     parser.add_argument("--count", type=int, default=200, help="dry mixtures; other rows take fewer")
     parser.add_argument("--seed", type=int, default=1, help="another gives other scenes of the same speakers")
+    parser.add_argument("--rooms", type=Path, action="append", default=[], help="further rooms, as for `mixing`")
     parser.add_argument("--set", action="append", default=[], help="such as engine=onnxruntime for the network alone")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
@@ -117,6 +118,10 @@ def main() -> None:
         noisy = draw("dry", some, noise=arguments.noise, snr_db=(15, 25))
         print(f"two at once in noise at 15 to 25 dB: {overlapped(model, noisy)}")
     print(f"two at once in a room: {overlapped(model, draw('room', some))}")
+    for rooms in arguments.rooms:
+        there: dict[str, Any] = {"rooms": rooms, "simulated_rooms": None}
+        print(f"two at once in {rooms}: {overlapped(model, draw('room', some, **there))}")
+        print(f"one there: {alone(model, draw('alone', some, **there))}")
     print(f"one in a room: {alone(model, draw('alone', some))}")
     print(f"one in a room for 30 s: {alone(model, draw('monologue', few))}")
     print(f"two in turn in a room: {conversations(model, draw('dialogue', few))}")

@@ -11,8 +11,8 @@ data:
     noise: data/noise/train
     seconds: 6
     snr_db: [12, 35]
-    simulated_rooms: {rt60: [0.15, 0.75], distance: [0.3, 3]}
-    reverb: 0.6
+    simulated_rooms: {share: 0.45, rt60: [0.15, 0.75], distance: [0.3, 3]}  # The rest come from `rooms`, if given.
+    reverb: 0.68
     augment:
       speed: [0.8, 1.12]
       speech_eq_db: 2
