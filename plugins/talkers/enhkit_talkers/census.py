@@ -17,7 +17,7 @@ MAX_VOICES = 6
 #: Two voices are one person's above this cosine, once it is corrected for how little speech each is estimated from.
 SAME_PERSON = 0.55
 #: The same from the third voice on, when it is also corrected for how common the voices are. For the second voice
-#: that correction loses people in real meetings, whose voices are unlike the cohort's.
+#: that correction can lose people in real meetings, whose voices are unlike the cohort's.
 SAME_OF_SEVERAL = 0.5
 #: Those limits are this much higher for two voices that the separator keeps in different halves.
 PARTED_WEIGHT = 0.2
@@ -101,7 +101,7 @@ def _add_voices(
 
 
 def _most_alike(found: Assignment, cohort: Cohort) -> float:
-    """The highest cosine between two of the voices, with the corrections that `SAME_PERSON` describes."""
+    """The highest cosine between two of the voices, corrected as for `SAME_OF_SEVERAL`."""
     gains = np.sqrt(1 + NOISE_SECONDS / found.seconds)  # Spearman's correction for attenuation.
     excess = cohort.excess(found.voices, gains)
     alike = found.voices @ found.voices.T * np.outer(gains, gains) - (excess[:, None] + excess) / 2
