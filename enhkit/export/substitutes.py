@@ -20,7 +20,16 @@ _SLIDING_MAXIMUM = {"stride": 1, "padding": 0, "dilation": 1, "ceil_mode": False
 
 
 class Substitutes(TorchFunctionMode):
-    """Makes the swaps within a `with` block."""
+    """Makes the swaps within a `with` block.
+
+    Args:
+        exact_sigmoid: Write a sigmoid out as four operators. onnxruntime's own errs by about 1e-7 whatever its value,
+            which swamps a mask that is nearly shut.
+    """
+
+    def __init__(self, exact_sigmoid: bool) -> None:
+        super().__init__()
+        self.exact_sigmoid = exact_sigmoid
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
@@ -36,6 +45,8 @@ class Substitutes(TorchFunctionMode):
         if function in (torch.index_select, Tensor.index_select) and not kwargs and _picks_columns(*args):
             index = args[2]
             return x.gather(-1, index.expand(*x.shape[:-1], -1))  # Gather copies single values slower than this.
+        if function in (torch.sigmoid, Tensor.sigmoid) and self.exact_sigmoid:
+            return (1 + (-x).exp()).reciprocal()
         if function is F.max_pool1d and kwargs == _SLIDING_MAXIMUM and isinstance(width := args[1], int):
             # onnxruntime vectorises pooling only in two dimensions.
             return F.max_pool2d(x.unsqueeze(-2), (1, width), stride=1).squeeze(-2)

@@ -43,15 +43,16 @@ def copy_model(model: Module) -> Module:
 class _Traced(nn.Module):
     """A computation on a copy of the model in which all that exports badly is replaced."""
 
-    def __init__(self, model: Runnable | Model, computation: Computation) -> None:
+    def __init__(self, model: Runnable | Model, computation: Computation, exact_sigmoid: bool = False) -> None:
         super().__init__()
         assert isinstance(model, nn.Module)
         self.model = copy_model(model)
         self.computation = computation
+        self.exact_sigmoid = exact_sigmoid
         replace_rnns(self.model)
 
     def forward(self, tensors: list[Tensor]) -> list[Tensor]:
-        with Substitutes():
+        with Substitutes(self.exact_sigmoid):
             return self.computation(self.model, tensors)
 
 
@@ -105,7 +106,8 @@ def trace_separate(
         free = dict.fromkeys([*timed, "estimates"], _SAMPLES) | {"speech_probability": (-1, "hops")}
         free |= dict.fromkeys(extras, (2, "hops"))
     longest = 0 if traits.causal else _LONGEST_SECONDS * traits.rate
-    return _trace(_Traced(model, step), inputs, outputs, free, longest)
+    traced = _Traced(model, step, exact_sigmoid=not traits.causal)  # In a single hop, each operator counts.
+    return _trace(traced, inputs, outputs, free, longest)
 
 
 @torch.no_grad()

@@ -60,6 +60,20 @@ class Plain(enhkit.MaskSeparator):
         return self.head(magnitude(frames))
 
 
+class Shut(Plain):
+    """Takes about 100 dB off everything, as a good denoiser does to pure noise."""
+
+    causal = False
+
+    def masks(self, frames, lengths, state):
+        return torch.sigmoid(super().masks(frames, lengths, state) - 12)
+
+
+def test_a_mask_that_is_nearly_shut_exports_exactly(tmp_path):
+    model = build_subject(Shut, num_sources=1, **SMALL).eval()
+    assert export_onnx(model, tmp_path / "shut.onnx").snr > 90
+
+
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
     model = build_subject(EveryLayer, num_sources=1, encoder={"name": "stft", "window": 400, "hop": 160}).eval()
