@@ -73,4 +73,4 @@ data:
 
 optimizer: {name: muon, lr: 2e-3, weight_decay: 0.02}
 schedule: {name: linear, warmup_steps: 100, hold: 0.25}
-trainer: {max_minutes: 720, validate_every: 500, average: 0.995, clip: 5, precision: bf16}
+trainer: {max_minutes: 1020, validate_every: 500, average: 0.995, clip: 5, precision: bf16}
